@@ -146,7 +146,7 @@ linters:
       # The clock is forbidden only in the state machines.
       - linters: [forbidigo]
         text: pure code
-        path-except: '/(decide|balance|group/machine|txn/state|internal/isr)/'
+        path-except: '/(decide|balance|group/machine|txn/state|share/inflight|internal/isr)/'
       # Printing and deferred closes; code that writes a file checks its Close itself.
       - linters: [errcheck]
         source: '^\s*defer .*Close\(\)$'

@@ -10,6 +10,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/repair"
+	"github.com/ikada-io/ikada/broker/internal/share"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
@@ -55,6 +56,14 @@ func (s *server) serveStreams(port *peer.Port) {
 			return txn.PeerReply{}
 		}
 		return services.transactions.HandlePeerRequest(ctx, request)
+	})
+	s.shareCalls = port.Pool(peer.ShareGroups)
+	peer.ServeMany(port, peer.ShareGroups, func(ctx context.Context, request share.PeerRequest) share.PeerReply {
+		services := s.joined.Load()
+		if services == nil {
+			return share.NotStarted()
+		}
+		return services.shares.HandlePeerRequest(ctx, request)
 	})
 }
 

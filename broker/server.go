@@ -34,7 +34,7 @@ type serverOptions struct {
 	log      *zap.Logger
 	// logLevels filters log.
 	logLevels *loglevel.Levels
-	env      env.Env
+	env       env.Env
 	// hasPermissions means that env.FS is the machine's own file system.
 	hasPermissions bool
 	descriptors    *fdbudget.Account
@@ -69,6 +69,7 @@ type server struct {
 	endpoints        []metadata.Endpoint
 	node             *membership.Node
 	transactionCalls *peer.Pool
+	shareCalls       *peer.Pool
 	callReplica      repair.Call
 
 	// services is set by join, and used only by the goroutine that starts and stops the server.
@@ -181,6 +182,7 @@ func (s *server) close(clean bool) error {
 	var err error
 	if s.node != nil {
 		s.transactionCalls.Close()
+		s.shareCalls.Close()
 		err = s.node.Close()
 	}
 	if s.logs != nil {

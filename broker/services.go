@@ -6,12 +6,14 @@ import (
 	"sync"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/dynconfig"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/repair"
+	"github.com/ikada-io/ikada/broker/internal/share"
 	"github.com/ikada-io/ikada/broker/internal/status"
 	"github.com/ikada-io/ikada/broker/internal/web"
 	"github.com/ikada-io/ikada/internal/config"
@@ -25,6 +27,7 @@ type services struct {
 	settings     *dynconfig.Settings
 	replicas     *replication.ReplicaManager
 	groups       *group.Coordinator
+	shares       *share.Manager
 	transactions *txn.Coordinator
 	producerIDs  *txn.ProducerIDManager
 	repairs      *repair.Service
@@ -56,7 +59,12 @@ func (s *server) startServices(ctx context.Context, self *metadata.Broker) (*ser
 	v.ctx, v.cancel = context.WithCancel(context.Background())
 	v.repairs = repair.New(repair.Options{Self: self.ID, Image: s.node.Image, Replicas: replicas})
 	s.startCoordinators(v)
-	s.buildHandlers(v, func() *config.Settings { return dynamic.For(s.node.Image()) })
+	settings := func() *config.Settings { return dynamic.For(s.node.Image()) }
+	v.shares = share.NewManager(share.Options{
+		Self: self.ID, Image: s.node.Image, Settings: settings, Replicas: replicas, Groups: v.groups,
+		Decompression: s.decompression, Logger: s.log.Named("share"), Call: s.shareCalls.Call, CreateTopic: s.createTopic,
+	})
+	s.buildHandlers(v, settings)
 	v.background.Go(func() {
 		v.metrics.KeepHistory(v.ctx, func(topic string) bool { return s.node.Image().TopicNamed(topic) != nil })
 	})
@@ -84,6 +92,15 @@ func (s *server) startCoordinators(v *services) {
 	v.replicas.SubscribeLeadership(v.transactions.OnLeadershipChange)
 }
 
+// createTopic creates a topic with the default partitions and replicas.
+func (s *server) createTopic(ctx context.Context, name string, configs map[string]string) error {
+	results, err := s.node.Controller().CreateTopics(ctx, []decide.NewTopic{{Name: name, Partitions: -1, ReplicationFactor: -1, Configs: configs}}, false)
+	if err == nil && results[0].Refusal != nil {
+		return results[0].Refusal
+	}
+	return err
+}
+
 // buildHandlers makes the handlers of Kafka requests, and gathers what the HTTP port shows. settings
 // returns the settings in force, with the overrides from the metadata.
 func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
@@ -99,7 +116,7 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 	v.handlers = api.New(api.Options{
 		Self: v.self, Access: access, Image: s.node.Image, Changed: s.node.Changed, Settings: settings,
 		ControllerID: s.node.ControllerID, View: view, Unready: s.broker.unreadyReason,
-		Controller: s.node.Controller(), Logs: s.logs, Replicas: v.replicas, Groups: v.groups, Transactions: v.transactions,
+		Controller: s.node.Controller(), Logs: s.logs, Replicas: v.replicas, Groups: v.groups, Shares: v.shares, Transactions: v.transactions,
 		Repairs: v.repairs, Quotas: quota.NewManager(s.settings.QuotaBurst()), Decompression: s.decompression, Metrics: v.metrics, Rand: s.env.Rand, Logger: logger,
 		LogLevels: s.logLevels,
 	})
@@ -116,6 +133,7 @@ func (v *services) close() {
 	v.background.Wait()
 	v.repairs.Close()
 	v.replicas.Close()
+	v.shares.Close()
 	v.groups.Close()
 	v.transactions.Close()
 }

@@ -88,7 +88,12 @@ func (l *Leader) MaxReadableOffset(isolation Isolation) int64 {
 // most maxBytes, unless atLeastOne and the first is larger. With ReadCommitted it also lists the
 // aborted transactions among them. The caller must release the batches.
 func (l *Leader) Consume(offset int64, isolation Isolation, maxBytes int, atLeastOne bool) (storage.Slice, []storage.AbortedTxn, error) {
-	records, aborted, err := l.partition.consume(offset, l.HighWatermark(), isolation, maxBytes, atLeastOne)
+	return l.ConsumeBelow(offset, l.HighWatermark(), isolation, maxBytes, atLeastOne)
+}
+
+// ConsumeBelow is Consume for the batches that end below limit.
+func (l *Leader) ConsumeBelow(offset, limit int64, isolation Isolation, maxBytes int, atLeastOne bool) (storage.Slice, []storage.AbortedTxn, error) {
+	records, aborted, err := l.partition.consume(offset, min(limit, l.HighWatermark()), isolation, maxBytes, atLeastOne)
 	records, err = l.recordsIfCurrent(records, err)
 	return records, aborted, err
 }

@@ -13,10 +13,10 @@ import (
 // as clients. Such calls wait their turn, so that they stay within the budget's share for calls.
 
 // callsPerNode is how many connections of one stream may carry clients' calls to one node. The share
-// covers two such streams, Controller and Transactions, each in both directions.
+// covers three such streams, Controller, Transactions and ShareGroups, each in both directions.
 func (p *Port) callsPerNode() int {
 	account := p.options.Descriptors
-	return max(2, account.Shares().Calls/(4*account.Nodes()))
+	return max(2, account.Shares().Calls/(6*account.Nodes()))
 }
 
 // callLimit counts the calls in flight on one stream, by node. The zero value is ready.

@@ -21,6 +21,8 @@ const (
 	ReplicationV1 Stream = "replication"
 	ReplicationV2 Stream = "replication-2"
 	Transactions  Stream = "transactions"
+	// ShareGroups carries share partitions' state and dead letters, from version.LevelShareGroups on.
+	ShareGroups Stream = "share-groups"
 	// MetadataUpdates and DiskChecks are called by a node whose disk is slow. The first asks for committed
 	// metadata, and the second whether a voter could take over as the controller.
 	MetadataUpdates Stream = "metadata-updates"

@@ -84,6 +84,12 @@ var requiredPermissions = map[kmsg.Key][]permission{
 	kmsg.AddOffsetsToTxn:      {onTransaction(write, hiddenTransaction), onGroup(read, hiddenGroup)},
 	kmsg.TxnOffsetCommit:      {onTransaction(write, hiddenTransaction), onGroup(read, hiddenGroup), onTopic(read, hiddenTopic)},
 
+	kmsg.ShareFetch:                {onGroup(read, hiddenGroup), onTopic(read, hiddenTopic)},
+	kmsg.ShareAcknowledge:          {onGroup(read, hiddenGroup)}, // Its topics are checked within a session, which another test opens.
+	kmsg.DescribeShareGroupOffsets: {onGroup(describe, hiddenGroup), onTopic(describe, hiddenTopic)},
+	kmsg.AlterShareGroupOffsets:    {onGroup(read, hiddenGroup), onTopic(read, hiddenTopic)},
+	kmsg.DeleteShareGroupOffsets:   {onGroup(remove, hiddenGroup), onTopic(read, hiddenTopic)},
+
 	kmsg.DescribeLogDirs:              {onCluster(describe)},
 	kmsg.DescribeQuorum:               {onCluster(describe)},
 	kmsg.ListPartitionReassignments:   {onCluster(describe)},

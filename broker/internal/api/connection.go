@@ -10,6 +10,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/fetchsession"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/quota"
+	"github.com/ikada-io/ikada/broker/internal/share"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/zerocopy"
 	"github.com/ikada-io/ikada/metadata"
@@ -29,6 +30,7 @@ type connection struct {
 
 	producer      producerState
 	fetchSessions fetchsession.Cache
+	shareSessions share.Connection
 }
 
 // quotaLimit returns the client quota that applies to the current request. The console has none.
@@ -103,4 +105,5 @@ func (d *dispatcher) Close() {
 	}
 	d.conn.fetchReservation.Cancel(d.service.quotas, time.Now())
 	d.conn.fetchSessions.Close()
+	d.service.shares.Disconnect(&d.conn.shareSessions)
 }

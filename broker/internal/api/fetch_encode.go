@@ -127,12 +127,16 @@ func (e fetchEncoder) brokersTag(brokers []kmsg.FetchResponseBroker) {
 		e.noTags()
 		return
 	}
-	field := kbin.AppendCompactArrayLen(nil, len(brokers))
+	e.soleTag(0, appendBrokers(nil, brokers))
+}
+
+func appendBrokers(dst []byte, brokers []kmsg.FetchResponseBroker) []byte {
+	dst = kbin.AppendCompactArrayLen(dst, len(brokers))
 	for _, b := range brokers {
-		field = kbin.AppendCompactString(kbin.AppendInt32(field, b.NodeID), b.Host)
-		field = append(kbin.AppendCompactNullableString(kbin.AppendInt32(field, b.Port), b.Rack), 0)
+		dst = kbin.AppendCompactString(kbin.AppendInt32(dst, b.NodeID), b.Host)
+		dst = append(kbin.AppendCompactNullableString(kbin.AppendInt32(dst, b.Port), b.Rack), 0)
 	}
-	e.soleTag(0, field)
+	return dst
 }
 
 // soleTag writes a section of tagged fields (KIP-482) that has one field. A structure in that field must end

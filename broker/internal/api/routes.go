@@ -20,6 +20,7 @@ type handlers struct {
 	configs      *configHandler
 	cluster      *clusterHandler
 	groups       *groupHandler
+	shares       *shareHandler
 	transactions *txnHandler
 	security     *securityHandler
 	admin        *adminHandler
@@ -88,6 +89,12 @@ func routesTo(h handlers) map[kmsg.Key]route {
 		kmsg.TxnOffsetCommit:      {0, 6, forCaller(h.transactions.txnOffsetCommit)},
 		kmsg.DescribeTransactions: {0, 0, forCaller(h.transactions.describeTransactions)},
 		kmsg.ListTransactions:     {0, 2, forCaller(h.transactions.listTransactions)},
+
+		kmsg.ShareFetch:                {1, 2, h.shares.shareFetch},
+		kmsg.ShareAcknowledge:          {1, 2, forConnection(h.shares.shareAcknowledge)},
+		kmsg.DescribeShareGroupOffsets: {0, 1, forCaller(h.shares.describeShareOffsets)},
+		kmsg.AlterShareGroupOffsets:    {0, 0, forCaller(h.shares.alterShareOffsets)},
+		kmsg.DeleteShareGroupOffsets:   {0, 0, forCaller(h.shares.deleteShareOffsets)},
 
 		kmsg.CreateTopics:     {0, 7, forCaller(h.topics.createTopics)},
 		kmsg.DeleteTopics:     {0, 6, forCaller(h.topics.deleteTopics)},

@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/repair"
+	"github.com/ikada-io/ikada/broker/internal/share"
 	"github.com/ikada-io/ikada/broker/internal/status"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/broker/internal/wire"
@@ -45,6 +46,7 @@ type Options struct {
 	Logs          *storage.LogManager
 	Replicas      *replication.ReplicaManager
 	Groups        *group.Coordinator
+	Shares        *share.Manager
 	Transactions  *txn.Coordinator
 	Repairs       *repair.Service
 	Quotas        *quota.Manager
@@ -64,6 +66,7 @@ type Service struct {
 	metrics       *metrics.Registry
 	quotas        *quota.Manager
 	fetchSessions *fetchsession.Slots
+	shares        *share.Manager
 	// tunnelListener is the listener whose addresses the console shows.
 	tunnelListener string
 }
@@ -80,6 +83,7 @@ func New(o Options) *Service {
 			},
 			logs:   &logHandler{image: o.Image, replicas: o.Replicas, logs: o.Logs, logger: o.Logger},
 			groups: &groupHandler{groups: o.Groups, controller: o.Controller},
+			shares: &shareHandler{self: self, image: o.Image, settings: o.Settings, shares: o.Shares, groups: o.Groups, quotas: o.Quotas},
 			transactions: &txnHandler{
 				image: o.Image, transactions: o.Transactions, groups: o.Groups, replicas: o.Replicas, autoTopics: autoTopics, logger: o.Logger,
 			},
@@ -96,7 +100,7 @@ func New(o Options) *Service {
 			self: self, image: o.Image, settings: o.Settings, replicas: o.Replicas, transactions: o.Transactions,
 			quotas: o.Quotas, decompression: o.Decompression, logger: o.Logger,
 		},
-		access: o.Access, metrics: o.Metrics, quotas: o.Quotas, tunnelListener: o.Self.Endpoints[0].Listener,
+		access: o.Access, metrics: o.Metrics, quotas: o.Quotas, shares: o.Shares, tunnelListener: o.Self.Endpoints[0].Listener,
 		fetchSessions: fetchsession.NewSlots(func() int32 { return config.FetchSessionSlots.Get(o.Settings()) }, o.Rand),
 	}
 }

@@ -68,8 +68,8 @@ func (m *Manager) Record(limit Limit, bytes int, now time.Time) time.Duration {
 	return max(backlog, 0).Truncate(time.Millisecond)
 }
 
-// available returns the bytes that could pass now without a wait, but at least minFetchWindow's worth.
-func (m *Manager) available(limit Limit, now time.Time) int {
+// Available returns the bytes that could pass now without a wait, but at least minFetchWindow's worth.
+func (m *Manager) Available(limit Limit, now time.Time) int {
 	m.mu.Lock()
 	_, backlog := m.find(limit, now)
 	m.mu.Unlock()

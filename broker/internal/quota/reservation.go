@@ -17,7 +17,7 @@ func (r *Reservation) MaxBytes(l *Manager, limit Limit, now time.Time) int {
 	if r.bytes > 0 && r.limit == limit {
 		return r.bytes
 	}
-	return l.available(limit, now)
+	return l.Available(limit, now)
 }
 
 // Take charges for a response of this many bytes. It returns 0 if they may be sent now. Otherwise it reserves

@@ -25,7 +25,7 @@ type (
 var identityFields = []string{"Partition", "Topic", "TopicID", "Name", "Group", "TransactionalID", "Key", "ResourceName", "MemberID", "NodeID", "ApiKey", "FirstOffset", "Type", "GroupID", "SubtopologyID", "StatusCode"}
 
 // ignoredFields hold prose, or are not on the wire.
-var ignoredFields = []string{"Version", "ErrorMessage", "Documentation", "UnknownTags"}
+var ignoredFields = []string{"Version", "ErrorMessage", "AcknowledgeErrorMessage", "Documentation", "UnknownTags"}
 
 const noError = "NONE"
 
@@ -43,7 +43,7 @@ func (s *caseRun) tree(field string, v reflect.Value) any {
 		return s.structTree(v)
 	case v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Struct:
 		return s.arrayTree(v)
-	case field == "RecordBatches":
+	case field == "RecordBatches" || field == "Records":
 		return batchesTree(v.Bytes())
 	default:
 		return s.leaf(field, v.Interface())
@@ -103,7 +103,7 @@ func (s *caseRun) leaf(field string, value any) string {
 		return `""`
 	}
 	switch field {
-	case "ErrorCode", "ConfigErrorCode":
+	case "ErrorCode", "ConfigErrorCode", "AcknowledgeErrorCode":
 		return errorName(value.(int16))
 	case "TopicID":
 		return s.topicIDName(value.([16]byte))

@@ -41,6 +41,9 @@ var classes = map[string]string{
 	"kafka-streams-groups":      "streams.StreamsGroupCommand",
 	"kafka-topics":              "TopicCommand",
 	"kafka-transactions":        "TransactionsCommand",
+
+	"kafka-console-share-consumer": "consumer.ConsoleShareConsumer",
+	"kafka-share-groups":           "consumer.group.ShareGroupCommand",
 }
 
 var scenarios = map[string]func(*shell){
@@ -62,6 +65,7 @@ var scenarios = map[string]func(*shell){
 	"quotas":          quotas,
 	"reassign":        reassign,
 	"streams-groups":  streamsGroups,
+	"share-groups":    shareGroups,
 	"topic-configs":   topicConfigs,
 	"topics":          topics,
 	"transactions":    transactions,
