@@ -36,13 +36,14 @@ func TestScripts(t *testing.T) {
 			env.Setenv("NOWHERE", address)
 			env.Setenv(config.BootstrapServerVariable, address)
 			env.Values[brokersKey{}] = map[string]*broker.Broker{}
+			env.Values[shareMemberKey{}] = new(*kgo.Client)
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return err
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"broker": startBroker, "member": startMember, "await": await, "address": setAddress, "unquoted": writeUnquoted,
 			"join": joinBroker, "stop-broker": stopBroker, "transact": transact, "certificates": writeCertificates,
-			"delete-records": deleteRecords,
+			"delete-records": deleteRecords, "share-member": shareMember, "streams-member": streamsMember,
 		},
 	})
 }

@@ -38,7 +38,7 @@ func (r *groupReader) ok(errs ...error) bool {
 func (r *groupReader) groups(yield func(string, Source) bool) {
 	listed, err := r.admin.ListGroups(r.ctx)
 	for _, group := range listed.Sorted() {
-		source := Folder(Entry{"ids", r.ids(group.Group)}, Entry{"offsets", r.offsets(group.Group)}, Entry{"owners", r.owners(group.Group)})
+		source := Folder(Entry{"ids", r.ids(group.Group)}, Entry{"offsets", r.offsets(group)}, Entry{"owners", r.owners(group.Group)})
 		source.Data = Leaf(map[string]any{"state": group.State, "protocol_type": group.ProtocolType, "coordinator": group.Coordinator}).Data
 		if !r.ok(err) || !yield(url.PathEscape(group.Group), source) {
 			return
@@ -74,11 +74,15 @@ func (r *groupReader) owners(group string) Source {
 	})
 }
 
-func (r *groupReader) offsets(group string) Source {
+func (r *groupReader) offsets(group kadm.ListedGroup) Source {
 	return byPartition(func(add func(string, int32, any)) {
-		offsets, err := r.admin.FetchOffsets(r.ctx, group)
-		r.ok(err, offsets.Error())
-		offsets.Each(func(o kadm.OffsetResponse) { add(o.Topic, o.Partition, o.At) })
+		offsets := r.client.Offsets(r.ctx, map[string]Group{group.Group: {Type: TypeOf(group)}})[group.Group]
+		r.ok(offsets.FirstError())
+		for topic, partitions := range offsets.Topics {
+			for partition, offset := range partitions {
+				add(topic, partition, offset.At)
+			}
+		}
 	})
 }
 

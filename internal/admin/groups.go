@@ -16,12 +16,19 @@ import (
 const (
 	ClassicGroup  = "classic"
 	ConsumerGroup = "consumer"
+	ShareGroup    = "share"
+	StreamsGroup  = "streams"
 )
+
+// TypeOf returns the Type of a listed group. Kafka's brokers capitalize it, and old ones leave it out.
+func TypeOf(group kadm.ListedGroup) string {
+	return strings.ToLower(cmp.Or(group.GroupType, ClassicGroup))
+}
 
 // consumerProtocol is the protocol type of the groups whose members read topics.
 const consumerProtocol = "consumer"
 
-// Group is what the two group protocols have in common.
+// Group is what the group protocols have in common.
 type Group struct {
 	Type, ProtocolType, State, Assignor string
 	Coordinator                         int32
@@ -31,7 +38,7 @@ type Group struct {
 	Err error
 }
 
-// Member belongs to a group of either protocol.
+// Member belongs to a group of any protocol.
 type Member struct {
 	ID, ClientID, Host string
 	InstanceID         *string
@@ -48,14 +55,14 @@ func (c *Client) Groups(ctx context.Context, names ...string) map[string]Group {
 	for _, name := range names {
 		groups[name] = Group{Err: errUnanswered}
 	}
-	// Every broker knows the classic request, which reports a group of the other protocol as missing.
+	// Every broker knows the classic request, which reports a group of another protocol as missing.
 	if len(names) > 0 {
 		c.describeClassic(ctx, names, groups)
 	}
-	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !errors.Is(groups[name].Err, kerr.GroupIDNotFound) })
-	if len(missing) > 0 {
+	if missing := missingAmong(names, groups); len(missing) > 0 {
 		c.describeConsumer(ctx, missing, groups)
 	}
+	c.describeShareAndStreams(ctx, missingAmong(names, groups), groups)
 	for _, group := range groups {
 		slices.SortFunc(group.Members, func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
 	}

@@ -3,14 +3,10 @@ package admin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 // Unknown stands for an offset or a lag that is absent or could not be found out.
@@ -26,13 +22,13 @@ type GroupLag struct {
 	Err error
 }
 
-// PartitionLag is a group's place in one partition. Committed is Unknown if nothing is committed,
-// and End and Lag are while no leader answers.
+// PartitionLag is a group's place in one partition. Committed is a share group's start offset. It is
+// Unknown if nothing is committed, and End and Lag are while no leader answers.
 type PartitionLag struct {
 	Topic               string
 	Partition           int32
 	Committed, End, Lag int64
-	// Owner is the member that is assigned the partition, or nil.
+	// Owner is the member that is assigned the partition, or nil. A share group's partitions have none.
 	Owner *Member
 }
 
@@ -78,10 +74,10 @@ func addLag(a, b int64) int64 {
 func (c *Client) Lag(ctx context.Context, groups map[string]Group, leaderWait time.Duration) (map[string]GroupLag, error) {
 	names := slices.Sorted(maps.Keys(groups))
 	// The commits are read before the ends, so that a group that keeps up is never seen past the end.
-	commits := kadm.NewClient(c.kafka).FetchManyOffsets(ctx, names...)
+	commits := c.Offsets(ctx, groups)
 	topicsOf, allTopics := map[string][]string{}, map[string]bool{}
 	for name, group := range groups {
-		topicsOf[name] = topicsRead(group, commits[name].Fetched)
+		topicsOf[name] = topicsRead(group, commits[name])
 		for _, topic := range topicsOf[name] {
 			allTopics[topic] = true
 		}
@@ -92,28 +88,27 @@ func (c *Client) Lag(ctx context.Context, groups map[string]Group, leaderWait ti
 	lags := make(map[string]GroupLag, len(groups))
 	for _, name := range names {
 		var lag GroupLag
-		for _, err := range []error{groups[name].Err, commits[name].Err, commits[name].Fetched.Error()} {
-			if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-				lag.Err = fmt.Errorf("group %q: %w", name, err)
-			}
+		if err := cmp.Or(commits[name].FirstError(), unlessMissing(groups[name].Err)); err != nil {
+			lag.Err = fmt.Errorf("group %q: %w", name, err)
 		}
 		if bounds == nil && len(topicsOf[name]) > 0 {
 			lag.Err = cmp.Or(lag.Err, failure)
 		}
-		lag.Partitions = partitionLags(topicsOf[name], groups[name].Members, commits[name], bounds)
+		lag.Partitions = partitionLags(topicsOf[name], groups[name], commits[name], bounds)
 		lags[name], failure = lag, cmp.Or(failure, lag.Err)
+		if failure == nil && lag.Total() == Unknown {
+			failure = fmt.Errorf("the coordinator of share group %q does not know its lag", name)
+		}
 	}
 	return lags, failure
 }
 
 // topicsRead lists in order the topics that count toward a group's lag.
-func topicsRead(group Group, commits kadm.OffsetResponses) []string {
+func topicsRead(group Group, offsets GroupOffsets) []string {
 	topics := map[string]bool{}
-	commits.Each(func(o kadm.OffsetResponse) {
-		if o.Err != nil || o.At >= 0 {
-			topics[o.Topic] = true
-		}
-	})
+	for topic := range offsets.Topics {
+		topics[topic] = true
+	}
 	for _, member := range group.Members {
 		for _, topic := range slices.Concat(member.Subscription, member.Owns.Topics()) {
 			topics[topic] = true
@@ -122,25 +117,37 @@ func topicsRead(group Group, commits kadm.OffsetResponses) []string {
 	return slices.Sorted(maps.Keys(topics))
 }
 
-func partitionLags(topics []string, members []Member, commits kadm.FetchOffsetsResponse, bounds map[string][]logBounds) (lags []PartitionLag) {
+func partitionLags(topics []string, group Group, offsets GroupOffsets, bounds map[string][]logBounds) (lags []PartitionLag) {
 	for _, topic := range topics {
-		owners := map[int32]*Member{}
-		for i := range members {
-			for partition := range members[i].Owns[topic] {
-				owners[partition] = &members[i]
-			}
-		}
+		owners := ownersOf(group, topic)
 		for index, log := range bounds[topic] {
 			p := PartitionLag{topic, int32(index), Unknown, log.end, Unknown, owners[int32(index)]}
-			commit, found := commits.Fetched.Lookup(topic, p.Partition)
-			if commits.Err == nil && commit.Err == nil {
-				if found && commit.At >= 0 {
-					p.Committed = commit.At
+			offset, found := offsets.Topics[topic][p.Partition]
+			if offsets.Err == nil && offset.Err == nil {
+				if found {
+					p.Committed = offset.At
 				}
-				p.Lag = lagOf(p.Committed, log.start, log.end)
+				if p.Lag = lagOf(p.Committed, log.start, log.end); found && group.Type == ShareGroup {
+					// Both are upper bounds. The coordinator's may count records that retention has deleted.
+					p.Lag = min(p.Lag, offset.ShareLag)
+				}
 			}
 			lags = append(lags, p)
 		}
 	}
 	return lags
+}
+
+// ownersOf returns the members by the partitions of a topic that each alone reads.
+func ownersOf(group Group, topic string) map[int32]*Member {
+	owners := map[int32]*Member{}
+	if group.Type == ShareGroup {
+		return owners
+	}
+	for i := range group.Members {
+		for partition := range group.Members[i].Owns[topic] {
+			owners[partition] = &group.Members[i]
+		}
+	}
+	return owners
 }

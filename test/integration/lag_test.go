@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
+	"github.com/ikada-io/ikada/internal/testutil/testgroup"
 )
 
 // requireLag checks that the metrics and both of the console's pages agree on a group's lag.
@@ -17,7 +18,7 @@ func (c *cluster) requireLag(group string, records int, shown string) {
 	c.t.Helper()
 	require.EqualValues(c.t, records, c.total(fmt.Sprintf("ikada_group_lag_records{group=%q", group)))
 	require.Contains(c.t, textOf(c.mustGet(1, "/group?group="+group)), " Lag "+shown+" Coordinator")
-	require.Regexp(c.t, group+` \w+ broker \d [a-z ]*`+shown, textOf(c.mustGet(1, "/groups?filter="+group)))
+	require.Regexp(c.t, group+` \w+ \w+ broker \d [a-z ]*`+shown, textOf(c.mustGet(1, "/groups?filter="+group)))
 }
 
 // This test is not parallel, because the broker gives up on finding the lag after a few seconds.
@@ -57,6 +58,27 @@ func TestLagCountsWhatIsStoredAndUncommitted(t *testing.T) {
 	c.requireLag("partly", 5, "5")
 	require.EqualValues(t, 1, c.total("ikada_group_lag_complete"))
 	require.NotContains(t, c.mustGet(1, "/metrics"), "absent")
+}
+
+// This test is not parallel, for the same reason.
+func TestShareAndStreamsGroupsHaveALag(t *testing.T) {
+	c := newCluster(t, 1, "group.streams.initial.rebalance.delay.ms=0")
+	c.createTopic("jobs", 1)
+	c.write(numbered("jobs", 1, 10)...)
+	var start kadm.Offsets
+	start.AddOffset("jobs", 0, 0, -1)
+	_, err := kadm.NewClient(c.client()).AlterShareGroupOffsets(testContext(t), "workers", start)
+	require.NoError(t, err)
+	require.NoError(t, testgroup.Accept(testContext(t), c.client(kgo.ShareGroup("workers"), kgo.ConsumeTopics("jobs")), 0, 1, 5, 6))
+	c.requireLag("workers", 6, "6")
+	require.Regexp(t, "Type share State Stable Members 1 .* Start End Lag .* jobs 0 2 10 6 .* 1 of jobs", textOf(c.mustGet(1, "/group?group=workers")))
+
+	require.NoError(t, testgroup.JoinStreams(testContext(t), c.client(), "count", "jobs"))
+	c.write(numbered("count-repartition", 1, 3)...)
+	require.EqualValues(t, 13, c.total(`ikada_group_lag_records{group="count"`))
+	require.Regexp(t, `count streams Stable broker 1 count-repartition jobs 13 `, textOf(c.mustGet(1, "/groups")))
+	require.Contains(t, textOf(c.mustGet(1, "/group?group=count")), "count-repartition 0 none 3 3 kgo")
+	require.EqualValues(t, 1, c.total("ikada_group_lag_complete"))
 }
 
 func TestTheLagOfAnOfflinePartitionIsUnknown(t *testing.T) {

@@ -14,12 +14,13 @@ import (
 
 type groupRow struct {
 	kadm.ListedGroup
+	Type   string
 	Topics []string
 	Lag    int64
 }
 
 func summarise(group kadm.ListedGroup, lag admin.GroupLag) groupRow {
-	return groupRow{group, slices.Sorted(maps.Keys(lag.ByTopic())), lag.Total()}
+	return groupRow{group, admin.TypeOf(group), slices.Sorted(maps.Keys(lag.ByTopic())), lag.Total()}
 }
 
 func (v *pageRequest) groups() (any, error) {

@@ -37,7 +37,7 @@ func (s *handler) collectLag(out series) {
 	for group, lag := range byLabel {
 		for topic, total := range lag.ByTopic() {
 			if total != admin.Unknown {
-				out.gauge("group_lag_records", "Stored offsets of a topic that a group has yet to commit.", total, "group", group, "topic", topic)
+				out.gauge("group_lag_records", "Stored offsets of a topic that a group has yet to commit or, in a share group, to finish.", total, "group", group, "topic", topic)
 			}
 		}
 	}

@@ -51,6 +51,10 @@ every topic that the group has committed offsets for, is assigned or subscribes 
 is the number of stored offsets at or after the committed one; if nothing is committed, all
 stored offsets count.
 
+A share group's committed offset is its start offset, the first that it has not finished.
+Its lag leaves out the finished records after that, and its partitions have no one member.
+A member of a Streams group reads the source and repartition topics of its active tasks.
+
 JSON: {` + summaryFields + `, assignor, members, total_lag,
 partitions}. members is an array of {member_id, instance_id, client_id, host,
 assignment}; assignment maps topics to partitions. partitions is an array of {topic,
@@ -104,7 +108,11 @@ func describe(g group, lag admin.GroupLag) description {
 func (d description) tables() []*output.Table {
 	head := output.NewTable("GROUP", "TYPE", "STATE", "COORDINATOR", "ASSIGNOR", "MEMBERS", "LAG")
 	head.Add(d.Name, d.Type, d.State, d.Coordinator, d.Assignor, len(d.Members), d.TotalLag)
-	partitions := output.NewTable("TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "MEMBER", "HOST")
+	position := "COMMITTED"
+	if d.Type == admin.ShareGroup {
+		position = "START"
+	}
+	partitions := output.NewTable("TOPIC", "PARTITION", position, "END", "LAG", "MEMBER", "HOST")
 	for _, p := range d.Partitions {
 		partitions.Add(p.Topic, p.Partition, p.CommittedOffset, p.EndOffset, p.Lag, p.MemberID, p.Host)
 	}

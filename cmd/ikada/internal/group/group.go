@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +20,7 @@ import (
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "group",
-		Short: "List, describe, rewind and delete consumer groups",
+		Short: "List, describe, rewind and delete consumer, share and Streams groups",
 		Example: `  ikada group describe billing
   ikada group seek billing --to 2h --dry-run`,
 	}
@@ -47,7 +46,7 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List groups",
-		Long: `List groups by name. The type is the group protocol: classic or consumer.
+		Long: `List groups by name. The type is the group protocol: classic, consumer, share or streams.
 
 JSON: an array of {` + summaryFields + `}.`,
 		Example: `  ikada group list
@@ -62,7 +61,7 @@ JSON: an array of {` + summaryFields + `}.`,
 		}
 		summaries, table := []summary{}, output.NewTable("GROUP", "TYPE", "STATE", "COORDINATOR")
 		for _, g := range groups.Sorted() {
-			s := summary{g.Group, strings.ToLower(cmp.Or(g.GroupType, admin.ClassicGroup)), g.ProtocolType, g.State, g.Coordinator}
+			s := summary{g.Group, admin.TypeOf(g), g.ProtocolType, g.State, g.Coordinator}
 			summaries = append(summaries, s)
 			table.Add(s.Name, s.Type, s.State, s.Coordinator)
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
 )
 
 type seek struct {
@@ -27,6 +28,8 @@ type seek struct {
 	to         string
 	topics     []string
 	partitions []int32
+	// share means that the group is a share group, or is to become one.
+	share bool
 }
 
 type offsetChange struct {
@@ -43,6 +46,7 @@ func seekCommand(cluster *client.Flags) *cobra.Command {
 		Short: "Move a group's committed offsets",
 		Long: `Move a group's committed offsets, in the topics given with --topic, or else in every topic
 that it has offsets for. The group must have no members. With --topic it need not exist yet.
+A share group gets new start offsets, and forgets which later records it has delivered.
 
 ` + client.PositionForms + ` Here it may also be +N or -N, which is that many offsets after or before the committed one.
 With those forms, nothing changes if any partition has no committed offset or would get one
@@ -53,13 +57,15 @@ old_offset, new_offset}; old_offset is null where nothing was committed.`,
 		Example: `  ikada group seek billing --to start
   ikada group seek billing --to 2026-03-01T09:30:00Z --dry-run
   ikada group seek billing --topic orders --partition 3 --to 1500
-  ikada group seek billing --topic orders --partition 3 --to +1`,
+  ikada group seek billing --topic orders --partition 3 --to +1
+  ikada group seek workers --share --topic jobs --to start`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cluster.Complete(client.Groups),
 	}
 	cmd.Flags().StringVar(&s.to, "to", "", "the `POSITION` from which the group reads next")
 	cmd.Flags().StringSliceVarP(&s.topics, "topic", "t", nil, "only these `TOPICS`")
 	cmd.Flags().Int32SliceVarP(&s.partitions, "partition", "p", nil, "only these `PARTITIONS` of each topic")
+	cmd.Flags().BoolVar(&s.share, "share", false, "if the group does not exist yet, make it a share group")
 	cmd.Flags().BoolVar(&s.DryRun, "dry-run", false, "show the new offsets, but do not commit them")
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("to"),
 		cmd.RegisterFlagCompletionFunc("to", client.CompletePosition), cmd.RegisterFlagCompletionFunc("topic", cluster.Complete(client.Topics))))
@@ -107,7 +113,7 @@ func (s *seek) plan(ctx context.Context, c *client.Client) error {
 		for _, partition := range slices.Sorted(maps.Keys(spans)) {
 			m := offsetChange{Topic: topic, Partition: partition, NewOffset: spans[partition].At}
 			if old, found := committed[topic][partition]; found {
-				m.OldOffset = &old
+				m.OldOffset = &old.At
 			}
 			if shift != nil {
 				if err := m.shift(*shift, spans[partition]); err != nil {
@@ -145,7 +151,7 @@ func (m *offsetChange) shift(by int64, log client.Span) error {
 }
 
 // committed returns the offsets of a group that may be moved.
-func (s *seek) committed(ctx context.Context, c *client.Client) (map[string]map[int32]int64, error) {
+func (s *seek) committed(ctx context.Context, c *client.Client) (map[string]map[int32]admin.GroupOffset, error) {
 	g, err := lookUp(ctx, c, s.Name)
 	switch {
 	case errors.Is(err, errNoGroup) && len(s.topics) > 0:
@@ -156,7 +162,24 @@ func (s *seek) committed(ctx context.Context, c *client.Client) (map[string]map[
 	if err = cmp.Or(err, g.requireIdle("move its offsets")); err != nil {
 		return nil, err
 	}
-	return c.Committed(ctx, s.Name)
+	if s.share && g.Type != admin.ShareGroup {
+		return nil, fmt.Errorf("group %q is a %s group, and cannot become a share group; leave out --share", s.Name, g.Type)
+	}
+	s.share = g.Type == admin.ShareGroup
+	offsets := c.Ikada.Offsets(ctx, map[string]admin.Group{s.Name: g.Group})[s.Name]
+	if err := offsets.FirstError(); err != nil {
+		return nil, fmt.Errorf("cannot get the offsets of group %q: %w", s.Name, err)
+	}
+	return offsets.Topics, nil
+}
+
+func (s *seek) send(ctx context.Context, c *client.Client, offsets kadm.Offsets) error {
+	if s.share {
+		responses, err := c.Admin.AlterShareGroupOffsets(ctx, s.Name, offsets)
+		return cmp.Or(err, responses.Error())
+	}
+	responses, err := c.Admin.CommitOffsets(ctx, s.Name, offsets)
+	return cmp.Or(err, responses.Error())
 }
 
 func (s *seek) commit(ctx context.Context, c *client.Client) error {
@@ -164,8 +187,7 @@ func (s *seek) commit(ctx context.Context, c *client.Client) error {
 	for _, m := range s.Partitions {
 		offsets.AddOffset(m.Topic, m.Partition, m.NewOffset, -1)
 	}
-	responses, err := c.Admin.CommitOffsets(ctx, s.Name, offsets)
-	if err = cmp.Or(err, responses.Error()); errors.Is(err, kerr.UnknownMemberID) {
+	if err := s.send(ctx, c, offsets); errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.NonEmptyGroup) {
 		return fmt.Errorf("group %q has just become active; stop its consumers before you move its offsets", s.Name)
 	} else if err != nil {
 		return fmt.Errorf("cannot move the offsets of group %q: %w", s.Name, err)
