@@ -31,6 +31,7 @@ var Default = []Workload{
 	backlog,
 	transactions,
 	javaClient,
+	shareGroup,
 	manyGroups,
 	largeGroup(classicProtocol),
 	largeGroup(consumerProtocol),
