@@ -33,6 +33,7 @@ type Checker struct {
 	groups    []string                               // the index is the group's bit in write.readBy
 	commits   map[slot]*register
 	resumes   map[slot]int64 // the final offsets
+	shares    shares
 
 	brokers
 }
@@ -80,6 +81,7 @@ func New() *Checker {
 		positions:    map[string]map[history.Partition]int64{},
 		commits:      map[slot]*register{},
 		resumes:      map[slot]int64{},
+		shares:       shares{accepted: map[sharedRecord]acceptance{}, fetchBegan: map[string]int{}},
 		brokers:      newBrokers(),
 	}
 }
@@ -124,6 +126,12 @@ func (c *Checker) Add(e history.Event) {
 		c.logEnd(e)
 	case history.Storing, history.Stored, history.Fetched:
 		c.groupOffset(e)
+	case history.Acquiring:
+		c.shares.fetchBegan[e.Client] = c.shares.acceptances
+	case history.Acquired:
+		c.acquire(e)
+	case history.Accepted:
+		c.accept(e)
 	case history.FinalLog:
 		c.finalRead(e)
 	case history.FinalOffset:

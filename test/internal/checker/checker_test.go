@@ -92,6 +92,15 @@ func offset(kind history.Kind, offset int64) events {
 
 func stored(n int64) events { return join(offset(history.Storing, n), offset(history.Stored, n)) }
 
+// share is an event of the share group "g" in a leader epoch.
+func share(kind history.Kind, epoch int32, layout string) events {
+	return events{{Kind: kind, Client: "member", Group: "g", Partition: kept, Epoch: epoch, Records: records(layout)}}
+}
+
+func acquired(epoch int32, layout string) events {
+	return join(share(history.Acquiring, epoch, ""), share(history.Acquired, epoch, layout))
+}
+
 func logEnd(epoch int32, offset int64) events {
 	return events{{Kind: history.LogEnd, Partition: kept, Epoch: epoch, Offset: offset}}
 }
@@ -128,6 +137,7 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 	x, y := leaderAcked("x", 1), leaderAcked("y", 2)
 	planning, planned := events{{Kind: history.Planning}}, events{{Kind: history.Planned}}
 	consumed := join(a, b, read(kept, "ab"), final(kept, "ab"))
+	queued, acceptedA := join(a, b, final(kept, "ab"), acquired(1, "ab")), share(history.Accepted, 1, "a")
 
 	for name, c := range map[string]struct {
 		history events
@@ -147,6 +157,13 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 		"sent to another partition": {join(a, events{send(other, "q", "")}, final(kept, "aq")), []Anomaly{Phantom}},
 		"no final read":             {a, []Anomaly{Incomplete}},
 		"a problem of the run":      {events{{Kind: history.Problem, Name: "crash"}}, []Anomaly{"crash"}},
+
+		"acquired again, not accepted":  {join(queued, acceptedA, acquired(2, ".b")), nil},
+		"acquired again once accepted":  {join(queued, acceptedA, acquired(1, "a")), []Anomaly{Redelivered}},
+		"acquired from a new leader":    {join(queued, acceptedA, acquired(2, "a")), []Anomaly{Redelivered}},
+		"acquired from a deposed one":   {join(queued, acceptedA, acquired(0, "a")), nil},
+		"acquired while being accepted": {join(queued, share(history.Acquiring, 1, ""), acceptedA, share(history.Acquired, 1, "a")), nil},
+		"never acquired":                {join(a, b, final(kept, "ab"), acquired(1, ".b"), offset(history.FinalOffset, 2)), []Anomaly{Skipped}},
 
 		"acks=1 kept":                       {join(a, x, y, final(kept, "axy")), nil},
 		"acks=1 lost, its offset reused":    {join(a, x, b, final(kept, "ab")), nil},

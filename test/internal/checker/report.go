@@ -23,6 +23,7 @@ const (
 	NotExactlyOnce Anomaly = "input not processed exactly once"
 	LogBackwards   Anomaly = "log offset went backwards"
 	GroupBackwards Anomaly = "committed offset went backwards"
+	Redelivered    Anomaly = "accepted record delivered again"
 	ReplicasDiffer Anomaly = "replicas differ"
 	NoProgress     Anomaly = "no progress"
 	LittleProgress Anomaly = "little progress"

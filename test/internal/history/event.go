@@ -62,9 +62,16 @@ const (
 	// Fetched is the committed Offset of Group and Partition, or -1.
 	Fetched Kind = "fetched"
 
+	// Acquiring precedes a fetch of the share group Group from Partition, and Acquired has the Records that it gave.
+	// The leader's epoch was at least Epoch.
+	Acquiring Kind = "acquiring"
+	Acquired  Kind = "acquired"
+	// Accepted has Records whose acceptance a leader has confirmed. Its epoch was at most Epoch.
+	Accepted Kind = "accepted"
+
 	// FinalLog has Records of Partition, as read_committed from its start once all else has stopped.
 	FinalLog Kind = "final-log"
-	// FinalOffset is the Offset that a consuming Group has committed for Partition by then.
+	// FinalOffset is the Offset that a consuming Group has committed for Partition by then, or a share group's start offset.
 	FinalOffset Kind = "final-offset"
 	// Replica has the Entries in the files of Broker for Partition, below the high watermark Offset.
 	Replica Kind = "replica"

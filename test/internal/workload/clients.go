@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/ikada-io/ikada/internal/version"
 )
 
 // originalTransactor names the client that uses the transaction protocol from before KIP-890.
@@ -22,8 +24,12 @@ type role struct {
 	writes []topic
 	// needs are topics of which one must have a producer, or the client can achieve nothing.
 	needs []topic
-	// group is the group of which it is a member, if any.
+	// group is the group of which it is a member, if that group's offsets say what it has read.
 	group group
+	// shares is set for a member of the share group.
+	shares bool
+	// level is the lowest cluster level at which it can work.
+	level int32
 }
 
 var roles = []role{
@@ -43,15 +49,24 @@ var roles = []role{
 	{name: "classic-member-2", run: member(classicGroup), needs: []topic{plain}, group: classicGroup},
 	{name: "consumer-member-1", run: member(consumerGroup, kgo.ServerSideBalancer()), needs: []topic{derived}, group: consumerGroup},
 	{name: "consumer-member-2", run: member(consumerGroup, kgo.ServerSideBalancer()), needs: []topic{derived}, group: consumerGroup},
+	{name: "share-member-1", run: shareMember, needs: shared, shares: true, level: version.LevelShareGroups},
+	{name: "share-member-2", run: shareMember, needs: shared, shares: true, level: version.LevelShareGroups},
+	{name: "streams-member-1", run: streamsMember, needs: []topic{plain}, level: version.LevelStreamsGroups},
+	{name: "streams-member-2", run: streamsMember, needs: []topic{plain}, level: version.LevelStreamsGroups},
 	{name: "log-end-watcher", run: watchLogEnds, needs: topics},
 	{name: "standalone-committer", run: commitWithoutMembers, needs: []topic{plain}},
 }
 
 // Names lists the clients.
-func Names() []string {
+func Names() []string { return NamesAt(version.MaxLevel) }
+
+// NamesAt lists the clients that can work at a cluster level.
+func NamesAt(level int32) []string {
 	var names []string
 	for _, r := range roles {
-		names = append(names, r.name)
+		if r.level <= level {
+			names = append(names, r.name)
+		}
 	}
 	return names
 }
@@ -63,7 +78,7 @@ func Expendable(names []string) (expendable []string) {
 	for _, t := range topicsOf(chosen) {
 		dependsOn := func(r role) bool {
 			isTransactor := len(r.writes) > 1
-			return (isTransactor || r.group.name != "") && len(among([]topic{t}, slices.Concat(r.writes, r.needs))) > 0
+			return (isTransactor || r.shares || r.group.name != "") && len(among([]topic{t}, slices.Concat(r.writes, r.needs))) > 0
 		}
 		if !slices.ContainsFunc(chosen, dependsOn) {
 			expendable = append(expendable, t.name)

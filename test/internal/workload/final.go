@@ -13,7 +13,8 @@ import (
 )
 
 // ReadFinalState records what the cluster holds after Stop. It writes a last record to each partition and
-// reads every log up to that record, which fails if a transaction hangs. Then it fetches the groups' offsets.
+// reads every log up to that record, which fails if a transaction hangs. Then it fetches the groups' offsets,
+// and has the share group consume what is left.
 func (l *Load) ReadFinalState(ctx context.Context) error {
 	a := &actor{name: "auditor", load: l}
 	var names []string
@@ -31,6 +32,7 @@ func (l *Load) ReadFinalState(ctx context.Context) error {
 		unread[p] = fmt.Sprintf("%s/%d", a.name, a.serial.Load())
 	}
 	client.AddConsumeTopics(names...)
+	ends := map[history.Partition]int64{}
 	for len(unread) > 0 {
 		if ctx.Err() != nil {
 			return fmt.Errorf("a new record cannot be written to, or read_committed from, %v", slices.Collect(maps.Keys(unread)))
@@ -38,6 +40,7 @@ func (l *Load) ReadFinalState(ctx context.Context) error {
 		for _, r := range a.poll(ctx, client, history.Event{Kind: history.FinalLog}) {
 			if p := (history.Partition{Topic: r.Topic, Index: r.Partition}); unread[p] == valueOf(r) {
 				delete(unread, p)
+				ends[p] = r.Offset + 1
 			}
 		}
 	}
@@ -55,6 +58,9 @@ func (l *Load) ReadFinalState(ctx context.Context) error {
 				a.record(history.Event{Kind: history.Fetched, Group: g.name, Partition: p, Offset: offset})
 			}
 		}
+	}
+	if l.shares {
+		return a.drainShareGroup(ctx, client, ends)
 	}
 	return nil
 }

@@ -19,6 +19,9 @@ const commitInterval = 200 * time.Millisecond
 // coordinator restarts that timeout. So the timeout must fit between two faults.
 const sessionMillis, heartbeatMillis = 2000, 250
 
+// recordLockMillis is how long a member of the share group may hold a record.
+const recordLockMillis = 3000
+
 // A group reads one topic, as read_committed.
 type group struct {
 	name  string

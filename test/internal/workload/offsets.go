@@ -92,7 +92,7 @@ func commitWithoutMembers(ctx context.Context, a *actor) error {
 		serial := a.serial.Add(1)
 		commit := history.Event{Kind: history.Storing, Group: g.name, Partition: g.topic.partition(int32(serial) % a.load.Partitions), Offset: serial}
 		a.record(commit)
-		if err := commitOnce(ctx, coordinator, commit); err != nil {
+		if err := commitOnce(ctx, coordinator, commitRequest(commit)); err != nil {
 			return err
 		}
 		commit.Kind = history.Stored
@@ -108,13 +108,17 @@ func commitWithoutMembers(ctx context.Context, a *actor) error {
 	return nil
 }
 
-func commitOnce(ctx context.Context, coordinator *kgo.Broker, commit history.Event) error {
+func commitRequest(commit history.Event) *kmsg.OffsetCommitRequest {
 	request := kmsg.NewPtrOffsetCommitRequest()
 	request.Group = commit.Group
 	request.Topics = []kmsg.OffsetCommitRequestTopic{{
 		Topic:      commit.Partition.Topic,
 		Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: commit.Partition.Index, Offset: commit.Offset, LeaderEpoch: -1}},
 	}}
+	return request
+}
+
+func commitOnce(ctx context.Context, coordinator *kgo.Broker, request *kmsg.OffsetCommitRequest) error {
 	response, err := request.RequestWith(ctx, coordinator)
 	if err != nil {
 		return err

@@ -60,6 +60,9 @@ func BrokerSettings() map[string]string {
 		"group.min.session.timeout.ms":            strconv.Itoa(sessionMillis),
 		"group.consumer.session.timeout.ms":       strconv.Itoa(sessionMillis),
 		"group.consumer.heartbeat.interval.ms":    strconv.Itoa(heartbeatMillis),
+		"group.streams.session.timeout.ms":        strconv.Itoa(sessionMillis),
+		"group.streams.heartbeat.interval.ms":     strconv.Itoa(heartbeatMillis),
+		"group.share.min.record.lock.duration.ms": strconv.Itoa(recordLockMillis),
 	}
 }
 
@@ -95,6 +98,11 @@ func (l *Load) createTopics(ctx context.Context) error {
 			declaration.Retained = Retained
 		}
 		l.History.Add(declaration)
+	}
+	if l.shares {
+		if err := configureShareGroup(ctx, client); err != nil {
+			return fmt.Errorf("configuring the share group: %w", err)
+		}
 	}
 	for _, internal := range []string{"__consumer_offsets", "__transaction_state"} {
 		l.History.Add(history.Event{Kind: history.Topic, Topic: internal, Cleanup: history.Compact})

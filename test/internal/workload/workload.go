@@ -1,11 +1,13 @@
 // Package workload runs franz-go clients against a cluster at a modest fixed rate, and records what they do
-// and see in a history. There are idempotent, transactional and acks=1 producers, readers, group members of
-// both protocols, and clients that list and commit offsets.
+// and see in a history. There are idempotent, transactional and acks=1 producers, readers, members of
+// every type of group, and clients that list and commit offsets.
 package workload
 
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -49,8 +51,10 @@ type Options struct {
 // Load is the set of running clients.
 type Load struct {
 	Options
-	topics  []topic
-	groups  []group
+	topics []topic
+	groups []group
+	// shares says whether the share group has a member.
+	shares  bool
 	actors  map[string]*actor
 	running sync.WaitGroup
 	// stop tells the clients to end after their current operation.
@@ -72,6 +76,7 @@ func Start(ctx context.Context, options Options) (*Load, error) {
 	}
 	options.Stretch, options.Partitions = cmp.Or(options.Stretch, 1), cmp.Or(options.Partitions, 3)
 	l := &Load{Options: options, topics: topicsOf(chosen), groups: groupsOf(chosen), actors: map[string]*actor{}}
+	l.shares = slices.ContainsFunc(chosen, func(r role) bool { return r.shares })
 	if err := l.createTopics(ctx); err != nil {
 		return nil, err
 	}
@@ -161,6 +166,12 @@ func (a *actor) recordLoss(p history.Partition, err error) {
 // next returns a name that is unique in the run.
 func (a *actor) next() string {
 	return fmt.Sprintf("%s/%d", a.name, a.serial.Add(1))
+}
+
+// newMemberID returns an ID for joining a group, in the form that Kafka's clients choose.
+func (a *actor) newMemberID() string {
+	sum := sha256.Sum256([]byte(a.next()))
+	return base64.RawURLEncoding.EncodeToString(sum[:16])
 }
 
 // stretched returns an interval between operations at this load's pace.

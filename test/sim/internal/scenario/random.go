@@ -157,7 +157,7 @@ func drawPlan(w *world.World) world.Plan {
 	if plan.Brokers == 5 && w.Chance(0.5) {
 		plan.Settings["cluster.voters"] = "5"
 	}
-	names := workload.Names()
+	names := workload.NamesAt(plan.Level)
 	for _, i := range w.Random.Perm(len(names))[:2+w.Random.IntN(5)] {
 		plan.Clients = append(plan.Clients, names[i])
 		if strings.HasSuffix(names[i], "-2") {
