@@ -26,7 +26,9 @@ func Build(records []Record) Batch {
 }
 
 // Recompress returns a copy of the batch in another codec.
-func (b Batch) Recompress(codec Codec) (Batch, error) { return b.recompress(codec, defaultLevel, nil, nil) }
+func (b Batch) Recompress(codec Codec) (Batch, error) {
+	return b.recompress(codec, defaultLevel, nil, nil)
+}
 
 func (b Batch) recompress(codec Codec, level int, limit *MemoryLimit, cancel <-chan struct{}) (Batch, error) {
 	records, err := b.records(stored, limit, cancel)

@@ -132,17 +132,17 @@ func (r *Rules) checkContents(b Batch) (regular Batch, maxTimestamp int64, err e
 		return nil, 0, kafkaerr.New(kerr.InvalidRecord, "%v", err)
 	}
 	defer records.release()
-	if maxTimestamp, err = r.checkRecords(&records); err != nil || !records.irregular {
+	if maxTimestamp, err = r.checkRecords(&records, b.Codec()); err != nil || !records.irregular {
 		return b, maxTimestamp, err
 	}
-	if regular, err = assemble(slices.Clone(b[:HeaderSize]), b.Codec(), records.data); err != nil {
+	if regular, err = assemble(slices.Clone(b[:HeaderSize]), b.Codec(), defaultLevel, records.data); err != nil {
 		return nil, 0, kafkaerr.New(kerr.UnknownServerError, "compressing the record batch with %s: %v", b.Codec(), err)
 	}
 	return regular, maxTimestamp, r.checkSize(regular, "once its irregular compression is replaced")
 }
 
 // checkRecords reads every record, and returns the largest timestamp among them.
-func (r *Rules) checkRecords(records *recordIterator) (maxTimestamp int64, err error) {
+func (r *Rules) checkRecords(records *recordIterator, codec Codec) (maxTimestamp int64, err error) {
 	now := r.Now.UnixMilli()
 	maxTimestamp = -1
 	var record Record
@@ -150,7 +150,7 @@ func (r *Rules) checkRecords(records *recordIterator) (maxTimestamp int64, err e
 		if record.Offset != index {
 			return 0, kafkaerr.New(kerr.InvalidRecord, "record %d of the batch has the offset delta %d", index, record.Offset)
 		}
-		if limit := r.MaxDecompressedRecord; records.size > limit && limit > 0 && b.Codec() != None {
+		if limit := r.MaxDecompressedRecord; records.size > limit && limit > 0 && codec != None {
 			return 0, kafkaerr.New(kerr.InvalidRecord, "record %d of the batch is %d bytes after decompression, and max.decompressed.message.bytes is %d", index, records.size, limit)
 		}
 		if r.RequireKeys && record.Key == nil {

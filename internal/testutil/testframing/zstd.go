@@ -35,7 +35,9 @@ func zstdWindow(log, eighths byte) byte { return (log-10)<<3 | eighths }
 
 const rawBlock, repeatBlock, compressedBlock, reservedBlock, lastBlock = 0, 2, 4, 6, 1
 
-func zstdBlock(kind, size int, body []byte) []byte { return append(uint32LE(size<<3 | kind)[:3], body...) }
+func zstdBlock(kind, size int, body []byte) []byte {
+	return append(uint32LE(size<<3 | kind)[:3], body...)
+}
 
 func zstdRaw(last int, data []byte) []byte { return zstdBlock(rawBlock|last, len(data), data) }
 
