@@ -14,7 +14,7 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// offsetBatchBytes is the size at which a long run of offset records is split into another batch.
+// offsetBatchBytes is the size at which a long run of offsets or share states is split into another batch.
 const offsetBatchBytes = 4 << 20
 
 // appendAll appends a step's records, and stops at the first batch that fails.
@@ -52,15 +52,15 @@ func (s *shard) append(log coordinator.Appender, b batch.Batch, in *machine.Tran
 	return end, coordinator.ClientError(err)
 }
 
-// nextBatch encodes as many of the records as belong in one batch. It may end after any offset
-// record, because offsets do not depend on each other.
+// nextBatch encodes as many of the records as belong in one batch. It may end after any record
+// about one partition, because those do not depend on each other.
 func nextBatch(records []record.Record, now time.Time) batch.Batch {
 	var encoded []batch.Record
 	size := 0
 	for _, r := range records {
 		key, value := r.Encode()
 		encoded = append(encoded, batch.Record{Timestamp: now.UnixMilli(), Key: key, Value: value})
-		if size += len(key) + len(value); size >= offsetBatchBytes && r.Kind == record.KindOffsetCommit {
+		if size += len(key) + len(value); size >= offsetBatchBytes && r.Kind.PerPartition() {
 			break
 		}
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/machine"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
-	"github.com/ikada-io/ikada/broker/internal/share/inflight"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -28,16 +27,6 @@ func (c *Coordinator) UpdateShareState(ctx context.Context, req ShareStateReques
 // and for one of another type.
 func (c *Coordinator) ShareStates(ctx context.Context, id string) (ShareStates, error) {
 	return doWithResult(ctx, c, id, func(step *machine.Step) (ShareStates, error) { return step.ShareStates(id), nil })
-}
-
-// ShareProgress is ShareStates for a caller that needs only start offsets and lag.
-func (c *Coordinator) ShareProgress(ctx context.Context, id string) (map[metadata.TopicIDPartition]inflight.Progress, error) {
-	states, err := c.ShareStates(ctx, id)
-	progress := make(map[metadata.TopicIDPartition]inflight.Progress, len(states))
-	for key, state := range states {
-		progress[key] = state.Progress
-	}
-	return progress, err
 }
 
 // ResetShareOffsets sets start offsets of an empty share group. See machine.Step.ResetShareOffsets.

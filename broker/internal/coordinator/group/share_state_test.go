@@ -22,7 +22,7 @@ func withShareState(t *testing.T, test func(r *rig, key metadata.TopicIDPartitio
 	withRig(t, nil, func(r *rig) {
 		key := metadata.TopicIDPartition{Topic: r.topicID("t")}
 		r.applyMetadata(metadata.Record{Partition: &metadata.Partition{Key: key, LeaderEpoch: 5}})
-		require.NoError(t, r.ResetShareOffsets(t.Context(), "g", map[metadata.TopicIDPartition]int64{key: 10}))
+		require.NoError(r.t, r.ResetShareOffsets(r.t.Context(), "g", map[metadata.TopicIDPartition]int64{key: 10}))
 		test(r, key)
 	})
 }
@@ -54,34 +54,36 @@ func (r *rig) claim(key metadata.TopicIDPartition, leaderEpoch int32) (shareLead
 func TestOnlyTheLastLeaderToClaimShareStateWritesIt(t *testing.T) {
 	withShareState(t, func(r *rig, key metadata.TopicIDPartition) {
 		first, claimed := r.claim(key, 5)
-		require.Equal(t, inflight.Progress{Next: 10}, claimed.Progress)
+		require.Equal(r.t, inflight.Progress{Next: 10}, claimed.Progress)
 		newer := inflight.Progress{Next: 30, Ranges: []inflight.Range{{First: 12, Last: 14, Deliveries: 2}, {First: 20, Last: 20, State: inflight.Rejected, Deliveries: 1}}}
-		require.NoError(t, first.write(3, newer))
-		require.NoError(t, first.write(2, inflight.Progress{Next: 11}), "a write that arrives late")
+		require.NoError(r.t, first.write(3, newer))
+		require.NoError(r.t, first.write(2, inflight.Progress{Next: 11}), "a write that arrives late")
 
 		r.failOver()
 		second, claimed := r.claim(key, 6)
-		require.Equal(t, newer, claimed.Progress)
-		require.EqualValues(t, 5, claimed.LeaderEpoch)
+		require.Equal(r.t, newer, claimed.Progress)
+		require.EqualValues(r.t, 5, claimed.LeaderEpoch)
 		r.failOver()
-		require.ErrorIs(t, first.write(4, inflight.Progress{Next: 99}), kerr.FencedStateEpoch)
-		require.NoError(t, second.write(2, inflight.Progress{Next: 31}))
+		require.ErrorIs(r.t, first.write(4, inflight.Progress{Next: 99}), kerr.FencedStateEpoch)
+		require.NoError(r.t, second.write(2, inflight.Progress{Next: 31}))
 
 		_, err := shareLeader{r, ShareStateUpdate{Partition: key, LeaderEpoch: 4}}.send(1)
-		require.ErrorIs(t, err, kerr.FencedLeaderEpoch)
+		require.ErrorIs(r.t, err, kerr.FencedLeaderEpoch)
+		_, err = shareLeader{r, ShareStateUpdate{Partition: key, LeaderEpoch: 5}}.send(1)
+		require.ErrorIs(r.t, err, kerr.FencedLeaderEpoch, "although the coordinator's metadata is still in epoch 5")
 	})
 }
 
 func TestAStateEpochIsNotUsedAgainAfterADeletion(t *testing.T) {
 	withShareState(t, func(r *rig, key metadata.TopicIDPartition) {
 		old, _ := r.claim(key, 5)
-		_, err := r.DeleteShareOffsets(t.Context(), "g", map[metadata.TopicID]bool{key.Topic: true})
-		require.NoError(t, err)
-		require.ErrorIs(t, old.write(2, inflight.Progress{}), kerr.FencedStateEpoch)
+		_, err := r.DeleteShareOffsets(r.t.Context(), "g", map[metadata.TopicID]bool{key.Topic: true})
+		require.NoError(r.t, err)
+		require.ErrorIs(r.t, old.write(2, inflight.Progress{}), kerr.FencedStateEpoch)
 		r.failOver()
-		require.NoError(t, r.ResetShareOffsets(t.Context(), "g", map[metadata.TopicIDPartition]int64{key: 0}))
+		require.NoError(r.t, r.ResetShareOffsets(r.t.Context(), "g", map[metadata.TopicIDPartition]int64{key: 0}))
 		r.claim(key, 5)
-		require.ErrorIs(t, old.write(3, inflight.Progress{}), kerr.FencedStateEpoch)
+		require.ErrorIs(r.t, old.write(3, inflight.Progress{}), kerr.FencedStateEpoch)
 	})
 }
 
@@ -90,24 +92,24 @@ func TestAWriteOfShareStateSucceedsOnlyOnceItIsCommitted(t *testing.T) {
 		l, claimed := r.claim(key, 5)
 		r.log.set(func() { r.log.stalled = true })
 		for range 2 {
-			require.ErrorIs(t, l.write(2, claimed.Progress), kerr.CoordinatorNotAvailable, "although it changes nothing")
+			require.ErrorIs(r.t, l.write(2, claimed.Progress), kerr.CoordinatorNotAvailable, "although it changes nothing")
 		}
 		r.log.set(func() { r.log.stalled = false })
-		require.NoError(t, l.write(2, claimed.Progress))
+		require.NoError(r.t, l.write(2, claimed.Progress))
 	})
 }
 
 func TestShareStateOutlastsOffsetRetentionButNotItsTopic(t *testing.T) {
 	withShareState(t, func(r *rig, _ metadata.TopicIDPartition) {
 		r.pass(8 * 24 * time.Hour)
-		states, err := r.ShareStates(t.Context(), "g")
-		require.NoError(t, err)
-		require.Len(t, states, 1)
+		states, err := r.ShareStates(r.t.Context(), "g")
+		require.NoError(r.t, err)
+		require.Len(r.t, states, 1)
 		r.deleteTopic("t")
-		r.pass(time.Hour)
+		r.pass(time.Second)
 		r.failOver()
-		states, err = r.ShareStates(t.Context(), "g")
-		require.NoError(t, err)
-		require.Empty(t, states)
+		states, err = r.ShareStates(r.t.Context(), "g")
+		require.NoError(r.t, err)
+		require.Empty(r.t, states)
 	})
 }

@@ -76,7 +76,7 @@ type group struct {
 	// left.
 	storedAt time.Time
 	// end is the log offset after the group's last record, and membersEnd the offset after its last
-	// record that is not an offset commit. Heartbeats wait only for membersEnd.
+	// record that is not about one partition. Heartbeats wait only for membersEnd.
 	end, membersEnd int64
 
 	// wakeAt is no later than any deadline in the group. Only Machine.setWake may change it, because it
@@ -115,7 +115,9 @@ func (g *group) apply(r record.Record, written time.Time, end int64) {
 		}
 		return
 	}
-	g.membersEnd, g.storedAt = end, written
+	if !r.Kind.PerPartition() {
+		g.membersEnd, g.storedAt = end, written
+	}
 	if r.Value != nil {
 		g.stored[r.Key] = r.Value
 	} else {
@@ -127,7 +129,7 @@ func (g *group) apply(r record.Record, written time.Time, end int64) {
 // it depends on.
 func (g *group) storedKeys() []record.Key {
 	return slices.SortedFunc(maps.Keys(g.stored), func(a, b record.Key) int {
-		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Partition, b.Partition))
 	})
 }
 

@@ -97,11 +97,11 @@ func (m *Machine) NextWake() time.Time {
 	return time.Time{}
 }
 
-// ScheduleOffsetCleanup makes the offset cleanup due at once in every group that has offsets. Call it
-// after a topic is deleted.
+// ScheduleOffsetCleanup makes the offset cleanup due at once in every group that has offsets, and in every
+// share group. Call it after a topic is deleted.
 func (m *Machine) ScheduleOffsetCleanup(now time.Time) {
 	for _, g := range m.groups {
-		if len(g.offsets) > 0 {
+		if len(g.offsets) > 0 || g.isShareGroup() {
 			g.cleanupAt = now
 			m.wakeBy(g, now)
 		}

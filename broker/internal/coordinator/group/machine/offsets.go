@@ -226,9 +226,13 @@ func (s *Step) deleteOffset(at topicPartition, subscribed func(string) bool) err
 }
 
 // cleanUpOffsets deletes the offsets that have expired or whose topic is gone. It deletes the group
-// too, if nothing is left, unless it is a share group.
+// too, if nothing is left. A share group and its state never expire.
 func (s *Step) cleanUpOffsets() {
 	g := s.group
+	if g.isShareGroup() {
+		s.deleteShareStates(func(topic metadata.TopicID) bool { return s.Image.Topic(topic) == nil })
+		return
+	}
 	subscribed := g.subscribed(s)
 	for _, at := range g.offsetsInOrder() {
 		offset := g.offsets[at]
@@ -238,7 +242,7 @@ func (s *Step) cleanUpOffsets() {
 			s.writeOffset(at, nil)
 		}
 	}
-	if len(s.records) == len(g.offsets) && g.empty() && len(g.pendingMembers)+len(g.pendingOffsets) == 0 && !g.isShareGroup() {
+	if len(s.records) == len(g.offsets) && g.empty() && len(g.pendingMembers)+len(g.pendingOffsets) == 0 {
 		s.deleteMemberRecords()
 		s.dropsGroup = true
 	}

@@ -118,10 +118,11 @@ func (s *Step) claimShareState(claim ShareStateUpdate, creator *shareStateCreato
 	if partition == nil {
 		return result, kerr.UnknownTopicID
 	}
-	if claim.LeaderEpoch < partition.LeaderEpoch {
+	// The state knows of a newer leader first if this broker's metadata lags.
+	state, found := s.group.shareState(claim.Partition)
+	if claim.LeaderEpoch < max(partition.LeaderEpoch, state.LeaderEpoch) {
 		return result, kafkaerr.New(kerr.FencedLeaderEpoch, "leader epoch %d is over", claim.LeaderEpoch)
 	}
-	state, found := s.group.shareState(claim.Partition)
 	if !found {
 		if state, err = creator.create(s.Image.Topic(claim.Partition.Topic), claim); err != nil {
 			return result, err
@@ -135,16 +136,20 @@ func (s *Step) claimShareState(claim ShareStateUpdate, creator *shareStateCreato
 // shareStateCreator makes the first state of a group's share partitions.
 type shareStateCreator struct {
 	subscribed func(topic string) bool
-	// firstSizes has, for each topic with state, its partition count when the group first read it.
 	firstSizes map[metadata.TopicID]int32
 }
 
 func (s *Step) newShareStateCreator(g *shareGroup) *shareStateCreator {
-	c := &shareStateCreator{subscribed: g.subscribed(s), firstSizes: map[metadata.TopicID]int32{}}
-	for p, state := range s.group.shareStates() {
-		c.firstSizes[p.Topic] = min(state.TopicPartitions, cmp.Or(c.firstSizes[p.Topic], state.TopicPartitions))
+	return &shareStateCreator{subscribed: g.subscribed(s), firstSizes: firstSizes(s.group.shareStates())}
+}
+
+// firstSizes returns, for each topic with state, its partition count when the group first read it.
+func firstSizes(states map[metadata.TopicIDPartition]record.ShareState) map[metadata.TopicID]int32 {
+	sizes := map[metadata.TopicID]int32{}
+	for p, state := range states {
+		sizes[p.Topic] = min(state.TopicPartitions, cmp.Or(sizes[p.Topic], state.TopicPartitions))
 	}
-	return c
+	return sizes
 }
 
 func (c *shareStateCreator) create(topic *metadata.Topic, claim ShareStateUpdate) (record.ShareState, error) {
@@ -162,13 +167,24 @@ func (c *shareStateCreator) create(topic *metadata.Topic, claim ShareStateUpdate
 	return state, nil
 }
 
-// ShareStates returns the state of each of a group's share partitions. Other groups have none.
+// ShareStates returns the state of each of a group's share partitions. Other groups have none. It includes the
+// added partitions that nobody has fetched from, since they are certain to start at 0.
 func (s *Step) ShareStates(id string) map[metadata.TopicIDPartition]record.ShareState {
 	s.readsOffsets = true
-	if g := s.find(id); g != nil {
-		return g.shareStates()
+	g := s.find(id)
+	if g == nil {
+		return nil
 	}
-	return nil
+	states := g.shareStates()
+	for topicID, size := range firstSizes(states) {
+		for topic := s.Image.Topic(topicID); topic != nil && size < topic.PartitionCount; size++ {
+			p := metadata.TopicIDPartition{Topic: topicID, Partition: size}
+			if _, found := states[p]; !found {
+				states[p] = record.ShareState{LeaderEpoch: -1}
+			}
+		}
+	}
+	return states
 }
 
 var errShareGroupNotEmpty = kafkaerr.New(kerr.NonEmptyGroup, "the share group has members; stop them first")

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -55,8 +56,8 @@ type Step struct {
 // Begin starts a step. The previous one must have finished.
 func (m *Machine) Begin(in Inputs) *Step { return &Step{Inputs: in, machine: m, config: &m.config} }
 
-// Records returns the records that are still to be appended. Offset records come first, and may be
-// split across batches. The other records must share one batch, so that they take effect together.
+// Records returns the records that are still to be appended. A batch may end after any record about one
+// partition. The other records must share one batch, so that they take effect together.
 func (s *Step) Records() []record.Record { return s.records }
 
 // Appended reports that the first count of Records have been appended, and that the log end offset is
@@ -98,11 +99,11 @@ func (s *Step) requiredOffset() int64 {
 	return s.group.membersEnd
 }
 
-// undo rebuilds the group's members from the log and fails its waiting requests. Offsets need no
-// undoing, because they change only once their records are appended.
+// undo rebuilds the group's members from the log and fails its waiting requests. Offsets and share states
+// need no undoing, because they change only once their records are appended.
 func (s *Step) undo() {
 	g := s.group
-	changedMembers := s.records[len(s.records)-1].Kind != record.KindOffsetCommit
+	changedMembers := slices.ContainsFunc(s.records, func(r record.Record) bool { return !r.Kind.PerPartition() })
 	if changedMembers || g.hasNoState() {
 		for _, m := range g.members().inJoinOrder() {
 			s.failDelayed(m, kerr.CoordinatorNotAvailable)

@@ -3,7 +3,8 @@
 //
 // A [Record] is a [Key] and a [Value]. The key's [Kind] decides the type of the value. A classic
 // group is stored as one record. A consumer, share or Streams group has two records of its own and three
-// for each member, which its [Schema] lists. Each committed offset is one record.
+// for each member, which its [Schema] lists. Each committed offset is one record, and so is the state of
+// each share partition.
 package record
 
 import (
@@ -42,6 +43,10 @@ const (
 	KindStreamsTopology                 Kind = 23 // StreamsTopology
 )
 
+// PerPartition reports whether records of the kind are about one partition. Such records do not depend on
+// each other, and the group's members do not depend on them.
+func (k Kind) PerPartition() bool { return k == KindOffsetCommit || k == KindShareState }
+
 // GroupMetadataVersion is the version in which a classic group's value is written.
 const GroupMetadataVersion = 3
 
@@ -49,8 +54,8 @@ const GroupMetadataVersion = 3
 type Key struct {
 	Kind  Kind
 	Group string
-	// Name is the topic for an offset, the member ID for a record about one member, and otherwise
-	// empty.
+	// Name is the topic for an offset, the topic's ID for a share partition, the member ID for a record
+	// about one member, and otherwise empty.
 	Name      string
 	Partition int32
 }
@@ -70,7 +75,7 @@ func (r Record) Encode() (key, value []byte) {
 	if formats[r.Kind].named {
 		key = kbin.AppendString(key, r.Name)
 	}
-	if r.Kind == KindOffsetCommit {
+	if r.Kind.PerPartition() {
 		key = kbin.AppendInt32(key, r.Partition)
 	}
 	if r.Value != nil {
@@ -101,6 +106,7 @@ var formats = map[Kind]struct {
 	KindShareMemberMetadata:           {named: true, decode: Share.Member.decode},
 	KindShareTargetAssignmentMember:   {named: true, decode: Share.Target.decode},
 	KindShareCurrentAssignment:        {named: true, decode: Share.Current.decode},
+	KindShareState:                    {named: true, decode: flexible(readShareState)},
 
 	KindStreamsGroupMetadata:            {decode: Streams.Group.decode},
 	KindStreamsTargetAssignmentMetadata: {decode: Streams.TargetEpoch.decode},
@@ -117,7 +123,7 @@ func Decode(key, value []byte) (Record, error) {
 	if formats[r.Kind].named {
 		r.Name = in.String()
 	}
-	if r.Kind == KindOffsetCommit {
+	if r.Kind.PerPartition() {
 		r.Partition = in.Int32()
 	}
 	if err := in.Complete(); err != nil {

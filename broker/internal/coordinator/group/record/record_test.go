@@ -11,6 +11,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/assignment"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/topology"
+	"github.com/ikada-io/ikada/broker/internal/share/inflight"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -21,7 +22,7 @@ var (
 	active, standby = assignment.Task{Subtopology: "0", Partition: 1}, assignment.Task{Role: assignment.Standby, Subtopology: "1", Partition: 2}
 )
 
-// golden pins the stored bytes. Kafka 4.4 reads each of them, and writes it back the same.
+// golden pins the stored bytes. Kafka 4.4 reads each of them but the share state, and writes it back the same.
 var golden = []struct {
 	record     Record
 	key, value string
@@ -67,6 +68,10 @@ var golden = []struct {
 		Epoch: 5, PreviousEpoch: 4, Assigned: assignment.Set{p0}, AssignmentEpochs: map[metadata.TopicIDPartition]int32{},
 	})},
 		"000e00016700016d", "0000000000050000000400020000000000000000000000000000000102000000000000"},
+	{Record{Key{KindShareState, "g", string(topic[:]), 3}, ShareState{Epoch: 9, Sequence: 2, LeaderEpoch: 5, TopicPartitions: 4, Progress: inflight.Progress{
+		Next: 30, Ranges: []inflight.Range{{First: 12, Last: 14, Deliveries: 2}, {First: 20, Last: 20, State: inflight.Rejected, Deliveries: 1}},
+	}}},
+		"271000016700100000000000000000000000000000000100000003", "0000000000000000000900000000000000020000000500000004000000000000001e0318040000020c0001000100"},
 
 	{Record{Key{KindStreamsGroupMetadata, "g", "", 0}, Streams.Group.Value(GroupEpoch{Epoch: 5, Hash: 9, ValidatedTopologyEpoch: 1, ShutdownBy: "m"})},
 		"0011000167", "000000000005000000000000000902000400000001904e016d"},
