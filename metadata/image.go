@@ -138,6 +138,11 @@ func (m *Image) GroupOverrides(group string) map[string]string {
 	return m.Overrides(Resource{GroupResource, group})
 }
 
+// GroupConfig returns the record of a group's overrides, or nil. It is the same pointer until they change.
+func (m *Image) GroupConfig(group string) *Config {
+	return m.configs.get(Resource{GroupResource, group})
+}
+
 // ConfiguredGroups lists the overrides of the groups that have any.
 func (m *Image) ConfiguredGroups() iter.Seq[*Config] {
 	return func(yield func(*Config) bool) {

@@ -36,8 +36,9 @@ func (s *Settings) DescribeGroup(overrides map[string]string) []Entry {
 	return s.describeOverridden(OfGroup, kmsg.ConfigSourceGroupConfig, overrides)
 }
 
-// describeOverridden leaves out the settings that the cluster's level does not have yet, and those without a value,
-// because tools copy a topic by creating one with all that is described.
+// describeOverridden leaves out the settings without a value, and a topic's defaults that the cluster's level does
+// not allow yet, because tools copy a topic by creating one with all that is described. A value from the broker's
+// file is in effect at any level, so it is always shown.
 func (s *Settings) describeOverridden(scope Scope, source kmsg.ConfigSource, overrides map[string]string) []Entry {
 	entries := make([]Entry, 0, len(scope.rows()))
 	for key, row := range scope.rows() {
@@ -50,7 +51,7 @@ func (s *Settings) describeOverridden(scope Scope, source kmsg.ConfigSource, ove
 			}
 			entry.Value, entry.Null, entry.Source = normal, false, source
 			entry.Synonyms = slices.Insert(entry.Synonyms, 0, Synonym{key, text, source})
-		} else if row.unset || !row.existsAt(s.level, entry.Value) {
+		} else if row.unset || scope == OfTopic && !s.isGiven(row) && !row.existsAt(s.level, scope, entry.Value) {
 			continue
 		}
 		entries = append(entries, entry)

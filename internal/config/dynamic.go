@@ -56,14 +56,21 @@ func (s *Settings) CheckDynamic() error {
 	return nil
 }
 
-// CheckReachable refuses overrides under which no client could connect, not even one to undo them.
-func (s *Settings) CheckReachable() error {
-	admits := func(override AddressLimit) bool { return override.Limit > 0 }
-	if MaxConnectionsPerIP.Get(s) == 0 && !slices.ContainsFunc(MaxConnectionsOverrides.Get(s), admits) {
-		return kafkaerr.New(kerr.InvalidRequest, "%s=0 would keep every client out; give some address a limit above 0 in %s",
+// CheckReachable refuses overrides under which no client could connect to a broker, not even one to undo them.
+// It counts on no broker's file, since the controller knows only its own. WithDynamic covers what a file adds.
+func CheckReachable(clusterDefaults, broker map[string]string) error {
+	s := Settings{layers: dynamicLayers(clusterDefaults, broker)}
+	if s.evaluate(); !s.admitsClients() {
+		return kafkaerr.New(kerr.InvalidRequest, "%s=0 would keep every client out; give some address a limit above 0 in %s, as a dynamic setting too",
 			MaxConnectionsPerIP.key(), MaxConnectionsOverrides.key())
 	}
 	return nil
+}
+
+// admitsClients reports whether any address may connect.
+func (s *Settings) admitsClients() bool {
+	admits := func(override AddressLimit) bool { return override.Limit > 0 }
+	return MaxConnectionsPerIP.Get(s) > 0 || slices.ContainsFunc(MaxConnectionsOverrides.Get(s), admits)
 }
 
 // readOverride parses the override of a topic or a group, which owner names for the messages.
@@ -85,4 +92,16 @@ func (s *Settings) Inherited(scope Scope, key string) (string, error) {
 		return "", kafkaerr.New(kerr.InvalidConfig, "%s is not a list setting, so items cannot be appended to it or subtracted", quote(key))
 	}
 	return s.describe(row).Value, nil
+}
+
+// NormalItem returns an item of a list setting in the spelling in which it is stored. So two items are the same
+// exactly if the setting takes them to be, whether or not it minds their case.
+func NormalItem(scope Scope, key, item string) string {
+	item = strings.TrimSpace(item)
+	if row := scope.rows()[key]; row != nil {
+		if _, normal, ok := row.parse(item); ok {
+			return normal
+		}
+	}
+	return item
 }

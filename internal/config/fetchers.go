@@ -2,6 +2,9 @@ package config
 
 import "runtime"
 
+// MaxReplicaFetchers is the highest num.replica.fetchers.
+const MaxReplicaFetchers = 256
+
 // cores is read once, because Go changes it when a container's limit changes.
 var cores = runtime.GOMAXPROCS(0)
 

@@ -10,6 +10,9 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
+// maxGroupValueBytes limits a group's override, because each of many groups may have its own in the metadata.
+const maxGroupValueBytes = 1024
+
 // Group is the configuration in force for one group. A group reads only the part for its own type, and
 // a classic group reads none.
 type Group struct {
@@ -47,7 +50,7 @@ type StreamsGroup struct {
 }
 
 // Group returns the broker's defaults with a group's overrides applied. The result must not be modified.
-// For a group without overrides it costs nothing, so requests call it each time.
+// For a group without overrides it costs nothing. Otherwise it parses them, so requests use a cache.
 //
 // An override that lies beyond this broker's bounds counts as the nearer bound. That happens when the bounds
 // have changed since it was set, or differ from the controller's.
@@ -95,6 +98,9 @@ func (s *Settings) CheckGroup(overrides map[string]string) (map[string]string, e
 		row := byGroupName[key]
 		if row == nil {
 			return nil, kafkaerr.New(kerr.InvalidConfig, "unknown group setting %s; %s", quote(key), groupKeyAdvice(key))
+		}
+		if size := len(overrides[key]); size > maxGroupValueBytes {
+			return nil, kafkaerr.New(kerr.InvalidConfig, "the value of group setting %s has %d bytes, and the limit is %d", key, size, maxGroupValueBytes)
 		}
 		value, normal, err := row.readOverride("group", key, overrides[key])
 		if err != nil {

@@ -46,6 +46,15 @@ func TestEveryGroupOverrideReachesItsField(t *testing.T) {
 	assert.Zero(t, testing.AllocsPerRun(10, func() { s.Group(nil) }))
 }
 
+func TestABrokerSetsTheTimingOfGroups(t *testing.T) {
+	s := loadLines(t, "group.streams.session.timeout.ms=900 group.streams.heartbeat.interval.ms=300 group.share.min.record.lock.duration.ms=1000")
+	assert.Empty(t, s.Notices())
+	assert.Equal(t, Membership{SessionTimeout: 900 * time.Millisecond, HeartbeatInterval: 300 * time.Millisecond}, s.Group(nil).Streams.Membership)
+	overrides, err := s.CheckGroup(overridesIn("share.record.lock.duration.ms=1000"))
+	require.NoError(t, err)
+	assert.Equal(t, time.Second, s.Group(overrides).Share.RecordLockDuration)
+}
+
 func TestRefusedGroupOverrides(t *testing.T) {
 	s := loadLines(t, "group.share.min.session.timeout.ms=1000")
 	for want, overrides := range map[string]string{
@@ -56,6 +65,7 @@ func TestRefusedGroupOverrides(t *testing.T) {
 		`with group.consumer.min.session.timeout.ms=45000`:                           "consumer.session.timeout.ms=44999",
 		`share.heartbeat.interval.ms=5000 must be below share.session.timeout.ms=50`: "share.session.timeout.ms=5000",
 		`Ikada has one task assignor`:                                                "streams.assignor.name=other",
+		`has 1025 bytes, and the limit is 1024`:                                      "streams.rack.aware.assignment.tags=" + strings.Repeat("t", 1025),
 	} {
 		_, err := s.CheckGroup(overridesIn(overrides))
 		assert.ErrorIs(t, err, kerr.InvalidConfig)

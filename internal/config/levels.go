@@ -43,9 +43,20 @@ func (k Key[T]) addedUnless(earlier T) Key[T] {
 	return k.addedValues(func(value T) bool { return any(value) != any(earlier) })
 }
 
+// addedForBrokers marks a setting that earlier binaries know only as a topic's.
+func (k Key[T]) addedForBrokers() Key[T] {
+	k.brokerKeyIsAdded = true
+	return k
+}
+
 // existsAt reports whether every binary that supports a cluster level understands text as an override.
-func (row *setting) existsAt(level int32, text string) bool {
-	if level >= version.LevelAddedSettings || row.isAdded == nil {
+func (row *setting) existsAt(level int32, scope Scope, text string) bool {
+	switch {
+	case level >= version.LevelAddedSettings:
+		return true
+	case scope == OfGroup, scope == OfBroker && row.brokerKeyIsAdded:
+		return false
+	case row.isAdded == nil:
 		return true
 	}
 	value, _, ok := row.parse(text)
@@ -56,7 +67,7 @@ func (row *setting) existsAt(level int32, text string) bool {
 // A broker on an earlier binary would ignore them, and might then delete records that a topic is meant to keep.
 func CheckLevel(scope Scope, overrides map[string]string, level int32) error {
 	for _, key := range slices.Sorted(maps.Keys(overrides)) {
-		if level < version.LevelAddedSettings && (scope == OfGroup || !scope.rows()[key].existsAt(level, overrides[key])) {
+		if !scope.rows()[key].existsAt(level, scope, overrides[key]) {
 			return kafkaerr.New(kerr.InvalidConfig, "%s=%s needs cluster level %d, and the cluster is at level %d; run 'ikada cluster upgrade finalize'",
 				key, quote(overrides[key]), version.LevelAddedSettings, level)
 		}

@@ -155,6 +155,10 @@ func (s *Settings) checkAgreement() error {
 	if minCompactionLag.Get(s) > maxCompactionLag.Get(s) {
 		errs = append(errs, s.outOfOrder(minCompactionLag.setting, maxCompactionLag.setting))
 	}
+	if !s.admitsClients() {
+		errs = append(errs, fmt.Errorf("%s would keep every client out; give some address a limit above 0 in %s",
+			s.cite(MaxConnectionsPerIP.setting), MaxConnectionsOverrides.key()))
+	}
 	strongest, _ := s.given(brokerID.setting)
 	for o := range s.occurrences(brokerID.setting) {
 		if l := s.layers[o.depth]; o.depth == strongest.depth && o.value != strongest.value {

@@ -34,6 +34,8 @@ type setting struct {
 	emptyIsText bool
 	// isAdded, unless it is nil, picks the values that need version.LevelAddedSettings as overrides.
 	isAdded func(value any) bool
+	// brokerKeyIsAdded means that every value needs that level as an override of brokers.
+	brokerKeyIsAdded bool
 	// least and most, where they are not nil, are the broker's settings that bound a group's override.
 	least, most *setting
 

@@ -92,7 +92,7 @@ var (
 		"Whether topics can be deleted.")
 	ReplicaLagTimeMax = define(sectionCluster, "replica.lag.time.max.ms", longMillis(1), "30000",
 		"How long a follower may stay behind before it leaves the in-sync replicas.")
-	numReplicaFetchers = define(sectionCluster, "num.replica.fetchers", whole[int32](kmsg.ConfigTypeInt, 0, 256), "0",
+	numReplicaFetchers = define(sectionCluster, "num.replica.fetchers", whole[int32](kmsg.ConfigTypeInt, 0, MaxReplicaFetchers), "0",
 		"The number of connections that a follower keeps to each leader, for each of its data directories. Each is served by one core at a time. 0 means one for every four cores, from 1 to 8.").changesLive()
 	// ReadsByRack says whether a leader sends consumers to a follower in their rack.
 	ReadsByRack = define(sectionCluster, "replica.selector.class", replicaSelector, rackAwareSelector,
@@ -122,7 +122,7 @@ var (
 	MaxConnectionsPerIP = define(sectionRequests, "max.connections.per.ip", integer(0), "2147483647",
 		"The maximum number of client connections from one address. Lowering it closes none that are open.").changesLive()
 	MaxConnectionsOverrides = define(sectionRequests, "max.connections.per.ip.overrides", describedAs(kmsg.ConfigTypeString, listOf(addressLimit)), "",
-		"Limits that replace max.connections.per.ip for particular addresses.").changesLive().describedEmpty()
+		"Limits that replace max.connections.per.ip for particular addresses. If that is 0, they must admit some address, and a broker whose file has the 0 ignores a dynamic list that admits none.").changesLive().describedEmpty()
 	MaxProducers = define(sectionRequests, "cluster.max.producers.per.partition", integer(1), "250000",
 		"The maximum number of idempotent producers that a partition remembers. Further ones are refused until some expire.")
 	ConnectionsMaxIdle = define(sectionRequests, "connections.max.idle.ms",

@@ -97,7 +97,7 @@ var (
 		"The largest record batch that is accepted, after compression.")
 	_ = perTopic("max.decompressed.message.bytes", "max.decompressed.message.bytes", whole[int32](kmsg.ConfigTypeInt, 1, math.MaxInt32-8), "2147483639",
 		func(t *Topic, v int32) { t.MaxDecompressedMessageBytes = v },
-		"The largest record that is accepted in a compressed batch, after decompression.").added()
+		"The largest record that is accepted in a compressed batch, after decompression. Whatever it is, a whole batch may decompress to at most 128 MiB.").added()
 	_ = perTopic("compression.type", "compression.type", oneOf("producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"), "producer",
 		func(t *Topic, v string) { t.Compression = v },
 		"The codec in which batches are stored. With producer they stay as they were sent.")
@@ -120,13 +120,13 @@ var (
 	_ = perTopic("compression.gzip.level", "compression.gzip.level",
 		integer(-1).where("-1, or a whole number from 1 to 9", func(n int32) bool { return n != 0 && n <= 9 }), "-1",
 		func(t *Topic, v int32) { t.gzipLevel = v },
-		"The level at which the broker compresses if compression.type is gzip. -1 is the codec's default.").addedUnless(-1)
+		"The level at which the broker compresses if compression.type is gzip. -1 is the codec's default.").addedUnless(-1).addedForBrokers()
 	_ = perTopic("compression.lz4.level", "compression.lz4.level", whole[int32](kmsg.ConfigTypeInt, 1, 17), "9",
 		func(t *Topic, v int32) { t.lz4Level = v },
-		"The same for lz4. As in Kafka, 9 picks the fast compressor, and any other level the thorough one.").addedUnless(9)
+		"The same for lz4. As in Kafka, 9 picks the fast compressor, and any other level the thorough one.").addedUnless(9).addedForBrokers()
 	_ = perTopic("compression.zstd.level", "compression.zstd.level", whole[int32](kmsg.ConfigTypeInt, -131072, 22), "3",
 		func(t *Topic, v int32) { t.zstdLevel = v },
-		"The same for zstd, which has four steps here: up to 2, 3 to 5, 6 to 9, and 10 or more.").addedUnless(3)
+		"The same for zstd, which has four steps here: up to 2, 3 to 5, 6 to 9, and 10 or more.").addedUnless(3).addedForBrokers()
 )
 
 // internalSegmentBytes is a setting that Kafka has for its own tests, and describes only if it is set.

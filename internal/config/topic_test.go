@@ -90,6 +90,26 @@ func TestDescribedTopicCanBeCreated(t *testing.T) {
 	}
 }
 
+func TestWhatABrokersFileSetsIsDescribedAtEveryLevel(t *testing.T) {
+	s := loadLines(t, "compression.zstd.level=6 max.decompressed.message.bytes=1000 log.retention.bytes=-2").AtLevel(version.MinLevel)
+	described := map[string]string{}
+	for _, entry := range s.DescribeTopic(nil) {
+		described[entry.Name] = entry.Value
+	}
+	assert.Subset(t, described, overridesIn("compression.zstd.level=6 max.decompressed.message.bytes=1000 retention.bytes=-2"))
+	assert.NotContains(t, described, DeadLetterQueueKey)
+}
+
+func TestABrokerKeepsItsFilesAddressesIfTheDynamicOnesAdmitNoClient(t *testing.T) {
+	const list = "max.connections.per.ip.overrides"
+	s := loadLines(t, "max.connections.per.ip=0 "+list+"=10.0.0.1:5")
+	for dynamic, want := range map[string]string{"": "10.0.0.1:5", "10.0.0.2:0": "10.0.0.1:5", "10.0.0.2:1": "10.0.0.2:1"} {
+		assert.Equal(t, want, entryNamed(s.WithDynamic(map[string]string{list: dynamic}, nil).DescribeBroker(), list).Value)
+	}
+	_, err := Load(Sources{Overrides: overridesIn("max.connections.per.ip=0")})
+	assert.ErrorContains(t, err, "would keep every client out")
+}
+
 func TestLayers(t *testing.T) {
 	static := loadLines(t, "log.retention.hours=1")
 	s := static.WithDynamic(map[string]string{"log.retention.ms": "30", "num.partitions": "9"}, map[string]string{"log.retention.ms": "20"})

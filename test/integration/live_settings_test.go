@@ -59,6 +59,7 @@ func TestTheLogLevelOfOneBrokerChangesUntilItStops(t *testing.T) {
 	requireCode(t, kerr.InvalidRequest, conn.setConfigs(loggers, "2", "root=DEBUG"))
 	require.Zero(t, debugLines())
 	require.Zero(t, conn.setConfigs(loggers, "1", "root=DEBUG"))
+	require.Equal(t, "User:ANONYMOUS", c.logs.FilterMessage("changing log levels").All()[0].ContextMap()["principal"])
 	levels, _ := conn.configs(loggers, "1")
 	require.Equal(t, "DEBUG", levels["raft"])
 	c.stop(1)

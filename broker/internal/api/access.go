@@ -122,8 +122,12 @@ func (c *caller) warn(message string, fields ...zap.Field) {
 	if skipped := a.skippedWarnings.Swap(0); skipped > 0 {
 		fields = append(fields, zap.Int64("skipped_warnings", skipped))
 	}
-	a.logger.Warn(message, append(fields,
-		zap.String("principal", c.Principal), zap.Stringer("client", c.address), zap.String("client_id", clip(c.clientID)))...)
+	a.logger.Warn(message, append(fields, c.logFields()...)...)
+}
+
+// logFields names the caller in a log entry.
+func (c *caller) logFields() []zap.Field {
+	return []zap.Field{zap.String("principal", c.Principal), zap.Stringer("client", c.address), zap.String("client_id", clip(c.clientID))}
 }
 
 // warnIfOverLimit logs err if it says that a request exceeded one of the broker's limits, and returns it.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
@@ -30,7 +29,6 @@ type configHandler struct {
 	controller *client.Client
 	replicas   *replication.ReplicaManager
 	logLevels  *loglevel.Levels
-	logger     *zap.Logger
 }
 
 // describeConfigs first lets this broker's partitions catch up with the metadata. A client that has

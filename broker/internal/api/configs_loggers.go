@@ -6,7 +6,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
@@ -26,7 +25,7 @@ func (h *configHandler) describeLoggers(broker string) (entries []config.Entry, 
 	return entries, nil
 }
 
-func (h *configHandler) alterLoggers(requested kmsg.IncrementalAlterConfigsRequestResource, validateOnly bool) error {
+func (h *configHandler) alterLoggers(c *caller, requested kmsg.IncrementalAlterConfigsRequestResource, validateOnly bool) error {
 	edits, err := editsOf(requested)
 	if err != nil {
 		return err
@@ -45,9 +44,5 @@ func (h *configHandler) alterLoggers(requested kmsg.IncrementalAlterConfigsReque
 			return kafkaerr.New(kerr.InvalidRequest, "the level of a logger can only be set or deleted")
 		}
 	}
-	if err := h.logLevels.Change(changes, validateOnly); err != nil || validateOnly {
-		return err
-	}
-	h.logger.Info("log levels have been changed", zap.Any("levels", changes))
-	return nil
+	return h.logLevels.Change(changes, validateOnly, c.logFields()...)
 }

@@ -88,7 +88,7 @@ func New(o Options) *Service {
 				image: o.Image, transactions: o.Transactions, groups: o.Groups, replicas: o.Replicas, autoTopics: autoTopics, logger: o.Logger,
 			},
 			topics:   &topicHandler{image: o.Image, settings: o.Settings, controller: o.Controller},
-			configs:  &configHandler{self: self, image: o.Image, settings: o.Settings, controller: o.Controller, replicas: o.Replicas, logLevels: o.LogLevels, logger: o.Logger},
+			configs:  &configHandler{self: self, image: o.Image, settings: o.Settings, controller: o.Controller, replicas: o.Replicas, logLevels: o.LogLevels},
 			cluster:  &clusterHandler{image: o.Image, settings: o.Settings, controller: o.Controller},
 			security: &securityHandler{image: o.Image, controller: o.Controller},
 			admin: &adminHandler{

@@ -23,7 +23,7 @@ import (
 const root = "root"
 
 // loggers has the names that the broker's parts give their loggers.
-var loggers = []string{"api", "gossip", "group", "http", "raft", "replication", root, "storage", "txn"}
+var loggers = []string{"api", "gossip", "group", "http", "raft", "replication", root, "share", "storage", "txn"}
 
 // level is one of Kafka's levels, with the least severe entry that it lets through.
 type level struct {
@@ -39,7 +39,7 @@ var levels = []level{
 
 // Levels holds the levels that have been set on one broker's loggers. It is safe for concurrent use.
 type Levels struct {
-	supplied zapcore.LevelEnabler
+	supplied *zap.Logger
 
 	// mu serializes changes. Readers only load set, whose map is never modified.
 	mu  sync.Mutex
@@ -48,7 +48,7 @@ type Levels struct {
 
 // Wrap returns a logger that writes to log whatever the returned Levels let through.
 func Wrap(log *zap.Logger) (*zap.Logger, *Levels) {
-	l := &Levels{supplied: log.Core()}
+	l := &Levels{supplied: log}
 	l.set.Store(new(map[string]level))
 	return log.WithOptions(zap.WrapCore(func(inner zapcore.Core) zapcore.Core { return core{inner, l} })), l
 }
@@ -65,7 +65,7 @@ func (l *Levels) of(logger string) (level, bool) {
 
 // Describe returns the level that is in effect for each logger.
 func (l *Levels) Describe() map[string]string {
-	initial := levels[slices.IndexFunc(levels, func(v level) bool { return l.supplied.Enabled(v.least) || v.least == zapcore.InvalidLevel })]
+	initial := levels[slices.IndexFunc(levels, func(v level) bool { return l.supplied.Core().Enabled(v.least) || v.least == zapcore.InvalidLevel })]
 	described := map[string]string{}
 	for _, logger := range loggers {
 		described[logger] = initial.name
@@ -77,7 +77,8 @@ func (l *Levels) Describe() map[string]string {
 }
 
 // Change sets the levels of some loggers, all or none. A nil level makes a logger follow the root again.
-func (l *Levels) Change(changes map[string]*string, validateOnly bool) error {
+// The change is logged with the fields of requester. That entry bypasses the levels, so that none can hide it.
+func (l *Levels) Change(changes map[string]*string, validateOnly bool, requester ...zap.Field) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	next := map[string]level{}
@@ -99,6 +100,7 @@ func (l *Levels) Change(changes map[string]*string, validateOnly bool) error {
 		}
 	}
 	if !validateOnly {
+		l.supplied.With(requester...).Warn("changing log levels", zap.Any("levels", changes))
 		l.set.Store(&next)
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
+	"github.com/ikada-io/ikada/broker/internal/dynconfig"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
@@ -32,7 +33,8 @@ type Options struct {
 
 // Manager holds the share sessions and share partitions of one broker. It is safe for concurrent use.
 type Manager struct {
-	options Options
+	options  Options
+	settings dynconfig.Groups
 	// ctx ends when Close is called, and goroutines counts those of all groups.
 	ctx        context.Context
 	cancel     context.CancelFunc
@@ -60,7 +62,7 @@ func (m *Manager) Close() {
 
 // settingsOf returns the settings that are in force for a group.
 func (m *Manager) settingsOf(id string) *config.ShareGroup {
-	return &m.options.Settings().Group(m.options.Image().GroupOverrides(id)).Share
+	return &m.settings.For(m.options.Settings(), m.options.Image(), id).Share
 }
 
 // groupOrNew returns a group, and starts it if it is new. The caller holds mu.

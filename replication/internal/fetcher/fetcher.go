@@ -144,8 +144,8 @@ func (p *Partition) Misplaced() bool {
 func (m *Manager) fetcherFor(key metadata.TopicIDPartition, leader, logDir int32) fetcherID {
 	// The multiplier scatters a topic's partitions, of which one leader often has every third.
 	hash := binary.BigEndian.Uint32(key.Topic[:]) + uint32(key.Partition)*2654435761>>16
-	perDir := m.perLogDir.Load()
-	return fetcherID{leader, int32(uint32(logDir)*perDir + hash%perDir)}
+	// A directory's indexes do not depend on the setting, so two directories share no fetcher while it changes.
+	return fetcherID{leader, logDir*config.MaxReplicaFetchers + int32(hash%m.perLogDir.Load())}
 }
 
 // Add starts to fetch a partition from a leader. The Partition that was last added for key must have

@@ -35,6 +35,10 @@ func TestAddingMisplacedPartitionsAgainGivesTheNewNumberOfFetchers(t *testing.T)
 				continue
 			}
 			partitions[i] = m.Add(metadata.TopicIDPartition{Partition: int32(i)}, 2, int32(i/20), nil)
+			for _, other := range partitions {
+				require.False(t, other != nil && other.fetcher == partitions[i].fetcher && other.logDir != partitions[i].logDir,
+					"log directories share no fetcher, even during the change")
+			}
 		}
 		require.Len(t, m.fetchers, 2*count, "for each of two log directories")
 	}

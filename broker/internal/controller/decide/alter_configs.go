@@ -131,7 +131,7 @@ func applyEdits(d *Draft, change ConfigChange) (map[string]string, error) {
 			if own, overridden := values[edit.Key]; overridden {
 				list = own
 			}
-			values[edit.Key] = editList(list, edit)
+			values[edit.Key] = editList(scopes[change.Resource.Kind], list, edit)
 		default:
 			return nil, kafkaerr.New(kerr.InvalidRequest, "%d is not an operation on a setting", edit.Op)
 		}
@@ -141,18 +141,16 @@ func applyEdits(d *Draft, change ConfigChange) (map[string]string, error) {
 
 // editList appends to or subtracts from a comma-separated list. The result may have repeated or empty
 // items, which validation removes afterwards.
-func editList(list string, edit ConfigEdit) string {
+func editList(scope config.Scope, list string, edit ConfigEdit) string {
 	if edit.Op == kmsg.IncrementalAlterConfigOpAppend {
 		return list + "," + edit.Value
 	}
 	unwanted := map[string]bool{}
 	for item := range strings.SplitSeq(edit.Value, ",") {
-		if item = strings.TrimSpace(item); edit.Key != config.CordonedLogDirsKey { // Only paths keep their case.
-			item = strings.ToLower(item)
-		}
-		unwanted[item] = true
+		unwanted[config.NormalItem(scope, edit.Key, item)] = true
 	}
-	return strings.Join(slices.DeleteFunc(strings.Split(list, ","), func(item string) bool { return unwanted[item] }), ",")
+	isUnwanted := func(item string) bool { return unwanted[config.NormalItem(scope, edit.Key, item)] }
+	return strings.Join(slices.DeleteFunc(strings.Split(list, ","), isUnwanted), ",")
 }
 
 func checkValueSizes(values map[string]string) error {
@@ -182,14 +180,13 @@ func checkOverrides(d *Draft, resource metadata.Resource, values map[string]stri
 		return nil, err
 	}
 	if resource != clusterDefaults {
-		settings := d.static.WithDynamic(d.image.Overrides(clusterDefaults), normal)
-		return normal, cmp.Or(settings.CheckDynamic(), settings.CheckReachable())
+		defaults := d.image.Overrides(clusterDefaults)
+		return normal, cmp.Or(d.static.WithDynamic(defaults, normal).CheckDynamic(), config.CheckReachable(defaults, normal))
 	}
-	settings := d.static.WithDynamic(normal, nil)
-	err = cmp.Or(settings.CheckDynamic(), settings.CheckReachable())
+	err = cmp.Or(d.static.WithDynamic(normal, nil).CheckDynamic(), config.CheckReachable(normal, nil))
 	for broker := range d.image.Brokers() {
 		if own := d.image.Overrides(brokerResource(broker.ID)); own != nil && err == nil {
-			err = d.static.WithDynamic(normal, own).CheckReachable()
+			err = config.CheckReachable(normal, own)
 		}
 	}
 	return normal, err

@@ -112,7 +112,7 @@ func TestAddedOverridesNeedTheirLevel(t *testing.T) {
 	for resource, edits := range map[metadata.Resource][]string{
 		groupResource("g"): {"consumer.session.timeout.ms=50000"},
 		topicResource("t"): {"errors.deadletterqueue.group.enable=false", "cleanup.policy=", "compression.zstd.level=6", "retention.bytes=-2"},
-		clusterDefaults:    {"errors.deadletterqueue.topic.name.prefix=dead."},
+		clusterDefaults:    {"errors.deadletterqueue.topic.name.prefix=dead.", "compression.gzip.level=-1", "compression.lz4.level=9", "compression.zstd.level=3"},
 	} {
 		before, after := newFixtureAt(t, version.LevelAddedSettings-1, 1), newFixtureAt(t, version.LevelAddedSettings, 1)
 		before.partitionOn([]int32{1})
@@ -122,4 +122,25 @@ func TestAddedOverridesNeedTheirLevel(t *testing.T) {
 			require.NoError(t, after.alter(resource, edit))
 		}
 	}
+}
+
+func TestSubtractingMindsTheCaseOnlyWhereTheSettingDoes(t *testing.T) {
+	const tags = "streams.rack.aware.assignment.tags"
+	f := newFixtureAt(t, version.LevelAddedSettings, 1)
+	require.NoError(t, f.alter(groupResource("g"), tags+"=Zone,zone,Row", tags+"-=Zone, row"))
+	require.Equal(t, "zone,Row", f.image.GroupOverrides("g")[tags])
+
+	f.partitionOn([]int32{1})
+	require.NoError(t, f.alter(topicResource("t"), "cleanup.policy=Compact, DELETE", "cleanup.policy-=Delete"))
+	require.Equal(t, "compact", f.image.Overrides(topicResource("t"))["cleanup.policy"])
+}
+
+func TestTheControllersFileDoesNotDecideWhetherABrokerStaysReachable(t *testing.T) {
+	const limit, list = "max.connections.per.ip=0", "max.connections.per.ip.overrides="
+	f := newFixtureAt(t, version.LevelAddedSettings, 2, list+"10.0.0.1:5")
+	require.ErrorIs(t, f.alter(brokerResource(2), limit), kerr.InvalidRequest)
+	require.ErrorIs(t, f.alter(clusterDefaults, limit), kerr.InvalidRequest)
+	require.NoError(t, f.alter(clusterDefaults, list+"10.0.0.1:5"))
+	require.NoError(t, f.alter(brokerResource(2), limit))
+	require.ErrorIs(t, f.alter(clusterDefaults, list+"10.0.0.1:0"), kerr.InvalidRequest)
 }

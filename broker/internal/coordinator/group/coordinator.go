@@ -25,6 +25,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/coordinator"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/machine"
+	"github.com/ikada-io/ikada/broker/internal/dynconfig"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/internaltopic"
@@ -65,7 +66,7 @@ type Coordinator struct {
 
 // New returns a coordinator that leads no partition yet.
 func New(options Options) *Coordinator {
-	settings := options.Settings
+	settings, groups := options.Settings, new(dynconfig.Groups)
 	c := &Coordinator{
 		logger:        options.Logger,
 		limitWarnings: rate.Sometimes{First: 50, Interval: time.Second},
@@ -78,7 +79,7 @@ func New(options Options) *Coordinator {
 			InitialRebalanceDelay:  config.GroupInitialRebalanceDelay.Get(settings),
 			MaxGroups:              int(config.MaxGroups.Get(settings)),
 			MaxClassicMembers:      int(config.GroupMaxSize.Get(settings)),
-			Group:                  func(id string) *config.Group { return settings.Group(options.Image().GroupOverrides(id)) },
+			Group:                  func(id string) *config.Group { return groups.For(settings, options.Image(), id) },
 			MaxConsumerMembers:     int(config.ConsumerGroupMaxSize.Get(settings)),
 			MaxShareMembers:        int(config.ShareGroupMaxSize.Get(settings)),
 			MaxStreamsMembers:      int(config.StreamsGroupMaxSize.Get(settings)),
