@@ -215,6 +215,8 @@ func (n *node) ControllerContact() time.Time {
 	return time.Now()
 }
 
+func (n *node) MetadataCurrentAt() time.Time { return n.ControllerContact() }
+
 func (n *node) DialLeader(ctx context.Context, address metadata.NodeID, _ peer.Stream) (net.Conn, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

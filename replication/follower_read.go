@@ -79,6 +79,13 @@ func (m *ReplicaManager) hearsController() bool {
 	return time.Since(m.options.Cluster.ControllerContact()) <= m.sessionTimeout
 }
 
+// hasCurrentMetadata reports whether a consumer may wait at a follower for more records. A broker can send heartbeats
+// and yet get no metadata. Its followers then miss the end of their epoch, after which the leader tells them nothing.
+// The leader cannot see that state, and may keep naming them, so they still serve the records that they have.
+func (m *ReplicaManager) hasCurrentMetadata() bool {
+	return time.Since(m.options.Cluster.MetadataCurrentAt()) <= m.sessionTimeout
+}
+
 // noteLeaderHighWatermark follows each response with records. The caller holds partition.mu.
 func (f *follower) noteLeaderHighWatermark(offset int64) {
 	if behind := f.partition.LogEndOffset() < offset; f.reads.behind.Swap(behind) != behind {
@@ -121,7 +128,7 @@ func (r FollowerReader) EndOfEpoch(epoch int32) (found int32, end int64, err err
 // truncated during the read. A caller that watches the partition first therefore misses no such change.
 func (r FollowerReader) Consume(offset int64, isolation Isolation, maxBytes int, atLeastOne bool) (storage.Slice, []storage.AbortedTxn, error) {
 	records, aborted, err := r.Partition().consume(offset, r.HighWatermark(), isolation, maxBytes, atLeastOne)
-	if !r.follower.canServe() {
+	if !r.follower.canServe() || records.Len() == 0 && !r.Partition().manager.hasCurrentMetadata() {
 		records.Release()
 		return storage.Slice{}, nil, kerr.NotLeaderForPartition
 	}

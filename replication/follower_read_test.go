@@ -100,6 +100,27 @@ func TestAFollowerRefusesConsumers(t *testing.T) {
 	}
 }
 
+func TestAFollowerWithOldMetadataServesWhatItHasButLetsNoConsumerWait(t *testing.T) {
+	withTimers(t, oneLogDir, func(t *testing.T, b *loneBroker) {
+		key, _ := b.followWithOneCommitted()
+		watch := NewWatch[string]()
+		defer watch.Add(b.manager.Partition(key), "reader").Close()
+		time.Sleep(b.manager.sessionTimeout / 10)
+		require.Empty(t, watch.Take())
+
+		b.metadataAge.Store(int64(b.manager.sessionTimeout) + 1)
+		time.Sleep(b.manager.sessionTimeout / 10)
+		require.NotEmpty(t, watch.Take(), "a waiting fetch is woken")
+		require.EqualValues(t, 1, b.readAsFollower(key, 0))
+		reader, _ := b.manager.FollowerReader(key, 0, 1)
+		_, _, err := reader.Consume(1, ReadUncommitted, 1<<20, true)
+		require.ErrorIs(t, err, kerr.NotLeaderForPartition)
+
+		b.metadataAge.Store(0)
+		require.EqualValues(t, 1, b.readAsFollower(key, 1))
+	})
+}
+
 func TestAFollowerOnAHungDiskHasItsClientsReleasedOnce(t *testing.T) {
 	withWatchedDisks(t, []string{"/a"}, func(t *testing.T, b *loneBroker) {
 		key, leader := b.followWithOneCommitted()

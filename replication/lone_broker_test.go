@@ -40,6 +40,8 @@ type loneBroker struct {
 	lost       atomic.Int32
 	// controllerSilence is how long ago the controller last answered.
 	controllerSilence atomic.Int64
+	// metadataAge is how long ago the image was last current.
+	metadataAge atomic.Int64
 	// stream is the one that broker 2 follows with.
 	stream peer.Stream
 }
@@ -94,6 +96,10 @@ func newLoneBroker(t *testing.T, id int32, logDirs []string, cluster func(*loneB
 func (b *loneBroker) Image() *metadata.Image { return b.image.Load() }
 func (b *loneBroker) ControllerContact() time.Time {
 	return time.Now().Add(-time.Duration(b.controllerSilence.Load()))
+}
+
+func (b *loneBroker) MetadataCurrentAt() time.Time {
+	return time.Now().Add(-time.Duration(b.metadataAge.Load()))
 }
 
 func (b *loneBroker) DialLeader(_ context.Context, _ metadata.NodeID, name peer.Stream) (net.Conn, error) {

@@ -34,9 +34,10 @@ func (f *follower) forgetReaders() {
 
 // readFollowerChecks is what runContactChecks remembers from one call of check to the next.
 type readFollowerChecks struct {
-	// These are the inputs of canServe whose changes no partition reports, as of the last complete check.
+	// These are the inputs of canServe and Consume whose changes no partition reports, as of the last complete check.
 	version         uint64
 	hearsController bool
+	currentMetadata bool
 	hungDisk        *diskwatch.Disk
 	silentLeaders   []int32
 	// incomplete means that a partition was busy, so that the check must be repeated.
@@ -46,15 +47,17 @@ type readFollowerChecks struct {
 
 func (c *readFollowerChecks) check(m *ReplicaManager, now time.Time) {
 	image := m.options.Cluster.Image()
-	hearsController, hungDisk := m.hearsController(), m.options.Logs.Disks().Hung()
+	hearsController, currentMetadata, hungDisk := m.hearsController(), m.hasCurrentMetadata(), m.options.Logs.Disks().Hung()
 	var silentLeaders []int32
 	for broker := range image.Brokers() {
 		if !m.hearsLeader(broker.ID) {
 			silentLeaders = append(silentLeaders, broker.ID)
 		}
 	}
-	if c.incomplete || c.version != image.Version() || c.hearsController != hearsController || c.hungDisk != hungDisk || !slices.Equal(c.silentLeaders, silentLeaders) {
-		c.version, c.hearsController, c.hungDisk, c.silentLeaders = image.Version(), hearsController, hungDisk, silentLeaders
+	if c.incomplete || c.version != image.Version() || c.hearsController != hearsController || c.currentMetadata != currentMetadata ||
+		c.hungDisk != hungDisk || !slices.Equal(c.silentLeaders, silentLeaders) {
+		c.version, c.hearsController, c.currentMetadata = image.Version(), hearsController, currentMetadata
+		c.hungDisk, c.silentLeaders = hungDisk, silentLeaders
 		c.incomplete = !m.wakeUnservedReaders()
 	}
 	if now.Sub(c.lastExpiry) >= readerLinger {
@@ -77,7 +80,7 @@ func (m *ReplicaManager) wakeUnservedReaders() (complete bool) {
 			}
 		case !f.isCurrent():
 			m.readFollowers.Delete(f)
-		case f.canServe():
+		case f.canServe() && m.hasCurrentMetadata():
 		case p.mu.TryLock():
 			p.notifyWatchers()
 			p.mu.Unlock()

@@ -29,6 +29,8 @@ type Cluster interface {
 	Image() *metadata.Image
 	// ControllerContact is when the controller last answered this broker.
 	ControllerContact() time.Time
+	// MetadataCurrentAt is when Image was last known to have all that the controller had.
+	MetadataCurrentAt() time.Time
 	// DialLeader opens a connection that ends in the other broker's ServeFollower.
 	DialLeader(ctx context.Context, node metadata.NodeID, name peer.Stream) (net.Conn, error)
 }

@@ -114,6 +114,22 @@ func TestFetchFromAFollower(t *testing.T) {
 	})
 }
 
+func TestMetricsShowReadsFromFollowers(t *testing.T) {
+	t.Parallel()
+	c := newRackCluster(t)
+	leader, follower := c.dial(1), c.dial(2)
+	leader.mustProduce("t", 0, batchOf("a"))
+	c.awaitFollowerServes(2, 0)
+	size := len(leader.fetch(fetchInRack("r1", 0))[0].RecordBatches)
+	require.EqualValues(t, size, c.total("ikada_follower_read_bytes_total"), "the leader's own read does not count")
+	require.Positive(t, c.total(`ikada_fetch_redirects_total{to="follower"}`))
+
+	const sentBack = `ikada_fetch_redirects_total{to="leader"}`
+	before := c.total(sentBack)
+	follower.fetch(fetchInRack("r2", 99))
+	require.Equal(t, before+1, c.total(sentBack))
+}
+
 func TestTheLeaderSelectorKeepsConsumersAtTheLeader(t *testing.T) {
 	t.Parallel()
 	c := newRackCluster(t, "replica.selector.class=org.apache.kafka.common.replica.LeaderSelector")
@@ -179,4 +195,9 @@ func TestAConsumerReadsInItsRackAndOutlivesThatBroker(t *testing.T) {
 		c.start(2)
 		eventually.True(t, "the consumer returns to its rack", func() bool { return shareOfRack() > 0.99 })
 	}
+
+	o := c.adminClient()
+	require.NoError(t, o.reassign("t", 1, 3))
+	o.awaitNoReassignments()
+	eventually.True(t, "the consumer leaves the replica that was removed", func() bool { return shareOfRack() < 0.01 })
 }

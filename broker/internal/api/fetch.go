@@ -62,8 +62,7 @@ func (h *fetchHandler) fetch(ctx context.Context, c *connection, body kmsg.Reque
 
 	partitions := session.ToSend()
 	for _, p := range partitions {
-		c.metrics.Error(kmsg.Fetch, kafkaerr.Code(p.Result.Err))
-		c.metrics.Read(p.Result.Topic, p.Result.Records.Len())
+		c.countFetched(&p.Result)
 	}
 	err = encodeFetch(reply, request, fetchHead{sessionID: session.ID()}, partitions, func(p *fetchsession.Partition) *leaderHint {
 		image := h.image()
@@ -71,6 +70,17 @@ func (h *fetchHandler) fetch(ctx context.Context, c *connection, body kmsg.Reque
 	})
 	session.Sent()
 	return err
+}
+
+// countFetched adds one partition of a response to the metrics.
+func (c *connection) countFetched(r *fetchsession.Result) {
+	c.metrics.Error(kmsg.Fetch, kafkaerr.Code(r.Err))
+	c.metrics.Read(r.Topic, r.Records.Len())
+	if r.FromFollower {
+		c.metrics.ReadFromFollower(r.Records.Len())
+	} else if r.Redirect != fetchsession.NoRedirect {
+		c.metrics.Redirected(r.Redirect == fetchsession.ToLeader)
+	}
 }
 
 // awaitRecords reads the session's partitions, and again whenever one changes, until there is enough

@@ -37,6 +37,7 @@ func (h *fetchHandler) readReplica(ctx context.Context, c *caller, read partitio
 	if follower, serves := h.followerFor(read, key); serves {
 		// An error or a divergence would make the consumer change its position, which only the leader may cause.
 		if r, failure := read.from(follower, func() int32 { return metadata.NoBroker }); failure == nil && !r.Diverged {
+			r.FromFollower = true
 			return r, nil
 		}
 		err = kerr.NotLeaderForPartition
@@ -70,7 +71,7 @@ func (h *fetchHandler) preferredReadReplica(c *caller, read partitionRead, leade
 
 // leaderToReturnTo returns the leader that may have sent the consumer to this replica, or metadata.NoBroker. Such a
 // consumer is sent back by naming the leader as its preferred replica. An error would not do: it makes franz-go
-// and sarama look up the leader, find it unchanged, and ask the follower again.
+// look up the leader, find it unchanged, and ask the follower again.
 func (h *fetchHandler) leaderToReturnTo(c *caller, read partitionRead, key metadata.TopicIDPartition) int32 {
 	image, epoch := h.image(), read.partition.CurrentLeaderEpoch
 	state := image.Partition(key)

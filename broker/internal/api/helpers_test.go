@@ -60,6 +60,7 @@ func startSoleBroker(t *testing.T) *soleBroker {
 
 func (b *soleBroker) Image() *metadata.Image       { return b.image.Load() }
 func (b *soleBroker) ControllerContact() time.Time { return time.Now() }
+func (b *soleBroker) MetadataCurrentAt() time.Time { return time.Now() }
 func (b *soleBroker) settings() *config.Settings   { return b.static }
 
 // commit changes the metadata, without telling the ReplicaManager.

@@ -34,6 +34,7 @@ type replicaPair struct {
 
 func (p *replicaPair) Image() *metadata.Image       { return p.image }
 func (p *replicaPair) ControllerContact() time.Time { return time.Now() }
+func (p *replicaPair) MetadataCurrentAt() time.Time { return time.Now() }
 
 func (p *replicaPair) DialLeader(_ context.Context, _ metadata.NodeID, stream peer.Stream) (net.Conn, error) {
 	followerEnd, leaderEnd := net.Pipe()

@@ -62,6 +62,8 @@ type Result struct {
 	// Unless Redirect is NoRedirect, there are no records, and the consumer should ask ReadReplica (KIP-392).
 	Redirect    Redirect
 	ReadReplica int32
+	// FromFollower means that a follower has been read.
+	FromFollower bool
 }
 
 // Redirect says where a response sends the consumer of a partition.

@@ -300,6 +300,9 @@ func (n *Node) Controller() *client.Client { return n.client }
 // ControllerContact returns when the controller last answered a heartbeat, or the zero time.
 func (n *Node) ControllerContact() time.Time { return n.Lifecycle.ControllerContact() }
 
+// MetadataCurrentAt returns when Image was last known to have all that the controller had, or the zero time.
+func (n *Node) MetadataCurrentAt() time.Time { return n.Lifecycle.MetadataCurrentAt() }
+
 // ControllerMetrics returns the counts of this process's decisions as the controller.
 func (n *Node) ControllerMetrics() *controller.Metrics { return &n.controller.Metrics }
 

@@ -21,6 +21,9 @@ import (
 // counted, which lets the console's own requests stay out of the figures.
 type Registry struct {
 	Connections atomic.Int64
+	// FollowerBytesOut is what consumers have read from this broker's followers. SentToFollower and SentToLeader
+	// count the times that a consumer was sent to another replica of a partition (KIP-392).
+	FollowerBytesOut, SentToFollower, SentToLeader atomic.Int64
 
 	durations *prometheus.HistogramVec
 	errors    *prometheus.CounterVec
@@ -108,6 +111,24 @@ func (r *Registry) Written(topic string, bytes int, records int32) {
 func (r *Registry) Read(topic string, bytes int) {
 	if r != nil && bytes > 0 {
 		r.topic(topic).BytesOut.Add(int64(bytes))
+	}
+}
+
+// ReadFromFollower counts, besides Read, what a fetch takes from a follower.
+func (r *Registry) ReadFromFollower(bytes int) {
+	if r != nil {
+		r.FollowerBytesOut.Add(int64(bytes))
+	}
+}
+
+// Redirected counts a response that sends the consumer of a partition to its leader, or else to a follower.
+func (r *Registry) Redirected(toLeader bool) {
+	switch {
+	case r == nil:
+	case toLeader:
+		r.SentToLeader.Add(1)
+	default:
+		r.SentToFollower.Add(1)
 	}
 }
 

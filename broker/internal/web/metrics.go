@@ -119,6 +119,10 @@ func (s *handler) collectController(out series) {
 
 func (s *handler) collectTraffic(out series) {
 	out.gauge("connections", "Open connections of clients.", s.Metrics.Connections.Load())
+	out.counter("follower_read_bytes", "Bytes that consumers have read from followers here, as stored.", s.Metrics.FollowerBytesOut.Load())
+	const redirects = "Times that a consumer was sent to another replica of a partition."
+	out.counter("fetch_redirects", redirects, s.Metrics.SentToFollower.Load(), "to", "follower")
+	out.counter("fetch_redirects", redirects, s.Metrics.SentToLeader.Load(), "to", "leader")
 	for topic, t := range s.Metrics.Topics {
 		out.counter("topic_written_bytes", "Bytes that producers have written here, as stored.", t.BytesIn.Load(), "topic", topic)
 		out.counter("topic_written_records", "Records that producers have written here.", t.RecordsIn.Load(), "topic", topic)

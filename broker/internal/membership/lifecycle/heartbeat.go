@@ -187,6 +187,7 @@ func (m *Manager) heartbeat(conn net.Conn) (response controller.HeartbeatRespons
 	}
 	if err == nil {
 		m.lastAnswer.Store(&heartbeatAnswer{time.Now(), response, serving})
+		m.metadataAge.note(response.Progress.Version, m.options.Log.Image().Version(), time.Now())
 	}
 	return response, err
 }

@@ -83,6 +83,7 @@ type Manager struct {
 	heartbeatNow notify.Signal
 	// lastAnswer is nil until a heartbeat has been answered.
 	lastAnswer   atomic.Pointer[heartbeatAnswer]
+	metadataAge  metadataAge
 	recording    sync.WaitGroup
 	metadataRoom atomic.Int64
 }
