@@ -52,6 +52,15 @@ func TestTheQuickStartRunsAsWritten(t *testing.T) {
 	})
 }
 
+func TestTheQueueGuideRunsAsWritten(t *testing.T) {
+	t.Parallel()
+	harness.Sandboxed(t, func() {
+		const start = "ikada dev &\nikada cluster health --wait\n"
+		_, printed := runCommands(t, start+commandsOf(t, "queues.md")+"ikada group config workers\n")
+		require.Regexp(t, `errors.deadletterqueue.topic.name +dlq.jobs`, printed)
+	})
+}
+
 // The page's commands run as they stand, but for its ports, which a developer's own brokers may have.
 func TestTheSecurityPageLeadsToASecuredCluster(t *testing.T) {
 	t.Parallel()
