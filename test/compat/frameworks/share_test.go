@@ -40,7 +40,7 @@ func TestJavaShareConsumersFinishEveryRecordWhileBrokersAreKilled(t *testing.T) 
 	work := func() {
 		var records []*kgo.Record
 		for i := range 20 * partitions {
-			key, value := fmt.Sprint(written), []string{"accept", "reject", "retry", "accept", "release"}[i%5]
+			key, value := fmt.Sprint(written), []string{"accept", "reject", "retry", "renew", "release"}[i%5]
 			records, written = append(records, &kgo.Record{Topic: jobs, Partition: int32(i % partitions), Key: []byte(key), Value: []byte(value)}), written+1
 			if cause, dies := map[string]string{"reject": "Offset rejected by client.", "release": "Offset delivery count exceeded the threshold."}[value]; dies {
 				want[key] = cause

@@ -1,6 +1,8 @@
 import java.time.Duration;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.apache.kafka.clients.consumer.AcknowledgeType;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaShareConsumer;
@@ -8,11 +10,13 @@ import org.apache.kafka.common.serialization.StringDeserializer;
 
 /**
  * A share consumer that does with each record what its value says: "accept", "reject", "release" at every delivery,
- * or "retry", which is to release it once.
+ * "retry", which is to release it once, or "renew", which is to renew its lock and accept it when it comes back.
  *
  * <p>Arguments: brokers, group, topic.
  */
 final class ShareWorker {
+    private static final Set<String> RENEWED = new HashSet<>();
+
     private ShareWorker() {
     }
 
@@ -39,6 +43,7 @@ final class ShareWorker {
             case "reject" -> AcknowledgeType.REJECT;
             case "release" -> AcknowledgeType.RELEASE;
             case "retry" -> delivered.deliveryCount().orElseThrow() == 1 ? AcknowledgeType.RELEASE : AcknowledgeType.ACCEPT;
+            case "renew" -> RENEWED.add(delivered.key()) ? AcknowledgeType.RENEW : AcknowledgeType.ACCEPT;
             default -> AcknowledgeType.ACCEPT;
         };
     }
