@@ -127,9 +127,14 @@ func partitionLags(topics []string, group Group, offsets GroupOffsets, bounds ma
 				if found {
 					p.Committed = offset.At
 				}
-				if p.Lag = lagOf(p.Committed, log.start, log.end); found && group.Type == ShareGroup {
+				switch p.Lag = lagOf(p.Committed, log.start, log.end); {
+				case group.Type != ShareGroup:
+				case found:
 					// Both are upper bounds. The coordinator's may count records that retention has deleted.
 					p.Lag = min(p.Lag, offset.ShareLag)
+				default:
+					// The group's first fetch will fix its start, and by default that is the end of the log.
+					p.Lag = min(p.Lag, 0)
 				}
 			}
 			lags = append(lags, p)

@@ -9,6 +9,9 @@ import (
 // DeadLetterTopicKey is the group setting that names a share group's dead-letter topic.
 const DeadLetterTopicKey = "errors.deadletterqueue.topic.name"
 
+// DeadLetterCopyKey is the group setting that has the keys and values of records copied to that topic.
+const DeadLetterCopyKey = "errors.deadletterqueue.copy.record.enable"
+
 // groupOnly adds a setting that groups override, and whose default no broker can change.
 func groupOnly[T any](groupName string, k kind[T], fallback string, assign func(*Group, T), doc string) Key[T] {
 	return register(groupRow(groupName, nil, fallback, assign, doc), k)
@@ -116,7 +119,7 @@ var (
 	_ = groupOnly(DeadLetterTopicKey, anyText, "",
 		func(g *Group, v string) { g.Share.DeadLetterTopic = v },
 		"The topic that gets a record for each one that a share group rejects or gives up. Its name cannot start with two underscores.").describedEmpty()
-	_ = groupOnly("errors.deadletterqueue.copy.record.enable", boolean, "false",
+	_ = groupOnly(DeadLetterCopyKey, boolean, "false",
 		func(g *Group, v bool) { g.Share.DeadLetterCopy = v },
 		"Whether that record has the original's key and value, besides the headers that say where the original is.")
 

@@ -112,7 +112,9 @@ type shareMember struct {
 	epoch     int32
 }
 
-func (q *queue) member(id string) *shareMember { return &shareMember{rawConn: q.dial(1), queue: q, id: id} }
+func (q *queue) member(id string) *shareMember {
+	return &shareMember{rawConn: q.dial(1), queue: q, id: id}
+}
 
 func (m *shareMember) nextEpoch() int32 {
 	m.epoch++

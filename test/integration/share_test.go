@@ -3,6 +3,7 @@ package integration_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
+	"github.com/ikada-io/ikada/internal/testutil/testrequest"
 )
 
 func TestShareConsumersFinishEveryRecordWhileEachBrokerIsStoppedOrKilled(t *testing.T) {
@@ -210,6 +212,7 @@ func TestWhereAShareGroupStarts(t *testing.T) {
 	b := q.member("b")
 	b.partition = 1
 	b.mustProduce(q.name, 1, batchOf("x", "y"))
+	require.Equal(t, "start 0 lag 0, start 0 lag 2", q.progress())
 	b.requireFetch(100, "0-1#1")
 }
 
@@ -253,11 +256,10 @@ func TestRecordsThatAreDeletedInFlightAreFinished(t *testing.T) {
 		require.NoError(t, err)
 		return written.Offset
 	}
-	for _, key := range []string{"replaced", "kept", "also replaced"} {
-		put(key)
-	}
 	a = q.member("a")
-	a.requireFetch(3, "0-2#1")
+	for _, key := range []string{"replaced", "kept", "also replaced"} {
+		a.requireFetch(1, fmt.Sprintf("%d-%[1]d#1", put(key)))
+	}
 	a.ack(0, 2, ackRelease)
 	put("replaced")
 	put("also replaced")
@@ -268,7 +270,7 @@ func TestRecordsThatAreDeletedInFlightAreFinished(t *testing.T) {
 		return first[0].Offset == 1 && first[1].Offset == 3
 	})
 	a.requireFetch(1, "1-1#2")
-	a.requireFetch(2, "3-3#1")
+	a.requireFetch(1, "3-3#1")
 	a.ack(1, 1, ackAccept)
 	require.Equal(t, fmt.Sprint("start 3 lag ", last-2), q.progress())
 }
@@ -392,4 +394,82 @@ func TestAShareSessionNeedsTheRightToItsTopicOnEveryRequest(t *testing.T) {
 	a.send(request)
 	require.Equal(t, "TOPIC_AUTHORIZATION_FAILED", a.acquired(request))
 	require.Equal(t, "start 0 lag 2", q.progress())
+}
+
+func TestOversizedShareRequestsAreRefused(t *testing.T) {
+	t.Parallel()
+	q := newCluster(t, 1).newQueue("q", 1).reset(60_000)
+	a := q.member("a")
+	a.requireFetch(1, "")
+	// Offsets below the start offset are ignored, so only the number of ranges is wrong here.
+	alternating := slices.Repeat([]int8{ackAccept, ackGap}, 25_001)
+	a.ack(0, 49_999, alternating[:50_000]...)
+	requireCode(t, kerr.InvalidRequest, a.tryAck(0, 50_000, alternating[:50_001]...))
+
+	request := a.fetchRequest(1)
+	partition := kmsg.ShareFetchRequestTopicPartition{
+		AcknowledgementBatches: []kmsg.ShareFetchRequestTopicPartitionAcknowledgementBatch{{AcknowledgeTypes: []int8{ackAccept}}},
+	}
+	request.Topics[0].Partitions = []kmsg.ShareFetchRequestTopicPartition{partition, partition}
+	requireCode(t, kerr.InvalidRequest, call[*kmsg.ShareFetchResponse](a.rawConn, request).Topics[0].Partitions[0].AcknowledgeErrorCode)
+
+	request = q.member("b").fetchRequest(1)
+	request.GroupID = new(strings.Repeat("g", 4097))
+	requireCode(t, kerr.InvalidRequest, call[*kmsg.ShareFetchResponse](a.rawConn, request).ErrorCode)
+}
+
+func TestShareGroupsAreRefusedBelowTheirLevel(t *testing.T) {
+	t.Parallel()
+	c := openSample(t, 1)
+	q := &queue{cluster: c, name: "orders"}
+	a := q.member("a")
+	a.as("admin")
+	a.requireFetch(1, "UNSUPPORTED_VERSION")
+	requireCode(t, kerr.UnsupportedVersion, a.tryAck(0, 0, ackAccept))
+	for _, request := range []kmsg.Request{
+		q.resetRequest(0),
+		&kmsg.DeleteShareGroupOffsetsRequest{GroupID: q.name},
+		&kmsg.DescribeShareGroupOffsetsRequest{Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: q.name}}},
+	} {
+		require.Equal(t, []int16{kerr.UnsupportedVersion.Code}, testrequest.ErrorCodes(call[kmsg.Response](a.rawConn, request)))
+	}
+}
+
+func TestAGroupsSettingsGiveNoAccessToTopicsThroughDeadLetters(t *testing.T) {
+	t.Parallel()
+	const name, copies = "errors.deadletterqueue.topic.name", "errors.deadletterqueue.copy.record.enable"
+	c := newSecureCluster(t, 1, "SASL_PLAINTEXT")
+	q := c.newQueue("q", 1)
+	c.addUsers("alice")
+	c.allow("alice", onGroup(alterConfigs, q.name), onTopic(write, "dlq.alice"))
+	alice := c.dial(1)
+	alice.as("alice")
+	set := func(want *kerr.Error, settings ...string) {
+		t.Helper()
+		resource := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: q.name}
+		for pair := range slices.Chunk(settings, 2) {
+			resource.Configs = append(resource.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: pair[0], Value: &pair[1]})
+		}
+		request := &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{resource}}
+		requireCode(t, want, call[*kmsg.IncrementalAlterConfigsResponse](alice, request).Resources[0].ErrorCode)
+	}
+
+	t.Log("she names only a topic that she may write")
+	set(kerr.TopicAuthorizationFailed, name, "dlq.other")
+	requireCode(t, kerr.TopicAuthorizationFailed, call[*kmsg.AlterConfigsResponse](alice, &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: q.name, Configs: []kmsg.AlterConfigsRequestResourceConfig{{Name: name, Value: new("dlq.other")}},
+	}}}).Resources[0].ErrorCode)
+	set(nil, name, "dlq.alice")
+
+	t.Log("she neither turns copies on nor sends them elsewhere")
+	set(kerr.ClusterAuthorizationFailed, copies, "TRUE")
+	q.configure(name+"=dlq.other", copies+"=True")
+	set(kerr.ClusterAuthorizationFailed, name, "dlq.alice")
+	set(nil, "share.delivery.count.limit", "3")
+	set(nil, name, "")
+	set(kerr.ClusterAuthorizationFailed, name, "dlq.alice")
+	set(nil, name, "dlq.alice", copies, "false")
+
+	c.allow("alice", onCluster(alter))
+	set(nil, copies, "true")
 }

@@ -58,7 +58,11 @@ func (h *configHandler) alterResources(ctx context.Context, c *caller, resources
 			errs[i] = h.alterLoggers(c, requested, validateOnly)
 		default:
 			var alteration decide.ConfigChange
-			if alteration, errs[i] = h.newAlteration(requested, replace); errs[i] == nil {
+			alteration, errs[i] = h.newAlteration(requested, replace)
+			if errs[i] == nil && alteration.Resource.Kind == metadata.GroupResource {
+				errs[i] = h.authorizeDeadLetters(c, &alteration)
+			}
+			if errs[i] == nil {
 				alterations, indexes = append(alterations, alteration), append(indexes, i)
 			}
 		}

@@ -29,8 +29,13 @@ type shareHandler struct {
 	quotas   *quota.Manager
 }
 
-// maxShareMemberID is Kafka's limit, which is the length of a UUID as text.
-const maxShareMemberID = 36
+const (
+	// maxShareMemberID is Kafka's limit, which is the length of a UUID as text.
+	maxShareMemberID = 36
+	// maxAckRanges limits the ranges that a request acknowledges in one partition, since one byte on the wire can
+	// make a range. It is more than a partition can have records in flight.
+	maxAckRanges = 50_000
+)
 
 // authorizeShareGroup is the first check of every request.
 func (h *shareHandler) authorizeShareGroup(c *caller, operation kmsg.ACLOperation, id string) error {
@@ -42,8 +47,8 @@ func (h *shareHandler) authorizeShareGroup(c *caller, operation kmsg.ACLOperatio
 
 // sessionOf checks who sends a request, and returns the update for its session, without partitions.
 func (h *shareHandler) sessionOf(c *caller, groupID, memberID *string, epoch int32) (update share.SessionUpdate, err error) {
-	if groupID == nil || *groupID == "" {
-		return update, kafkaerr.New(kerr.InvalidRequest, "the request has no group ID")
+	if groupID == nil || *groupID == "" || len(*groupID) > group.MaxIDBytes {
+		return update, kafkaerr.New(kerr.InvalidRequest, "a group ID has 1 to %d bytes", group.MaxIDBytes)
 	}
 	if err := h.authorizeShareGroup(c, opRead, *groupID); err != nil {
 		return update, err
@@ -75,8 +80,14 @@ type partitionAcks struct {
 // acknowledge applies acknowledgements, without waiting for them to be durable. mayRenew is the request's
 // IsRenewAck.
 func (h *shareHandler) acknowledge(ctx context.Context, c *caller, r *share.Request, partitions []partitionAcks, mayRenew bool) {
+	seen := make(map[metadata.TopicIDPartition]bool, len(partitions))
 	for i := range partitions {
 		p := &partitions[i]
+		if seen[p.key] { // Each would take a pass over all of the partition's records in flight.
+			p.err = kafkaerr.New(kerr.InvalidRequest, "the request acknowledges this partition more than once")
+			continue
+		}
+		seen[p.key] = true
 		acks, invalid := parseAcks(p.batches, mayRenew, r.Settings.RenewEnabled)
 		if p.err = cmp.Or(h.authorizeShareTopic(c, p.key.Topic), invalid); p.err == nil && len(acks) > 0 {
 			p.err = r.Acknowledge(ctx, p.key, acks)
@@ -117,6 +128,9 @@ func parseAcks(batches []ackBatch, mayRenew, groupRenews bool) (acks []inflight.
 			case number != b.AcknowledgeTypes[i-1]:
 				acks[len(acks)-1].Last = ack.First - 1
 				acks = append(acks, ack)
+			}
+			if len(acks) > maxAckRanges {
+				return nil, kafkaerr.New(kerr.InvalidRequest, "the request acknowledges more than %d ranges of offsets in this partition", maxAckRanges)
 			}
 		}
 		last = b.LastOffset

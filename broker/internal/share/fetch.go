@@ -66,7 +66,7 @@ func (r *Request) Fetch(ctx context.Context, keys []metadata.TopicIDPartition, l
 	}
 	deadline, watch := time.Now().Add(limits.MaxWait), logWatch{}
 	defer watch.close()
-	for {
+	for isFirst := true; ; isFirst = false {
 		acquirable, waiting := r.group.acquirable.Next(), time.Now().Before(deadline)
 		ready, again := f.confirm(ctx, f.prepare(ctx))
 		if !waiting || len(f.results) > 0 || f.hasMinBytes(ready) {
@@ -74,7 +74,8 @@ func (r *Request) Fetch(ctx context.Context, keys []metadata.TopicIDPartition, l
 				again = f.acquire(ctx, p) || again
 			}
 		}
-		if len(f.results) > 0 || len(r.failed) > 0 || !waiting || ctx.Err() != nil || r.session.ended.Load() {
+		// Even a fetch that does not wait looks a second time, so that it gets records straight after a reset.
+		if len(f.results) > 0 || len(r.failed) > 0 || !waiting && (!again || !isFirst) || ctx.Err() != nil || r.session.ended.Load() {
 			return f.results
 		}
 		// A change from before a partition was watched is not reported, so the partition is looked at again.

@@ -43,6 +43,8 @@ type Manager struct {
 	mu       sync.Mutex
 	groups   map[string]*shareGroup
 	sessions map[sessionKey]*session
+	// sessionPartitions counts the partitions of all sessions.
+	sessionPartitions int
 }
 
 // NewManager returns a Manager without sessions.

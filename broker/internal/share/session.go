@@ -19,6 +19,9 @@ const OpeningEpoch, ClosingEpoch = 0, -1
 // this broker may merely not have heard of them yet.
 const maxUnknownPartitions = 1000
 
+// maxSessionPartitions limits the partitions of all sessions together, and so their memory to about 40 MB.
+const maxSessionPartitions = 2_000_000
+
 type sessionKey struct{ group, member string }
 
 // session is a share session: the partitions that one member fetches from this broker.
@@ -73,9 +76,17 @@ func (m *Manager) Begin(conn *Connection, update SessionUpdate) (*Request, error
 	if len(added) > 0 && countUnknown(m.options.Image(), partitions) > maxUnknownPartitions {
 		return nil, kafkaerr.New(kerr.InvalidRequest, "the share session would have more than %d partitions that do not exist", maxUnknownPartitions)
 	}
+	others := m.sessionPartitions
+	if s != nil {
+		others -= len(s.partitions)
+	}
+	if others+len(partitions) > maxSessionPartitions {
+		return nil, kafkaerr.New(kerr.ShareSessionLimitReached, "the broker's share sessions would have more than %d partitions together", maxSessionPartitions)
+	}
 	if update.Epoch == OpeningEpoch {
 		s = m.open(conn, key)
 	}
+	m.sessionPartitions = others + len(partitions)
 	s.partitions, s.nextEpoch = partitions, update.Epoch%math.MaxInt32+1
 	s.group.users.Add(1)
 	return &Request{
@@ -131,6 +142,7 @@ func (m *Manager) open(conn *Connection, key sessionKey) *session {
 // remove forgets a session. The caller holds mu.
 func (m *Manager) remove(s *session) {
 	s.ended.Store(true)
+	m.sessionPartitions -= len(s.partitions)
 	delete(m.sessions, s.key)
 	delete(s.owner.sessions, s)
 	s.group.leave()

@@ -115,11 +115,15 @@ func (g *shareGroup) beginWrite() (partitions []*sharePartition, request group.S
 	return partitions, request
 }
 
-// retry has a partition written again, for as long as this broker leads it. The caller holds mu.
+// retry has a partition written again, for as long as this broker leads it. A claim that nobody waits for is
+// given up, or every group ID that was ever asked for would stay while its coordinator is away. The caller holds mu.
 func (g *shareGroup) retry(p *sharePartition) {
-	if p.leader.IsCurrent() {
+	switch {
+	case p.records == nil && g.users.Load() == 0:
+		g.drop(p, errNotStored)
+	case p.leader.IsCurrent():
 		g.markDirty(p)
-	} else {
+	default:
 		g.drop(p, kerr.NotLeaderForPartition)
 	}
 }

@@ -15,6 +15,9 @@ type (
 	ShareStateResult  = machine.ShareStateResult
 )
 
+// MaxIDBytes is the length of the longest group ID.
+const MaxIDBytes = machine.MaxGroupIDBytes
+
 // ShareStates holds the stored state of a group's share partitions.
 type ShareStates = map[metadata.TopicIDPartition]record.ShareState
 

@@ -1,11 +1,13 @@
 package group
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/share/inflight"
 	"github.com/ikada-io/ikada/metadata"
@@ -111,5 +113,45 @@ func TestShareStateOutlastsOffsetRetentionButNotItsTopic(t *testing.T) {
 		states, err = r.ShareStates(r.t.Context(), "g")
 		require.NoError(r.t, err)
 		require.Empty(r.t, states)
+	})
+}
+
+func TestShareMembersDoNotDependOnWritesOfShareState(t *testing.T) {
+	withShareState(t, func(r *rig, key metadata.TopicIDPartition) {
+		l, claimed := r.claim(key, 5)
+		heartbeat := &kmsg.ShareGroupHeartbeatRequest{Version: 1, GroupID: "g", MemberID: "m", SubscribedTopicNames: []string{"t"}}
+		heartbeat.MemberEpoch = send[*kmsg.ShareGroupHeartbeatResponse](r, heartbeat).MemberEpoch
+
+		r.log.set(func() { r.log.stalled = true })
+		require.Error(r.t, l.write(2, claimed.Progress))
+		r.expect(nil, send[*kmsg.ShareGroupHeartbeatResponse](r, heartbeat).ErrorCode, "a heartbeat waits for no share state")
+
+		r.log.set(func() { r.log.stalled, r.log.refusal = false, kerr.NotEnoughReplicas })
+		r.pass(30 * time.Second)
+		require.Error(r.t, l.write(3, claimed.Progress))
+		r.log.set(func() { r.log.refusal = nil })
+		r.pass(30 * time.Second)
+		r.expect(kerr.UnknownMemberID, send[*kmsg.ShareGroupHeartbeatResponse](r, heartbeat).ErrorCode, "a failed write renews no session")
+	})
+}
+
+func TestShareStateThatFillsSeveralBatchesIsResetAndDeleted(t *testing.T) {
+	withRig(t, nil, func(r *rig) {
+		const partitions = 5000
+		r.putTopic("wide", partitions)
+		id, offsets := strings.Repeat("g", MaxIDBytes), map[metadata.TopicIDPartition]int64{}
+		for index := range int32(partitions) {
+			offsets[metadata.TopicIDPartition{Topic: r.topicID("wide"), Partition: index}] = 7
+		}
+		requireStates := func(count int) {
+			r.failOver()
+			states, err := r.ShareStates(r.t.Context(), id)
+			require.NoError(r.t, err)
+			require.Len(r.t, states, count)
+		}
+		require.NoError(r.t, r.ResetShareOffsets(r.t.Context(), id, offsets))
+		requireStates(partitions)
+		r.expect(nil, send[*kmsg.DeleteGroupsResponse](r, &kmsg.DeleteGroupsRequest{Groups: []string{id}}).Groups[0].ErrorCode)
+		requireStates(0)
 	})
 }

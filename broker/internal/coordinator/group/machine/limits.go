@@ -15,6 +15,8 @@ const (
 	// maxNameBytes limits group, member, instance and rack IDs, and protocol names and types.
 	maxNameBytes  = 4096
 	maxRegexBytes = 8192
+	// MaxGroupIDBytes lets those who keep a group's ID refuse one that no group can have.
+	MaxGroupIDBytes = maxNameBytes
 	// maxProtocols limits the assignment strategies that a classic member may list.
 	maxProtocols = 100
 	// maxMemberBytes limits one member's metadata, including its subscription.
