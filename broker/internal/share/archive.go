@@ -179,7 +179,7 @@ func (m *Manager) appendDeadLetters(ctx context.Context, request *deadLetterRequ
 	settings := leader.Settings()
 	b, err := batch.Validate(request.Batch, batch.Rules{
 		MaxBytes: int(settings.MaxMessageBytes), RequireKeys: settings.Compact, AllowZstd: true,
-		Compression: settings.Compression, LogAppendTime: settings.LogAppendTime,
+		Compression: settings.Compression, CompressionLevel: settings.CompressionLevel(), LogAppendTime: settings.LogAppendTime,
 		Now: time.Now(), MaxBeforeMs: settings.TimestampBeforeMaxMs, MaxAfterMs: settings.TimestampAfterMaxMs,
 		Memory: m.options.Decompression, Cancel: ctx.Done(),
 	})
