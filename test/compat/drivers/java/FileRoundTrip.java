@@ -30,7 +30,7 @@ record FileRoundTrip(Job job, String waiting, String placement) {
     private record Position(int partition, long offset) { }
 
     public static void main(String[] args) throws ExecutionException, InterruptedException, IOException {
-        var job = new Job("", List.of(args[0].split(",")), args[1], args[2], "", "classic", 0);
+        var job = new Job("", List.of(args[0].split(",")), args[1], args[2], "", "classic", 0, "");
         var trip = new FileRoundTrip(job, args[3], args[4]);
         trip.print(trip.send(Files.readString(Path.of(args[5]))));
     }
