@@ -31,17 +31,22 @@ func streamsMember(ctx context.Context, a *actor) error {
 		Subtopologies: []kmsg.StreamsGroupHeartbeatRequestTopologySubtopology{{SubtopologyID: "0", SourceTopics: []string{g.topic.name}}},
 	}
 	heartbeat.ActiveTasks, heartbeat.StandbyTasks, heartbeat.WarmupTasks = []kmsg.TaskIDs{}, []kmsg.TaskIDs{}, []kmsg.TaskIDs{}
+	// The coordinator is looked up only when it is unknown. A lookup may go to a silent broker, and outlast the session.
+	var coordinator *kgo.Broker
 	for pause(ctx, heartbeatMillis*time.Millisecond) {
-		found := kadm.NewClient(client).FindGroupCoordinators(ctx, g.name)[g.name]
-		if found.Err != nil {
-			return found.Err
+		if coordinator == nil {
+			found := kadm.NewClient(client).FindGroupCoordinators(ctx, g.name)[g.name]
+			if found.Err != nil {
+				return found.Err
+			}
+			coordinator = client.Broker(int(found.NodeID))
 		}
-		coordinator := client.Broker(int(found.NodeID))
 		response, err := heartbeat.RequestWith(ctx, coordinator)
 		if err == nil {
 			err = kerr.ErrorForCode(response.ErrorCode)
 		}
 		if kerr.IsRetriable(err) {
+			coordinator = nil
 			continue
 		} else if err != nil {
 			return err
