@@ -37,7 +37,7 @@ func shareMember(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(testgroup.Accept(ctx, *member, offsets...))
 }
 
-// streamsMember is `streams-member join GROUP TOPIC` or `streams-member leave GROUP`.
+// streamsMember is `streams-member join GROUP TOPIC...` or `streams-member leave GROUP`.
 func streamsMember(ts *testscript.TestScript, _ bool, args []string) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(ts.Getenv(config.BootstrapServerVariable)))
 	ts.Check(err)
@@ -45,7 +45,7 @@ func streamsMember(ts *testscript.TestScript, _ bool, args []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	if args[0] == "join" {
-		ts.Check(testgroup.JoinStreams(ctx, client, args[1], args[2]))
+		ts.Check(testgroup.JoinStreams(ctx, client, args[1], args[2:]...))
 	} else {
 		ts.Check(testgroup.LeaveStreams(ctx, client, args[1]))
 	}

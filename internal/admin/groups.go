@@ -34,6 +34,8 @@ type Group struct {
 	Coordinator                         int32
 	// Members are in order of ID.
 	Members []Member
+	// Inputs has the topics that a Streams group's topology reads, whether or not the group has members.
+	Inputs []string
 	// Err is kerr.GroupIDNotFound for a group that does not exist.
 	Err error
 }
@@ -78,7 +80,7 @@ func (c *Client) describeClassic(ctx context.Context, names []string, groups map
 			continue
 		}
 		for _, g := range shard.Resp.(*kmsg.DescribeGroupsResponse).Groups {
-			group := Group{ClassicGroup, g.ProtocolType, g.State, g.Protocol, shard.Meta.NodeID, nil, kerr.ErrorForCode(g.ErrorCode)}
+			group := Group{ClassicGroup, g.ProtocolType, g.State, g.Protocol, shard.Meta.NodeID, nil, nil, kerr.ErrorForCode(g.ErrorCode)}
 			if group.Err == nil && g.State == "Dead" { // Older versions of the request have no error for a missing group.
 				group.Err = kerr.GroupIDNotFound
 			}
@@ -116,7 +118,7 @@ func (c *Client) describeConsumer(ctx context.Context, names []string, groups ma
 			continue
 		}
 		for _, g := range shard.Resp.(*kmsg.ConsumerGroupDescribeResponse).Groups {
-			group := Group{ConsumerGroup, consumerProtocol, g.State, g.AssignorName, shard.Meta.NodeID, nil, kerr.ErrorForCode(g.ErrorCode)}
+			group := Group{ConsumerGroup, consumerProtocol, g.State, g.AssignorName, shard.Meta.NodeID, nil, nil, kerr.ErrorForCode(g.ErrorCode)}
 			for _, m := range g.Members {
 				member := Member{m.MemberID, m.ClientID, strings.TrimPrefix(m.ClientHost, "/"), m.InstanceID, m.SubscribedTopics, nil}
 				for _, topic := range m.Assignment.TopicPartitions {

@@ -46,7 +46,12 @@ func (c coordinator) Request(ctx context.Context, request kmsg.Request) (kmsg.Re
 }
 
 func (c coordinator) describe(ctx context.Context, names []string, groups map[string]Group) error {
-	response, err := (&kmsg.ApiVersionsRequest{ClientSoftwareName: SoftwareName, ClientSoftwareVersion: "1"}).RequestWith(ctx, c)
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.ClientSoftwareName, request.ClientSoftwareVersion = SoftwareName, "1"
+	response, err := request.RequestWith(ctx, c)
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
 	if err != nil {
 		return err
 	}
@@ -76,7 +81,7 @@ func (c coordinator) describeShare(ctx context.Context, names []string, groups m
 		return err
 	}
 	for _, g := range response.Groups {
-		group := Group{ShareGroup, ShareGroup, g.GroupState, g.Assignor, c.id, nil, errorOfType(g.ErrorCode)}
+		group := Group{ShareGroup, ShareGroup, g.GroupState, g.Assignor, c.id, nil, nil, errorOfType(g.ErrorCode)}
 		for _, m := range g.Members {
 			member := Member{ID: m.MemberID, ClientID: m.ClientID, Host: strings.TrimPrefix(m.ClientHost, "/"), Subscription: m.SubscribedTopicNames}
 			for _, topic := range m.Assignment.TopicPartitions {
@@ -89,23 +94,32 @@ func (c coordinator) describeShare(ctx context.Context, names []string, groups m
 	return nil
 }
 
-// describeStreams gives each member the partitions that its active tasks read.
+// describeStreams gives each member the partitions that its active tasks read. A subtopology may read topics
+// that have fewer partitions than it has tasks.
 func (c coordinator) describeStreams(ctx context.Context, names []string, groups map[string]Group) error {
 	response, err := (&kmsg.StreamsGroupDescribeRequest{Groups: names}).RequestWith(ctx, c)
 	if err != nil {
 		return err
 	}
+	counts, err := c.inputPartitionCounts(ctx, response.Groups)
+	if err != nil {
+		return err
+	}
 	for _, g := range response.Groups {
-		group := Group{Type: StreamsGroup, ProtocolType: StreamsGroup, State: g.State, Coordinator: c.id, Err: errorOfType(g.ErrorCode)}
+		inputsOf, allInputs := inputTopics(g.Topology)
+		group := Group{Type: StreamsGroup, ProtocolType: StreamsGroup, State: g.State, Coordinator: c.id, Inputs: allInputs, Err: errorOfType(g.ErrorCode)}
 		if g.AssignorName != nil {
 			group.Assignor = *g.AssignorName
 		}
-		inputsOf, allInputs := inputTopics(g.Topology)
 		for _, m := range g.Members {
 			member := Member{m.MemberID, m.ClientID, strings.TrimPrefix(m.ClientHost, "/"), m.InstanceID, allInputs, nil}
 			for _, tasks := range m.Assignment.ActiveTasks {
 				for _, topic := range inputsOf[tasks.SubtopologyID] {
-					member.Owns.Add(topic, tasks.Partitions...)
+					for _, partition := range tasks.Partitions {
+						if int(partition) < counts[topic] {
+							member.Owns.Add(topic, partition)
+						}
+					}
 				}
 			}
 			group.Members = append(group.Members, member)
@@ -113,6 +127,32 @@ func (c coordinator) describeStreams(ctx context.Context, names []string, groups
 		groups[g.Group] = group
 	}
 	return nil
+}
+
+// inputPartitionCounts returns the partition count of each topic that the groups read, in one request.
+func (c coordinator) inputPartitionCounts(ctx context.Context, groups []kmsg.StreamsGroupDescribeResponseGroup) (map[string]int, error) {
+	counts, request := map[string]int{}, kmsg.NewPtrMetadataRequest()
+	for _, g := range groups {
+		_, inputs := inputTopics(g.Topology)
+		for _, topic := range inputs {
+			if _, asked := counts[topic]; !asked {
+				counts[topic], request.Topics = 0, append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
+			}
+		}
+	}
+	if len(request.Topics) == 0 {
+		return counts, nil
+	}
+	response, err := request.RequestWith(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	for _, topic := range response.Topics {
+		if topic.Topic != nil {
+			counts[*topic.Topic] = len(topic.Partitions)
+		}
+	}
+	return counts, nil
 }
 
 // inputTopics returns the source and repartition topics of a topology, by subtopology and all together.

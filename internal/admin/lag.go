@@ -15,8 +15,8 @@ const Unknown = -1
 // GroupLag is how far a group is behind. The command line, the console and the metrics all show it.
 type GroupLag struct {
 	// Partitions has, in order, every partition of each topic that the group has committed an offset
-	// in, is assigned a part of, or subscribes to. Topics that do not exist, or that the caller may
-	// not describe, are left out.
+	// in, is assigned a part of, subscribes to, or has as an input of its topology. Topics that do not
+	// exist, or that the caller may not describe, are left out.
 	Partitions []PartitionLag
 	// Err says why Partitions may lack some.
 	Err error
@@ -107,6 +107,9 @@ func (c *Client) Lag(ctx context.Context, groups map[string]Group, leaderWait ti
 func topicsRead(group Group, offsets GroupOffsets) []string {
 	topics := map[string]bool{}
 	for topic := range offsets.Topics {
+		topics[topic] = true
+	}
+	for _, topic := range group.Inputs {
 		topics[topic] = true
 	}
 	for _, member := range group.Members {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -29,26 +30,19 @@ func Accept(ctx context.Context, consumer *kgo.Client, offsets ...int64) error {
 // StreamsMember is the ID of the member that JoinStreams adds.
 const StreamsMember = "instance"
 
-// JoinStreams adds a member to a Streams group, and returns once it has tasks. Its topology reads source, and
+// JoinStreams adds a member to a Streams group, and returns once it has tasks. Its topology reads sources, and
 // then the repartition topic GROUP-repartition, which the broker creates. It stays until its session ends.
-func JoinStreams(ctx context.Context, client *kgo.Client, group, source string) error {
+func JoinStreams(ctx context.Context, client *kgo.Client, group string, sources ...string) error {
 	repartition := group + "-repartition"
 	request := kmsg.NewPtrStreamsGroupHeartbeatRequest()
 	request.Group, request.MemberID, request.ProcessID, request.RebalanceTimeoutMillis = group, StreamsMember, new("process"), 60_000
 	request.ActiveTasks, request.StandbyTasks, request.WarmupTasks = []kmsg.TaskIDs{}, []kmsg.TaskIDs{}, []kmsg.TaskIDs{}
 	request.Topology = &kmsg.StreamsGroupHeartbeatRequestTopology{Subtopologies: []kmsg.StreamsGroupHeartbeatRequestTopologySubtopology{
-		{SubtopologyID: "0", SourceTopics: []string{source}, RepartitionSinkTopics: []string{repartition}},
+		{SubtopologyID: "0", SourceTopics: sources, RepartitionSinkTopics: []string{repartition}},
 		{SubtopologyID: "1", RepartitionSourceTopics: []kmsg.TopicInfo{{Topic: repartition}}},
 	}}
 	for notify.Sleep(ctx, 20*time.Millisecond, nil) {
-		// Looking for a coordinator creates the topic that holds the groups.
-		if _, err := (&kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{group}}).RequestWith(ctx, client); err != nil {
-			return err
-		}
-		response, err := request.RequestWith(ctx, client)
-		if err == nil {
-			err = kerr.ErrorForCode(response.ErrorCode)
-		}
+		response, err := sendHeartbeat(ctx, client, request)
 		switch {
 		case kerr.IsRetriable(err):
 		case err != nil || len(response.ActiveTasks) > 0:
@@ -64,9 +58,19 @@ func JoinStreams(ctx context.Context, client *kgo.Client, group, source string) 
 func LeaveStreams(ctx context.Context, client *kgo.Client, group string) error {
 	request := kmsg.NewPtrStreamsGroupHeartbeatRequest()
 	request.Group, request.MemberID, request.MemberEpoch = group, StreamsMember, -1
-	response, err := request.RequestWith(ctx, client)
-	if err != nil {
-		return err
+	_, err := sendHeartbeat(ctx, client, request)
+	return err
+}
+
+// sendHeartbeat finds the coordinator itself, because the Kafka client cannot route this request.
+func sendHeartbeat(ctx context.Context, client *kgo.Client, request *kmsg.StreamsGroupHeartbeatRequest) (*kmsg.StreamsGroupHeartbeatResponse, error) {
+	found := kadm.NewClient(client).FindGroupCoordinators(ctx, request.Group)[request.Group]
+	if found.Err != nil {
+		return nil, found.Err
 	}
-	return kerr.ErrorForCode(response.ErrorCode)
+	response, err := request.RequestWith(ctx, client.Broker(int(found.NodeID)))
+	if err != nil {
+		return nil, err
+	}
+	return response, kerr.ErrorForCode(response.ErrorCode)
 }

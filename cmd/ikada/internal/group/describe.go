@@ -53,7 +53,8 @@ stored offsets count.
 
 A share group's committed offset is its start offset, the first that it has not finished.
 Its lag leaves out the finished records after that, and its partitions have no one member.
-A member of a Streams group reads the source and repartition topics of its active tasks.
+A Streams group's list covers the source and repartition topics of its topology, and each
+member reads the partitions of its active tasks.
 
 JSON: {` + summaryFields + `, assignor, members, total_lag,
 partitions}. members is an array of {member_id, instance_id, client_id, host,
