@@ -146,13 +146,14 @@ var (
 		"How often a member reports how far it has restored its tasks.").atLeast("group.streams.min.task.offset.interval.ms", "15000")
 	_ = perGroup("streams.acceptable.recovery.lag", long(0), "10000",
 		func(g *Group, v int64) { g.Streams.AcceptableRecoveryLag = v },
-		"The lag in records up to which a member counts a task as caught up.")
+		"The lag in records up to which a member counts a warm-up task as caught up. It is only passed on to the members.")
 	_ = perGroup("streams.num.warmup.replicas", integer(0), "2",
 		func(g *Group, v int32) { g.Streams.WarmupReplicas = v },
-		"How many tasks may be warming up at once.").atMost("group.streams.max.warmup.replicas", "20")
+		"The most warm-up tasks that a group may have. It has no effect: like Kafka 4.4, Ikada assigns none.").
+		atMost("group.streams.max.warmup.replicas", "20")
 	_ = perGroup("streams.rack.aware.assignment.tags", listOf(anyText), "",
 		func(g *Group, v []string) { g.Streams.RackAwareTags = v },
-		"The client tags across whose values standby tasks are spread.")
+		"The client tags across whose values standby tasks are spread. The first five count, which is as many as a client can have.")
 	_ = fixedForGroups("streams.assignor.name", anyText, "sticky", "Ikada has one task assignor")
 
 	StreamsGroupMaxSize = define(sectionGroups, "group.streams.max.size", integer(1), "2147483647",

@@ -58,3 +58,40 @@ func TestAShareGroupIsDescribedOnlyWithItsTopics(t *testing.T) {
 	c.allow("bob", onTopic(describe, "jobs"))
 	require.Len(t, call[*kmsg.ShareGroupDescribeResponse](bob, request).Groups[0].Members, 1)
 }
+
+func TestAStaleStreamsMemberNeedsTheRightsForTheGroupsTopics(t *testing.T) {
+	t.Parallel()
+	c := newSecureCluster(t, 1, "SASL_PLAINTEXT")
+	c.addUsers("alice", "bob")
+	c.allow("alice", onGroup(read, "app"), onTopic(describe, "secret"))
+	c.allow("bob", onGroup(read, "app"), onTopic(describe, "open"))
+	c.mustRequest(&kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{"app"}})
+	awaitJoin := func(user, topic string, epoch int32, want int16) (response *kmsg.StreamsGroupHeartbeatResponse) {
+		conn := c.dial(1).as(user)
+		join := testrequest.New(kmsg.StreamsGroupHeartbeat, 1, testrequest.Names{Group: "app", Topic: topic}).(*kmsg.StreamsGroupHeartbeatRequest)
+		join.RebalanceTimeoutMillis, join.ActiveTasks, join.StandbyTasks, join.WarmupTasks = 5000, []kmsg.TaskIDs{}, []kmsg.TaskIDs{}, []kmsg.TaskIDs{}
+		join.MemberID, join.Topology.Epoch = user, epoch
+		eventually.True(t, user+" gets the expected answer", func() bool {
+			response = call[*kmsg.StreamsGroupHeartbeatResponse](conn, join)
+			return response.ErrorCode == want
+		})
+		return response
+	}
+	awaitJoin("alice", "secret", 1, 0)
+	awaitJoin("bob", "open", -1, kerr.StreamsInvalidTopologyEpoch.Code)
+	require.NotContains(t, *awaitJoin("bob", "open", 0, kerr.TopicAuthorizationFailed.Code).ErrorMessage, "secret")
+	c.allow("bob", onTopic(describe, "secret"))
+	awaitJoin("bob", "open", 0, 0)
+}
+
+func TestEachTypeOfGroupHasItsFeature(t *testing.T) {
+	t.Parallel()
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.Version, request.ClientSoftwareName, request.ClientSoftwareVersion = 4, "test", "1"
+	conn := newCluster(t, 1).dial(1)
+	finalized := map[string]int16{}
+	for _, feature := range call[*kmsg.ApiVersionsResponse](conn, request).FinalizedFeatures {
+		finalized[feature.Name] = feature.MaxVersionLevel
+	}
+	require.Subset(t, finalized, map[string]int16{"group.version": 1, "share.version": 2, "streams.version": 1})
+}

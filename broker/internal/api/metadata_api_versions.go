@@ -28,6 +28,7 @@ var features = []struct {
 	fromLevel int32
 }{
 	{"group.version", 1, version.MinLevel},
+	{"share.version", 2, version.LevelShareGroups}, // Version 2 adds dead-letter topics (KIP-1191).
 	{"streams.version", 1, version.LevelStreamsGroups},
 	{"transaction.version", 2, version.MinLevel},
 }

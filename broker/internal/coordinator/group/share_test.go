@@ -167,3 +167,26 @@ func TestAssignmentsKeepTheGroupsInterval(t *testing.T) {
 		require.Len(r.t, r.shared(r.shareBeat("b", waiting.MemberEpoch)), 2)
 	})
 }
+
+func TestUnsubscribingDoesNotWaitForTheInterval(t *testing.T) {
+	withRig(t, nil, func(r *rig) {
+		r.configure(map[string]string{"share.assignment.interval.ms": "2000"})
+		r.putTopic("u", 1)
+		both := shareBeatRequest("a", 0)
+		both.SubscribedTopicNames = []string{"t", "u"}
+		first := send[shareBeat](r, both)
+		require.Len(r.t, first.Assignment.TopicPartitions, 2)
+		only := r.shareBeat("a", first.MemberEpoch)
+		require.Len(r.t, only.Assignment.TopicPartitions, 1)
+		require.Equal(r.t, []int32{0, 1, 2, 3}, r.shared(only))
+	})
+	withRig(t, nil, func(r *rig) {
+		r.configure(map[string]string{"consumer.assignment.interval.ms": "2000"})
+		r.putTopic("u", 1)
+		both := r.beatRequest("a", 0)
+		both.SubscribedTopicNames = []string{"t", "u"}
+		first := send[beat](r, both)
+		require.Len(r.t, r.assigned(first), 2)
+		require.Equal(r.t, ofT(0, 1, 2, 3), r.assigned(r.beat("a", first.MemberEpoch, 0, 1, 2, 3)))
+	})
+}

@@ -2,7 +2,9 @@ package group
 
 import (
 	"context"
+	"errors"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/machine"
@@ -14,15 +16,15 @@ import (
 // tasks and leaves through this one request.
 //
 // If the group lacks internal topics, it passes them to create, which must not modify them. An error from
-// create becomes part of the member's status, and the next heartbeat tries again.
+// create becomes part of the member's status, and a later heartbeat tries again.
 func (c *Coordinator) StreamsGroupHeartbeat(ctx context.Context, client Client, req *kmsg.StreamsGroupHeartbeatRequest,
 	create func([]kmsg.TopicInfo) error,
 ) *kmsg.StreamsGroupHeartbeatResponse {
 	var result machine.StreamsResult
-	err := machine.CheckStreamsHeartbeat(req)
+	heartbeat, err := machine.NewStreamsHeartbeat(req)
 	if err == nil {
 		result, err = doWithResult(ctx, c, req.Group, func(step *machine.Step) (machine.StreamsResult, error) {
-			return step.StreamsGroupHeartbeat(client, req)
+			return step.StreamsGroupHeartbeat(client, heartbeat)
 		})
 	}
 	resp := result.Response
@@ -30,15 +32,27 @@ func (c *Coordinator) StreamsGroupHeartbeat(ctx context.Context, client Client, 
 		resp = RefusedStreamsHeartbeat(err)
 	}
 	for i, status := range resp.Status {
-		if status.StatusCode != topology.MissingInternalTopics {
-			continue
-		}
-		if err := create(result.MissingTopics); err != nil {
-			resp.Status[i].StatusDetail += "; they cannot be created: " + *kafkaerr.Message(err)
+		if status.StatusCode == topology.MissingInternalTopics && len(result.MissingTopics) > 0 {
+			resp.Status[i].StatusDetail += c.noteCreation(ctx, req.Group, create(result.MissingTopics))
 		}
 	}
 	resp.Version = req.Version
 	return resp
+}
+
+// noteCreation takes the result of creating a group's internal topics, and returns what to add to the
+// status. A failure makes the group pause, so that its members do not each ask the controller with every
+// heartbeat. A lack of rights does not, because another member may have them.
+func (c *Coordinator) noteCreation(ctx context.Context, id string, err error) string {
+	if err == nil {
+		return ""
+	}
+	failure := "; they cannot be created: " + *kafkaerr.Message(err)
+	if !errors.Is(err, kerr.TopicAuthorizationFailed) {
+		// If the group is gone or has moved, there is nothing to pause.
+		_ = c.do(ctx, id, func(step *machine.Step) error { return step.StreamsTopicsRefused(id, failure) })
+	}
+	return failure
 }
 
 // RefusedStreamsHeartbeat returns the response to a heartbeat that fails with err.

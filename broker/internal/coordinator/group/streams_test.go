@@ -100,6 +100,10 @@ func TestTasksWaitForTheirTopics(t *testing.T) {
 		r.creationRefusal = kerr.InvalidReplicationFactor
 		require.Contains(r.t, a.expect(noTasks, topology.MissingInternalTopics).Status[0].StatusDetail, "INVALID_REPLICATION_FACTOR")
 		r.creationRefusal = nil
+		r.pass(9 * time.Second)
+		require.Contains(r.t, a.expect(noTasks, topology.MissingInternalTopics).Status[0].StatusDetail, "INVALID_REPLICATION_FACTOR")
+		require.Nil(r.t, r.image().TopicNamed("changelog"), "the group pauses after a failure")
+		r.pass(time.Second)
 		a.expect(noTasks, topology.MissingInternalTopics)
 		a.expect("active [0 1], standby []")
 		described := r.describeStreams()
@@ -108,6 +112,70 @@ func TestTasksWaitForTheirTopics(t *testing.T) {
 
 		r.putTopic("t", 3)
 		a.expect(noTasks, topology.IncorrectlyPartitionedTopics)
+	})
+}
+
+func TestAMemberWithoutRightsDoesNotDelayTheTopics(t *testing.T) {
+	withRig(t, undelayed, func(r *rig) {
+		r.creationRefusal = kerr.TopicAuthorizationFailed
+		r.thread("a").expect(noTasks, topology.MissingInternalTopics)
+		r.creationRefusal = nil
+		r.thread("b").expect(noTasks, topology.MissingInternalTopics)
+		require.NotNil(r.t, r.image().TopicNamed("changelog"))
+	})
+}
+
+func TestATopologyMayComeInAnotherOrder(t *testing.T) {
+	withRig(t, undelayed, func(r *rig) {
+		r.putTopic("u", 1)
+		r.running("a", func(req *kmsg.StreamsGroupHeartbeatRequest) {
+			req.Topology.Subtopologies[0].SourceTopics = []string{"u", "t"}
+		})
+		r.failOver()
+		b := r.thread("b")
+		b.next.Topology.Subtopologies[0].SourceTopics = []string{"t", "u"}
+		b.expect(noTasks)
+	})
+}
+
+func TestTheInitialDelayOutlivesItsCoordinator(t *testing.T) {
+	withRig(t, nil, func(r *rig) {
+		r.putTopic("changelog", 4)
+		a := r.thread("a")
+		a.expect(noTasks, topology.AssignmentDelayed)
+		r.pass(2 * time.Second)
+		r.failOver()
+		a.expect(noTasks, topology.AssignmentDelayed)
+		r.pass(time.Second)
+		a.expect("active [0 1 2 3], standby []")
+
+		b := r.thread("b")
+		b.beat()
+		b.leave(-1)
+		r.failOver()
+		a.expect("active [0 1 2 3], standby []")
+	})
+}
+
+func TestNamingAClientTagSpreadsTheStandbys(t *testing.T) {
+	withRig(t, nil, func(r *rig) {
+		r.putTopic("changelog", 4)
+		r.configure(map[string]string{"streams.num.standby.replicas": "1"})
+		for id, zone := range map[string]string{"a": "east", "b": "east", "c": "east", "d": "west"} {
+			m := r.thread(id)
+			m.next.ClientTags = []kmsg.StreamsGroupHeartbeatRequestClientTag{{Key: "zone", Value: zone}, {Key: "cell", Value: id}}
+			m.beat()
+		}
+		r.pass(3 * time.Second)
+		standbysInTheWest := func() []int32 {
+			again := r.thread("d")
+			again.next.ClientTags = []kmsg.StreamsGroupHeartbeatRequestClientTag{{Key: "zone", Value: "west"}, {Key: "cell", Value: "d"}}
+			again.beat()
+			return r.describeStreams().Members[3].TargetAssignment.StandbyTasks[0].Partitions
+		}
+		require.Len(r.t, standbysInTheWest(), 1)
+		r.configure(map[string]string{"streams.num.standby.replicas": "1", "streams.rack.aware.assignment.tags": "zone"})
+		require.Equal(r.t, []int32{0, 1, 2}, standbysInTheWest())
 	})
 }
 
@@ -220,6 +288,20 @@ func TestAShutdownRequestHoldsUntilEveryMemberHasLeft(t *testing.T) {
 	})
 }
 
+func TestAShutdownRequestEndsWhenEveryStaticMemberIsAway(t *testing.T) {
+	withRig(t, undelayed, func(r *rig) {
+		static := func(req *kmsg.StreamsGroupHeartbeatRequest) {
+			req.InstanceID, req.ProcessID = new("instance"), new("process")
+		}
+		a := r.running("a", static)
+		a.next.ShutdownApplication = true
+		a.leave(-2)
+		restarted := r.running("b", static)
+		r.failOver()
+		restarted.expect("active [0 1 2 3], standby []")
+	})
+}
+
 func TestStatusesAboutOneMember(t *testing.T) {
 	withRig(t, undelayed, func(r *rig) {
 		r.running("a", func(req *kmsg.StreamsGroupHeartbeatRequest) { req.Topology.Epoch = 1 })
@@ -253,6 +335,13 @@ func TestStreamsHeartbeatRefusals(t *testing.T) {
 			rejoin(q)
 			q.ActiveTasks = []kmsg.TaskIDs{{SubtopologyID: "0", Partitions: []int32{4}}}
 		}, kerr.InvalidRequest},
+		"long ID of an owned task": {func(q *request) {
+			q.MemberEpoch, q.Topology, q.WarmupTasks = 2, nil, []kmsg.TaskIDs{{SubtopologyID: strings.Repeat("x", 256)}}
+		}, kerr.InvalidRequest},
+		"too many owned tasks": {func(q *request) {
+			q.MemberEpoch, q.Topology, q.ActiveTasks = 2, nil, []kmsg.TaskIDs{{SubtopologyID: "0", Partitions: make([]int32, 200_001)}}
+		}, kerr.InvalidRequest},
+		"negative topology epoch": {func(q *request) { q.Topology.Epoch = -1 }, kerr.StreamsInvalidTopologyEpoch},
 		"too many offsets": {func(q *request) {
 			rejoin(q)
 			q.TaskOffsets = make([]kmsg.TaskOffset, 1_000_001)

@@ -26,7 +26,9 @@ type Subtopology struct {
 // StreamsMember is one thread of a Streams application.
 type StreamsMember struct {
 	// Process is the same for the threads of one instance, which share a state directory.
-	Process  string
+	Process string
+	// Location counts only for the first member of each process.
+	Location Location
 	Previous Tasks
 	// Offsets tells, for the active form of each task whose state the member has on disk, how far that
 	// state goes.
@@ -38,13 +40,14 @@ type StreamsMember struct {
 // The members' counts of active tasks differ by at most one, and the processes have them in proportion
 // to their members. Within those bounds a task stays where it is, or else goes to a process that has
 // its state. A process never has a task twice, so a task gets fewer standbys if processes are too few.
+// The standbys are spread over the processes' locations.
 func Sticky(p StreamsSpec) []Tasks {
 	if len(p.Members) == 0 {
 		return nil
 	}
 	a := newTaskAssignor(p)
 	a.assignActive()
-	a.assignStandbys(min(p.Standbys, len(a.processes)-1))
+	a.assignStandbys(p)
 	sets := make([]Tasks, len(a.threads))
 	for _, t := range a.threads {
 		sets[t.rank] = NewSet(t.tasks)
@@ -62,8 +65,9 @@ type thread struct {
 
 // process is the members that have one process ID.
 type process struct {
-	rank    int
-	threads []*thread
+	rank     int
+	location Location
+	threads  []*thread
 	// load is the number of tasks of all threads.
 	load int
 	// extras is the number of threads that may still get one active task more than the even share.
@@ -105,7 +109,7 @@ func newTaskAssignor(p StreamsSpec) *taskAssignor {
 	}
 	for rank, member := range p.Members {
 		if byID[member.Process] == nil {
-			byID[member.Process] = &process{rank: rank}
+			byID[member.Process] = &process{rank: rank, location: member.Location}
 			a.processes = append(a.processes, byID[member.Process])
 		}
 		in := byID[member.Process]
@@ -221,54 +225,4 @@ func (a *taskAssignor) assignActive() {
 			}
 		}
 	}
-}
-
-// assignStandbys gives each stateful task count standbys. They stay with members that have the state,
-// up to an even share of all tasks. The rest go to the least loaded processes.
-func (a *taskAssignor) assignStandbys(count int) {
-	stateful := slices.DeleteFunc(slices.Clone(a.placements), func(place *placement) bool { return !place.stateful })
-	// Tasks that have just moved come first. Their standbys cannot go to the new members that run them,
-	// so they need the room on the others.
-	slices.SortStableFunc(stateful, func(x, y *placement) int { return cmp.Compare(x.stayed(), y.stayed()) })
-	total := len(a.placements) + count*len(stateful)
-	for _, place := range stateful {
-		for _, t := range place.withState() {
-			if len(place.given) <= count && !slices.Contains(place.given, t.process) && len(t.tasks) < divideUp(total, len(a.threads)) {
-				place.give(t, Standby)
-			}
-		}
-	}
-	byLoad := a.processesByLoad()
-	for _, place := range stateful {
-		for len(place.given) <= count {
-			var in *process
-			byLoad.Scan(func(next *process) bool {
-				in = next
-				return slices.Contains(place.given, next)
-			})
-			byLoad.Delete(in)
-			t, _ := in.byLoad.PopMin()
-			place.give(t, Standby)
-			in.byLoad.Set(t)
-			byLoad.Set(in)
-		}
-	}
-}
-
-// processesByLoad orders the processes by their tasks for each thread, and the threads of each by their
-// tasks.
-func (a *taskAssignor) processesByLoad() *btree.BTreeG[*process] {
-	processes := btree.NewBTreeGOptions(func(x, y *process) bool {
-		return cmp.Or(cmp.Compare(x.load*len(y.threads), y.load*len(x.threads)), cmp.Compare(x.rank, y.rank)) < 0
-	}, btree.Options{NoLocks: true})
-	for _, in := range a.processes {
-		in.byLoad = btree.NewBTreeGOptions(func(x, y *thread) bool {
-			return cmp.Or(cmp.Compare(len(x.tasks), len(y.tasks)), cmp.Compare(x.rank, y.rank)) < 0
-		}, btree.Options{NoLocks: true})
-		for _, t := range in.threads {
-			in.byLoad.Set(t)
-		}
-		processes.Set(in)
-	}
-	return processes
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/topology"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
@@ -28,6 +29,8 @@ const (
 	// report together.
 	maxTopologyBytes = 1 << 20
 	maxTaskOffsets   = 1_000_000
+	// maxOwnedTasks lets a member of a Streams group report every task in both roles.
+	maxOwnedTasks = 2 * topology.MaxPartitions
 	// maxStringBytes is the longest string that older message versions and record keys can hold.
 	maxStringBytes = math.MaxInt16
 )

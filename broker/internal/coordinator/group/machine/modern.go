@@ -44,6 +44,8 @@ type modernRules[U assignment.Unit[U]] interface {
 	withInputs(s *Step, epoch record.GroupEpoch) record.GroupEpoch
 	// assign returns a target for each of the members.
 	assign(s *Step, members []*member) []assignment.SetOf[U]
+	// wants reports whether a member may keep a unit of an outdated target. withInputs has run in this step.
+	wants(s *Step, m *member, unit U) bool
 
 	// setHeld is called when a member starts or ceases to own units, counting those that it is revoking.
 	setHeld(m *member, units assignment.SetOf[U], held bool)
@@ -221,6 +223,21 @@ func (g *modernGroup[U]) updateTargets(s *Step) {
 	}
 	g.setTargetEpoch(s)
 	g.assignAfter = s.Now.Add(g.rules.membership(s.settings()).AssignmentInterval)
+}
+
+// trimTarget takes what a member no longer subscribes to out of its target, so that it does not have to
+// wait for the next assignment to be rid of it. It reports whether the target changed.
+func (g *modernGroup[U]) trimTarget(s *Step, m *member) bool {
+	if g.targetEpoch == g.epoch.Epoch {
+		return false
+	}
+	p := g.rules.progressOf(m)
+	wanted, unwanted := p.target.Split(func(unit U) bool { return g.rules.wants(s, m, unit) })
+	if len(unwanted) > 0 {
+		p.target = wanted
+		store(s, g.schema.Target, m.id, wanted)
+	}
+	return len(unwanted) > 0
 }
 
 // setTargetEpoch records that the targets are those of the group's epoch.

@@ -42,7 +42,7 @@ func (g *modernGroup[U]) isReconciled(m *member) bool {
 func (g *modernGroup[U]) reconcile(s *Step, m *member, r memberReport[U]) {
 	g.updateTargets(s)
 	p := g.rules.progressOf(m)
-	if g.isReconciled(m) || r.mayOwnAny(p.current.PendingRevocation) {
+	if trimmed := g.trimTarget(s, m); !trimmed && g.isReconciled(m) || r.mayOwnAny(p.current.PendingRevocation) {
 		return
 	}
 	next := record.CurrentAssignment[U]{Epoch: p.current.Epoch, PreviousEpoch: r.epoch}

@@ -76,14 +76,8 @@ func (s *Step) ShareGroupHeartbeat(client Client, req *kmsg.ShareGroupHeartbeatR
 	if err := cmp.Or(s.checkLevel("share groups", version.LevelShareGroups), from.check(true)); err != nil {
 		return nil, err
 	}
-	updated := func(details record.Member) record.Member {
-		if details = from.applyTo(details, client); req.SubscribedTopicNames != nil {
-			details.Topics = sortedNames(req.SubscribedTopicNames)
-		}
-		return details
-	}
-	// The size is checked before the group is created, so that a rejected member leaves nothing behind.
-	if err := checkMemberSize(memberSize(req.MemberID, updated(record.Member{}))); err != nil {
+	// The size is checked first, so that a rejected member leaves no group behind and has nothing sorted.
+	if err := checkMemberSize(memberSize(req.MemberID, from.applyTo(record.Member{Topics: req.SubscribedTopicNames}, client))); err != nil {
 		return nil, err
 	}
 	g, m, err := s.findShareMember(req)
@@ -99,7 +93,9 @@ func (s *Step) ShareGroupHeartbeat(client Client, req *kmsg.ShareGroupHeartbeatR
 	if req.MemberEpoch != epochJoin {
 		details, err = m.Member, g.checkReport(m, report)
 	}
-	details = updated(details)
+	if details = from.applyTo(details, client); req.SubscribedTopicNames != nil {
+		details.Topics = sortedNames(req.SubscribedTopicNames)
+	}
 	if err := cmp.Or(err, g.checkCapacity(m, memberSize(req.MemberID, details), s.config.MaxShareMembers)); err != nil {
 		return nil, err
 	}

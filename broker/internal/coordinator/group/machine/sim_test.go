@@ -248,9 +248,10 @@ func (w *world) serve(s *Step, request kmsg.Request, ticket Ticket) (response km
 	case *kmsg.ShareGroupHeartbeatRequest:
 		response, err = s.ShareGroupHeartbeat(Client{}, req)
 	case *kmsg.StreamsGroupHeartbeatRequest:
-		require.NoError(w.t, CheckStreamsHeartbeat(req))
+		heartbeat, invalid := NewStreamsHeartbeat(req)
+		require.NoError(w.t, invalid)
 		var result StreamsResult
-		result, err = s.StreamsGroupHeartbeat(Client{}, req)
+		result, err = s.StreamsGroupHeartbeat(Client{}, heartbeat)
 		for _, topic := range result.MissingTopics {
 			if !w.fault(0.5) {
 				w.createTopic(topic.Topic, topic.NumPartitions)

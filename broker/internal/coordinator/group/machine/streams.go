@@ -1,15 +1,22 @@
 package machine
 
 import (
-	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"hash/crc32"
 	"slices"
+	"strings"
+	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/assignment"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/topology"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -21,7 +28,8 @@ const stateNotReady = "NotReady"
 // one member, and each process has it at most once in any role.
 type streamsGroup struct {
 	modernGroup[assignment.Task]
-	topology topology.Topology
+	topology     topology.Topology
+	topologyHash [sha256.Size]byte
 	// topicNames has the topology's topics, sorted. readers has the subtopologies that read each topic.
 	topicNames []string
 	readers    map[string][]string
@@ -34,18 +42,21 @@ type streamsGroup struct {
 	topicsHash       int64
 	fresh            bool
 	seenTopicChanges uint64
+	// creationFailure says why the last attempt to create the missing topics failed. The next waits until
+	// createAfter. Both are cleared when one of the topics changes.
+	creationFailure string
+	createAfter     time.Time
 
 	// holders has, for each task in each role, the members that have it assigned or are revoking it.
-	holders map[assignment.Task][]*member
-	// endpoints is nil if it is out of date.
-	endpoints *endpointInformation
+	holders   map[assignment.Task][]*member
+	endpoints endpoints
 	// reportedOffsets counts the task offsets that the members have reported.
 	reportedOffsets int
 }
 
 func newStreamsGroup(t topology.Topology) *streamsGroup {
 	g := &streamsGroup{
-		topology: t, topicNames: slices.Compact(slices.Sorted(topology.Topics(t))),
+		topology: t, topologyHash: hashTopology(t), topicNames: slices.Compact(slices.Sorted(topology.Topics(t))), endpoints: newEndpoints(),
 		readers: map[string][]string{}, subtopologies: map[string]int{}, holders: map[assignment.Task][]*member{},
 	}
 	for i, subtopology := range t.Subtopologies {
@@ -56,6 +67,24 @@ func newStreamsGroup(t topology.Topology) *streamsGroup {
 	}
 	g.modernGroup = newModernGroup(g, record.Streams)
 	return g
+}
+
+// restore also resumes the initial delay of a group that still waits for its first assignment. The delay's
+// start is not stored, so it counts from the group's last record.
+func (g *streamsGroup) restore(from *group, settings *config.Group, now time.Time) {
+	g.modernGroup.restore(from, settings, now)
+	if g.targetEpoch != g.epoch.Epoch && g.size() > 0 && !g.anyMember(func(m *member) bool { return len(m.tasks.target) > 0 }) {
+		g.assignAfter = earliest(from.storedAt, now).Add(settings.Streams.InitialRebalanceDelay)
+	}
+}
+
+func (g *streamsGroup) anyMember(test func(*member) bool) bool {
+	for _, m := range g.byID {
+		if test(m) {
+			return true
+		}
+	}
+	return false
 }
 
 func (*streamsGroup) typeName() string { return "streams" }
@@ -74,8 +103,11 @@ func (*streamsGroup) membership(settings *config.Group) config.Membership {
 func (*streamsGroup) progressOf(m *member) *progress[assignment.Task] { return &m.tasks }
 
 func (g *streamsGroup) index(m *member, sign int) {
-	g.reportedOffsets += sign * (len(m.taskOffsets) + len(m.taskEndOffsets))
-	g.endpointChanged(m)
+	if g.reportedOffsets += sign * (len(m.taskOffsets) + len(m.taskEndOffsets)); sign > 0 {
+		g.endpoints.put(m)
+	} else {
+		g.endpoints.remove(m)
+	}
 }
 
 func (*streamsGroup) affectsAssignment(old, details record.Member) bool {
@@ -95,20 +127,20 @@ func (g *streamsGroup) refresh(in Inputs) {
 		}
 	}
 	if hash := hashTopics(topics); !g.fresh || hash != g.topicsHash {
-		g.configured, g.topicsHash, g.endpoints = topology.Configure(g.topology, in.Image), hash, nil
+		g.configured, g.topicsHash = topology.Configure(g.topology, in.Image), hash
+		g.creationFailure, g.createAfter = "", time.Time{}
+		g.endpoints.topicsChanged()
 	}
 	g.fresh, g.seenTopicChanges = true, in.TopicChanges
 }
 
-// withInputs also ends a request to shut down once every member has left.
 func (g *streamsGroup) withInputs(s *Step, epoch record.GroupEpoch) record.GroupEpoch {
 	g.refresh(s.Inputs)
-	epoch.Hash, epoch.ValidatedTopologyEpoch = g.topicsHash+int64(s.settings().Streams.StandbyReplicas), -1
+	settings := s.settings().Streams
+	tags := crc32.ChecksumIEEE([]byte(strings.Join(settings.RackAwareTags, ",")))
+	epoch.Hash, epoch.ValidatedTopologyEpoch = g.topicsHash+int64(settings.StandbyReplicas)+int64(tags)<<32, -1
 	if g.configured.Problem == nil {
 		epoch.ValidatedTopologyEpoch = g.topology.Epoch
-	}
-	if g.size() == 0 {
-		epoch.ShutdownBy = ""
 	}
 	return epoch
 }
@@ -120,10 +152,31 @@ func (g *streamsGroup) assign(s *Step, members []*member) []assignment.Tasks {
 		for _, reported := range m.taskOffsets {
 			offsets[assignment.Task{Subtopology: reported.SubtopologyID, Partition: reported.Partition}] = reported.Offset
 		}
-		spec.Members = append(spec.Members, assignment.StreamsMember{Process: m.ProcessID, Previous: m.tasks.target, Offsets: offsets})
+		spec.Members = append(spec.Members, assignment.StreamsMember{
+			Process: m.ProcessID, Location: m.location(s.settings().Streams.RackAwareTags), Previous: m.tasks.target, Offsets: offsets,
+		})
 	}
 	return assignment.Sticky(spec)
 }
+
+// location returns the member's values for the first of the given client tags.
+func (m *member) location(keys []string) (location assignment.Location) {
+	for i := range min(len(keys), len(location)) {
+		location[i], _ = m.clientTag(keys[i])
+	}
+	return location
+}
+
+func (m *member) clientTag(key string) (value string, found bool) {
+	i, found := slices.BinarySearchFunc(m.ClientTags, key, func(tag record.ClientTag, key string) int { return cmp.Compare(tag.Key, key) })
+	if !found {
+		return "", false
+	}
+	return m.ClientTags[i].Value, true
+}
+
+// wants is always true, because the members of a Streams group have no subscriptions of their own.
+func (*streamsGroup) wants(*Step, *member, assignment.Task) bool { return true }
 
 func (g *streamsGroup) setHeld(m *member, tasks assignment.Tasks, held bool) {
 	for _, task := range tasks {
@@ -133,7 +186,9 @@ func (g *streamsGroup) setHeld(m *member, tasks assignment.Tasks, held bool) {
 			delete(g.holders, task)
 		}
 	}
-	g.endpointChanged(m)
+	if held {
+		g.endpoints.put(m)
+	}
 }
 
 func (g *streamsGroup) blocked(m *member, task assignment.Task) bool {
@@ -170,12 +225,20 @@ func (g *streamsGroup) subscribed(*Step) func(string) bool {
 }
 
 // checkTopology checks the topology of a joining member against the group's. A member with an older
-// topology epoch may join, and is told that it is stale.
-func (g *streamsGroup) checkTopology(t topology.Topology) error {
-	if t.Epoch >= g.topology.Epoch && !bytes.Equal(encodeTopology(t), encodeTopology(g.topology)) {
+// topology epoch may join with another one. It is given the group's tasks all the same, so it must be
+// allowed to describe the group's topics, and not only those that it has named.
+func (g *streamsGroup) checkTopology(s *Step, client Client, req *StreamsHeartbeat) error {
+	switch {
+	case req.topologyHash == g.topologyHash:
+		return nil
+	case req.Topology.Epoch >= g.topology.Epoch:
 		return invalidRequest("the member's topology differs from the group's, and a Streams group cannot change its topology")
+	}
+	caller := newCaller(client.Principal, client.Host)
+	for _, name := range g.topicNames {
+		if !s.Authorizer.Allows(s.Image, caller, kmsg.ACLOperationDescribe, auth.Topic(name)) {
+			return kafkaerr.New(kerr.TopicAuthorizationFailed, "the group's topology is newer than the member's, and has a topic that the member may not describe")
+		}
 	}
 	return nil
 }
-
-func encodeTopology(t topology.Topology) []byte { return record.StreamsTopology.Value(t).AppendTo(nil) }

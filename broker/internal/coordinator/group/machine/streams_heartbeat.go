@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -15,44 +16,19 @@ import (
 	"github.com/ikada-io/ikada/internal/version"
 )
 
-type streamsRequest = kmsg.StreamsGroupHeartbeatRequest
+// creationPause is how long a group waits before it tries again to create its internal topics.
+const creationPause = 10 * time.Second
 
 // StreamsResult is the result of a StreamsGroupHeartbeat request.
 type StreamsResult struct {
 	Response *kmsg.StreamsGroupHeartbeatResponse
-	// MissingTopics has the internal topics that must be created for the group. It must not be modified.
+	// MissingTopics has the internal topics that must now be created for the group. It must not be modified.
 	MissingTopics []kmsg.TopicInfo
 }
 
-func streamsSender(req *streamsRequest) sender {
-	return sender{req.Group, req.MemberID, req.InstanceID, req.RackID, req.MemberEpoch, req.RebalanceTimeoutMillis}
-}
-
-// CheckStreamsHeartbeat makes the checks that depend on the request alone. It needs no Machine, so it
-// can run outside the shard's lock.
-func CheckStreamsHeartbeat(req *streamsRequest) error {
-	if err := streamsSender(req).check(true); err != nil {
-		return err
-	}
-	switch joining := req.MemberEpoch == epochJoin; {
-	case (req.ActiveTasks == nil) != (req.StandbyTasks == nil) || (req.ActiveTasks == nil) != (req.WarmupTasks == nil):
-		return invalidRequest("a member must send all three lists of owned tasks, or none")
-	case joining && (req.ActiveTasks == nil || len(req.ActiveTasks)+len(req.StandbyTasks)+len(req.WarmupTasks) > 0):
-		return invalidRequest("a joining member must send empty lists of owned tasks")
-	case joining != (req.Topology != nil):
-		return invalidRequest("a member must send its topology when it joins, and only then")
-	case !joining:
-		return nil
-	}
-	if size := len(encodeTopology(*req.Topology)); size > maxTopologyBytes {
-		return kafkaerr.New(kerr.StreamsInvalidTopology, "the topology has %d bytes, and the limit is %d", size, maxTopologyBytes)
-	}
-	return topology.Check(*req.Topology)
-}
-
 // StreamsGroupHeartbeat handles the one request with which a thread of a Streams application joins, stays
-// in the group, follows its tasks and leaves. The request must have passed CheckStreamsHeartbeat.
-func (s *Step) StreamsGroupHeartbeat(client Client, req *streamsRequest) (StreamsResult, error) {
+// in the group, follows its tasks and leaves.
+func (s *Step) StreamsGroupHeartbeat(client Client, req *StreamsHeartbeat) (StreamsResult, error) {
 	if err := s.checkLevel("Streams groups", version.LevelStreamsGroups); err != nil {
 		return StreamsResult{}, err
 	}
@@ -74,11 +50,23 @@ func (s *Step) StreamsGroupHeartbeat(client Client, req *streamsRequest) (Stream
 		resp.MemberID, resp.MemberEpoch = m.id, req.MemberEpoch
 		return StreamsResult{Response: resp}, nil
 	}
-	report, details := newTaskReport(req), streamsDetails(m.Member, client, req)
-	if err := cmp.Or(g.checkReport(m, report), g.checkTasks(s, m, report.owned), g.checkRoom(s, m, details, req)); err != nil {
+	details := req.applyTo(m.Member, client)
+	if err := cmp.Or(g.checkReport(m, req.report), g.checkTasks(s, m, req.report.owned), g.checkRoom(s, m, details, req)); err != nil {
 		return StreamsResult{}, err
 	}
-	return g.reconcileAndRespond(s, g.upsertMember(s, m, m.id, details), report, req), nil
+	return g.reconcileAndRespond(s, g.upsertMember(s, m, m.id, details), req), nil
+}
+
+// StreamsTopicsRefused notes that a group's missing topics could not be created. For creationPause its
+// heartbeats then report the failure, and return no MissingTopics.
+func (s *Step) StreamsTopicsRefused(id, failure string) error {
+	g, err := findAs[*streamsGroup](s, id)
+	if err != nil {
+		return err
+	}
+	g.refresh(s.Inputs)
+	g.creationFailure, g.createAfter = failure, s.Now.Add(creationPause)
+	return nil
 }
 
 // NewStreamsResponse returns a response with no fields set. Clients expect a list of statuses in each.
@@ -90,7 +78,7 @@ func NewStreamsResponse() *kmsg.StreamsGroupHeartbeatResponse {
 
 // joinStreamsGroup handles a heartbeat with epoch 0. It creates the group, or converts a classic group
 // without members, which keeps its offsets. A rejected member does neither.
-func (s *Step) joinStreamsGroup(client Client, req *streamsRequest) (StreamsResult, error) {
+func (s *Step) joinStreamsGroup(client Client, req *StreamsHeartbeat) (StreamsResult, error) {
 	g, err := findAs[*streamsGroup](s, req.Group)
 	isNew := s.group == nil || s.group.empty() && s.group.isClassic()
 	if isNew {
@@ -99,9 +87,9 @@ func (s *Step) joinStreamsGroup(client Client, req *streamsRequest) (StreamsResu
 	if err != nil {
 		return StreamsResult{}, err
 	}
-	details := streamsDetails(record.Member{TopologyEpoch: req.Topology.Epoch}, client, req)
+	details := req.applyTo(record.Member{TopologyEpoch: req.Topology.Epoch}, client)
 	m, err := g.findReplaced(req.MemberID, details.InstanceID)
-	if err := cmp.Or(err, g.checkTopology(*req.Topology), g.checkRoom(s, m, details, req)); err != nil {
+	if err := cmp.Or(g.checkTopology(s, client, req), err, g.checkRoom(s, m, details, req)); err != nil {
 		return StreamsResult{}, err
 	}
 	if isNew {
@@ -111,6 +99,7 @@ func (s *Step) joinStreamsGroup(client Client, req *streamsRequest) (StreamsResu
 		store(s, record.StreamsTopology, "", g.topology)
 		g.initialize(s)
 	}
+	g.endShutdownRequest(s)
 	switch {
 	case g.size() == 0:
 		// Other members get time to join, because a task that moves must load its state again.
@@ -119,36 +108,7 @@ func (s *Step) joinStreamsGroup(client Client, req *streamsRequest) (StreamsResu
 		// The member's tasks may be on its new process already, so it must wait for them like any other.
 		g.storeCurrent(s, m, record.CurrentTasks{})
 	}
-	return g.reconcileAndRespond(s, g.upsertMember(s, m, req.MemberID, details), newTaskReport(req), req), nil
-}
-
-// streamsDetails applies a heartbeat to a member's details. A null field in the request means no change.
-func streamsDetails(details record.Member, client Client, req *streamsRequest) record.Member {
-	details = streamsSender(req).applyTo(details, client)
-	details.ProcessID = cmp.Or(orEmpty(req.ProcessID), details.ProcessID)
-	if req.UserEndpoint != nil {
-		details.Endpoint = record.Endpoint{Host: req.UserEndpoint.Host, Port: req.UserEndpoint.Port}
-	}
-	if req.ClientTags != nil {
-		details.ClientTags = nil
-		for _, tag := range req.ClientTags {
-			details.ClientTags = append(details.ClientTags, record.ClientTag{Key: tag.Key, Value: tag.Value})
-		}
-		slices.SortStableFunc(details.ClientTags, func(a, b record.ClientTag) int { return cmp.Compare(a.Key, b.Key) })
-	}
-	return details
-}
-
-// newTaskReport counts a warm-up task as a standby, which it is in all but its purpose.
-func newTaskReport(req *streamsRequest) taskReport {
-	var tasks []assignment.Task
-	for _, owned := range req.ActiveTasks {
-		tasks = assignment.AppendTasks(tasks, assignment.Active, owned.SubtopologyID, owned.Partitions)
-	}
-	for _, owned := range slices.Concat(req.StandbyTasks, req.WarmupTasks) {
-		tasks = assignment.AppendTasks(tasks, assignment.Standby, owned.SubtopologyID, owned.Partitions)
-	}
-	return taskReport{epoch: req.MemberEpoch, owned: assignment.NewSet(tasks), known: req.ActiveTasks != nil}
+	return g.reconcileAndRespond(s, g.upsertMember(s, m, req.MemberID, details), req), nil
 }
 
 // checkTasks rejects a member that owns a task which the topology does not have, unless the member was
@@ -169,7 +129,7 @@ func (g *streamsGroup) checkTasks(s *Step, m *member, owned assignment.Tasks) er
 
 // checkRoom rejects a member that is too large, or that the group has no room for. replaced is the member
 // whose place it takes, or nil.
-func (g *streamsGroup) checkRoom(s *Step, replaced *member, details record.Member, req *streamsRequest) error {
+func (g *streamsGroup) checkRoom(s *Step, replaced *member, details record.Member, req *StreamsHeartbeat) error {
 	offsets := g.reportedOffsets + len(req.TaskOffsets) + len(req.TaskEndOffsets)
 	if replaced != nil && req.TaskOffsets != nil {
 		offsets -= len(replaced.taskOffsets)
@@ -201,20 +161,29 @@ func (g *streamsGroup) keepOffsets(kept *[]kmsg.TaskOffset, reported []kmsg.Task
 }
 
 // noteShutdownRequest stores the first request to stop the whole application.
-func (g *streamsGroup) noteShutdownRequest(s *Step, req *streamsRequest) {
+func (g *streamsGroup) noteShutdownRequest(s *Step, req *StreamsHeartbeat) {
 	if req.ShutdownApplication && g.epoch.ShutdownBy == "" {
 		g.epoch.ShutdownBy = req.MemberID
 		store(s, g.schema.Group, "", g.epoch)
 	}
 }
 
+// endShutdownRequest lets the application start again once every member has stopped. Static members stay
+// in the group when they do.
+func (g *streamsGroup) endShutdownRequest(s *Step) {
+	if g.epoch.ShutdownBy != "" && !g.anyMember(func(m *member) bool { return !m.away() }) {
+		g.epoch.ShutdownBy = ""
+		store(s, g.schema.Group, "", g.epoch)
+	}
+}
+
 // reconcileAndRespond reconciles a member and builds its response, which has the tasks and the endpoints
 // only if the member may not know them.
-func (g *streamsGroup) reconcileAndRespond(s *Step, m *member, report taskReport, req *streamsRequest) StreamsResult {
+func (g *streamsGroup) reconcileAndRespond(s *Step, m *member, req *StreamsHeartbeat) StreamsResult {
 	g.keepOffsets(&m.taskOffsets, req.TaskOffsets)
 	g.keepOffsets(&m.taskEndOffsets, req.TaskEndOffsets)
 	g.noteShutdownRequest(s, req)
-	sendTasks := g.advance(s, m, report)
+	sendTasks := g.advance(s, m, req.report)
 	settings, assigned := s.settings().Streams, m.tasks.current.Assigned
 	resp := &kmsg.StreamsGroupHeartbeatResponse{
 		MemberID:                 m.id,
@@ -222,22 +191,25 @@ func (g *streamsGroup) reconcileAndRespond(s *Step, m *member, report taskReport
 		HeartbeatIntervalMillis:  g.heartbeatIntervalMillis(s),
 		TaskOffsetIntervalMillis: int32(settings.TaskOffsetInterval.Milliseconds()),
 		AcceptableRecoveryLag:    settings.AcceptableRecoveryLag,
-		Status:                   g.statuses(m, settings.RackAwareTags, req.Version),
+		Status:                   g.statuses(s, m, req.Version),
+		EndpointInformationEpoch: g.endpoints.update(g.configured.Inputs),
 	}
 	// After an error, a client reports its tasks again. They show whether it has missed an assignment.
-	if sendTasks || report.known && !slices.Equal(report.owned, assigned) {
+	if sendTasks || req.report.known && !slices.Equal(req.report.owned, assigned) {
 		tasks := describeTasks(assigned)
 		resp.ActiveTasks, resp.StandbyTasks, resp.WarmupTasks = tasks.ActiveTasks, tasks.StandbyTasks, tasks.WarmupTasks
 	}
-	endpoints := g.currentEndpoints()
-	if resp.EndpointInformationEpoch = endpoints.epoch; req.EndpointInformationEpoch != endpoints.epoch {
-		resp.PartitionsByUserEndpoint = endpoints.partitions
+	if req.EndpointInformationEpoch != resp.EndpointInformationEpoch {
+		resp.PartitionsByUserEndpoint = g.endpoints.list()
+	}
+	if s.Now.Before(g.createAfter) {
+		return StreamsResult{Response: resp}
 	}
 	return StreamsResult{Response: resp, MissingTopics: g.configured.Missing}
 }
 
 // statuses lists what is unusual about a member or its group.
-func (g *streamsGroup) statuses(m *member, requiredTags []string, version int16) []topology.Status {
+func (g *streamsGroup) statuses(s *Step, m *member, version int16) []topology.Status {
 	all := []topology.Status{}
 	if m.TopologyEpoch < g.topology.Epoch {
 		all = append(all, topology.NewStatus(topology.StaleTopology, "the member has topology epoch %d, and the group %d", m.TopologyEpoch, g.topology.Epoch))
@@ -247,13 +219,17 @@ func (g *streamsGroup) statuses(m *member, requiredTags []string, version int16)
 			"the group waits for streams.initial.rebalance.delay.ms or streams.assignment.interval.ms before it assigns tasks"))
 	}
 	if g.configured.Problem != nil {
-		all = append(all, *g.configured.Problem)
+		problem := *g.configured.Problem
+		if problem.StatusCode == topology.MissingInternalTopics && s.Now.Before(g.createAfter) {
+			problem.StatusDetail += g.creationFailure
+		}
+		all = append(all, problem)
 	}
 	if g.epoch.ShutdownBy != "" {
 		all = append(all, topology.NewStatus(topology.ShutdownApplication, "member %s has asked the whole application to shut down", g.epoch.ShutdownBy))
 	}
-	missing := slices.DeleteFunc(slices.Clone(requiredTags), func(key string) bool {
-		_, found := slices.BinarySearchFunc(m.ClientTags, key, func(tag record.ClientTag, key string) int { return cmp.Compare(tag.Key, key) })
+	missing := slices.DeleteFunc(slices.Clone(s.settings().Streams.RackAwareTags), func(key string) bool {
+		_, found := m.clientTag(key)
 		return found
 	})
 	if len(missing) > 0 && version >= 1 { // Older clients fail on this code.

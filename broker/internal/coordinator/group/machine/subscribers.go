@@ -39,6 +39,11 @@ func (g *subscriberGroup) withInputs(s *Step, epoch record.GroupEpoch) record.Gr
 	return epoch
 }
 
+func (*subscriberGroup) wants(s *Step, m *member, partition metadata.TopicIDPartition) bool {
+	topic := s.Image.Topic(partition.Topic)
+	return topic != nil && m.subscription.topics[topic.Name] != nil
+}
+
 func (*subscriberGroup) standbysOf(assignment.Set) assignment.Set { return nil }
 
 // groupSpec builds the assignor's input.

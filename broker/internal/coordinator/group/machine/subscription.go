@@ -71,13 +71,19 @@ func subscriptionKey(m record.Member) string {
 	return string(key)
 }
 
+// newCaller describes a Client to the authorizer.
+func newCaller(principal, host string) auth.Caller {
+	caller := auth.Caller{Principal: cmp.Or(principal, auth.Anonymous)}
+	caller.Host, _ = netip.ParseAddr(strings.TrimPrefix(host, "/")) // Without an address, only ACLs for all hosts apply.
+	return caller
+}
+
 // subscribe gives a member the shared subscription that matches its details.
 func (all *subscriptions) subscribe(m *member) {
 	key := subscriptionKey(m.Member)
 	sub := all.byKey[key]
 	if sub == nil {
-		sub = &subscription{key: key, names: m.Topics, caller: auth.Caller{Principal: cmp.Or(m.Principal, auth.Anonymous)}}
-		sub.caller.Host, _ = netip.ParseAddr(strings.TrimPrefix(m.ClientHost, "/")) // Without an address, only ACLs for all hosts apply.
+		sub = &subscription{key: key, names: m.Topics, caller: newCaller(m.Principal, m.ClientHost)}
 		sub.pattern, sub.patternErr = compileRegex(m.Regex)
 		all.byKey[sub.key], all.fresh = sub, false
 	}

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,6 +41,15 @@ type Configured struct {
 	Missing []kmsg.TopicInfo
 	// Partitions has the partition count of every topic. It is nil if there is a problem.
 	Partitions map[string]int32
+	// Inputs has, by subtopology ID, the topics that each reads, those with the most partitions first. It is
+	// nil if there is a problem.
+	Inputs map[string][]Input
+}
+
+// Input is a topic that a subtopology reads.
+type Input struct {
+	Topic      string
+	Partitions int32
 }
 
 // Configure applies a topology, which has passed Check, to the topics of an image.
@@ -66,7 +76,20 @@ func Configure(t Topology, image *metadata.Image) Configured {
 	case len(missing) > 0:
 		return Configured{Problem: new(NewStatus(MissingInternalTopics, "internal topics do not exist: %s", Summary(names(missing)))), Missing: missing}
 	}
-	return Configured{Subtopologies: subtopologies, Partitions: counts}
+	return Configured{Subtopologies: subtopologies, Partitions: counts, Inputs: counts.inputs(t)}
+}
+
+func (counts partitionCounts) inputs(t Topology) map[string][]Input {
+	bySubtopology := map[string][]Input{}
+	for _, s := range t.Subtopologies {
+		var inputs []Input
+		for _, name := range Inputs(s) {
+			inputs = append(inputs, Input{name, counts[name]})
+		}
+		slices.SortStableFunc(inputs, func(a, b Input) int { return cmp.Compare(b.Partitions, a.Partitions) })
+		bySubtopology[s.SubtopologyID] = inputs
+	}
+	return bySubtopology
 }
 
 // complete applies the copartition groups, adds the changelog topics, and returns the tasks.
@@ -78,14 +101,15 @@ func (counts partitionCounts) complete(t Topology) (subtopologies []assignment.S
 			}
 		}
 	}
-	total := 0
+	var total int64
 	for _, s := range t.Subtopologies {
-		tasks := counts.tasks(s)
-		total += int(tasks)
-		subtopologies = append(subtopologies, assignment.Subtopology{ID: s.SubtopologyID, Tasks: tasks, Stateful: len(s.StateChangelogTopics) > 0})
+		for _, name := range Inputs(s) {
+			total += int64(counts[name])
+		}
+		subtopologies = append(subtopologies, assignment.Subtopology{ID: s.SubtopologyID, Tasks: counts.tasks(s), Stateful: len(s.StateChangelogTopics) > 0})
 	}
-	if total > maxTasks {
-		return nil, fmt.Errorf("the topics' partitions make %d tasks, and the limit is %d", total, maxTasks)
+	if total > MaxPartitions {
+		return nil, fmt.Errorf("the subtopologies read %d partitions, and the limit is %d", total, MaxPartitions)
 	}
 	for i, s := range t.Subtopologies {
 		for _, topic := range s.StateChangelogTopics {

@@ -27,11 +27,14 @@ type (
 )
 
 const (
+	// MaxIDBytes limits the ID of a subtopology.
+	MaxIDBytes = 255
+	// MaxPartitions limits the partitions that the subtopologies read together, and so their tasks too.
+	MaxPartitions = 100_000
+
 	maxSubtopologies = 1000
-	maxIDBytes       = 255
 	// maxTopicUses limits the topics that the subtopologies name, counting each mention.
 	maxTopicUses = 10_000
-	maxTasks     = 100_000
 )
 
 // Topics lists every topic that a topology names, some of them more than once.
@@ -65,6 +68,9 @@ func invalid(format string, args ...any) error {
 
 // Check returns an error if a topology cannot run, whatever topics exist.
 func Check(t Topology) error {
+	if t.Epoch < 0 {
+		return kafkaerr.New(kerr.StreamsInvalidTopologyEpoch, "the topology's epoch is %d, and it cannot be negative", t.Epoch)
+	}
 	if len(t.Subtopologies) > maxSubtopologies {
 		return invalid("the topology has %d subtopologies, and the limit is %d", len(t.Subtopologies), maxSubtopologies)
 	}
@@ -96,10 +102,17 @@ func checkSubtopology(s Subtopology) error {
 	switch {
 	case len(s.SourceTopicRegex) > 0:
 		return kafkaerr.New(kerr.InvalidRequest, "a Streams group cannot read topics by a regular expression: use group.protocol=classic")
-	case len(s.SubtopologyID) > maxIDBytes:
-		return invalid("a subtopology's ID has %d bytes, and the limit is %d", len(s.SubtopologyID), maxIDBytes)
+	case len(s.SubtopologyID) > MaxIDBytes:
+		return invalid("a subtopology's ID has %d bytes, and the limit is %d", len(s.SubtopologyID), MaxIDBytes)
 	case len(s.StateChangelogTopics) > 0 && len(Inputs(s)) == 0:
 		return invalid("subtopology %q has state, but reads no topic", s.SubtopologyID)
+	}
+	read := map[string]bool{}
+	for _, name := range Inputs(s) {
+		if read[name] {
+			return invalid("subtopology %q reads topic %s twice", s.SubtopologyID, name)
+		}
+		read[name] = true
 	}
 	for _, topic := range s.StateChangelogTopics {
 		if topic.NumPartitions != 0 {

@@ -53,6 +53,7 @@ func TestInternalTopicsFollowWhatTheyAreJoinedWith(t *testing.T) {
 	}
 	require.Equal(t, Configured{
 		Subtopologies: []assignment.Subtopology{{ID: "0", Tasks: 2}, {ID: "1", Tasks: 5, Stateful: true}}, Partitions: topics,
+		Inputs: map[string][]Input{"0": {{"left", 2}, {"answers", 2}}, "1": {{"right", 5}, {"requests", 5}}},
 	}, Configure(join, imageOf(topics)))
 }
 
@@ -77,7 +78,7 @@ func TestProblemsNameTheirTopics(t *testing.T) {
 		{nil, 0, NewStatus(MissingSourceTopics, "source topics do not exist: left, right")},
 		{map[string]int32{"left": 2, "right": 5, "log": 4}, 0, NewStatus(IncorrectlyPartitionedTopics, "internal topic log has 4 partitions, but needs 5")},
 		{map[string]int32{"left": 2, "right": 5}, 3, NewStatus(IncorrectlyPartitionedTopics, "topics left and answers are joined, but have 2 and 3 partitions")},
-		{map[string]int32{"left": 1, "right": maxTasks}, 0, NewStatus(IncorrectlyPartitionedTopics, "the topics' partitions make 100001 tasks, and the limit is 100000")},
+		{map[string]int32{"left": 1, "right": 50_000}, 0, NewStatus(IncorrectlyPartitionedTopics, "the subtopologies read 100002 partitions, and the limit is 100000")},
 	} {
 		join := foreignKeyJoin()
 		join.Subtopologies[0].RepartitionSourceTopics[0].NumPartitions = each.fixed
@@ -93,6 +94,8 @@ func TestTopologiesThatCannotRunAreRefused(t *testing.T) {
 		"have the ID":           func(_ *Topology, s *Subtopology) { s.SubtopologyID = "0" },
 		"has 256 bytes":         func(_ *Topology, s *Subtopology) { s.SubtopologyID = strings.Repeat("x", 256) },
 		"reads no topic":        func(_ *Topology, s *Subtopology) { s.SourceTopics, s.RepartitionSourceTopics = nil, nil },
+		"topic right twice":     func(_ *Topology, s *Subtopology) { s.SourceTopics = []string{"right", "right"} },
+		"topic requests twice":  func(_ *Topology, s *Subtopology) { s.SourceTopics = []string{"requests"} },
 		"cannot ask for 1":      func(_ *Topology, s *Subtopology) { s.StateChangelogTopics[0].NumPartitions = 1 },
 		"cannot have -1":        func(_ *Topology, s *Subtopology) { s.RepartitionSourceTopics[0].NumPartitions = -1 },
 		"that it does not read": func(_ *Topology, s *Subtopology) { s.SourceTopics = nil },
@@ -105,4 +108,28 @@ func TestTopologiesThatCannotRunAreRefused(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 	require.ErrorIs(t, Check(Topology{Subtopologies: []Subtopology{{SourceTopicRegex: []string{".*"}}}}), kerr.InvalidRequest)
+}
+
+func TestEveryPartitionThatIsReadCountsTowardsTheLimit(t *testing.T) {
+	merge := Topology{Subtopologies: []Subtopology{{SourceTopics: []string{"a", "b"}}}}
+	require.Nil(t, Configure(merge, imageOf(map[string]int32{"a": MaxPartitions / 2, "b": MaxPartitions / 2})).Problem)
+	require.NotNil(t, Configure(merge, imageOf(map[string]int32{"a": MaxPartitions / 2, "b": MaxPartitions/2 + 1})).Problem)
+}
+
+func TestSortingKeepsOnlyTheDifferencesThatMatter(t *testing.T) {
+	build := func() Topology {
+		join := foreignKeyJoin()
+		join.Subtopologies[1].SourceTopics = []string{"right", "merged"}
+		join.Subtopologies[1].StateChangelogTopics[0].Configs = []kmsg.TopicInfoConfig{{Key: "b"}, {Key: "a"}}
+		return join
+	}
+	original, shuffled := build(), build()
+	slices.Reverse(shuffled.Subtopologies)
+	second := &shuffled.Subtopologies[0]
+	slices.Reverse(second.StateChangelogTopics[0].Configs)
+	slices.Reverse(second.SourceTopics)
+	require.NotEqual(t, Sorted(original), Sorted(shuffled), "another topic is joined")
+	second.CopartitionGroups = []CopartitionGroup{{SourceTopics: []int16{1}, RepartitionSourceTopics: []int16{0}}}
+	require.Equal(t, Sorted(original), Sorted(shuffled))
+	require.Equal(t, build(), original)
 }
