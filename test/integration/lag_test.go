@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -67,8 +68,12 @@ func TestShareAndStreamsGroupsHaveALag(t *testing.T) {
 	c.write(numbered("jobs", 1, 10)...)
 	var start kadm.Offsets
 	start.AddOffset("jobs", 0, 0, -1)
-	_, err := kadm.NewClient(c.client()).AlterShareGroupOffsets(testContext(t), "workers", start)
-	require.NoError(t, err)
+	admin := kadm.NewClient(c.client())
+	// The client does not repeat this request while the first coordinator is loading.
+	eventually.NoError(t, func(ctx context.Context) error {
+		_, err := admin.AlterShareGroupOffsets(ctx, "workers", start)
+		return err
+	})
 	require.NoError(t, testgroup.Accept(testContext(t), c.client(kgo.ShareGroup("workers"), kgo.ConsumeTopics("jobs")), 0, 1, 5, 6))
 	c.requireLag("workers", 6, "6")
 	require.Regexp(t, "Type share State Stable Members 1 .* Start End Lag .* jobs 0 2 10 6 .* 1 of jobs", textOf(c.mustGet(1, "/group?group=workers")))
