@@ -65,12 +65,6 @@ var smallShareState = map[string]string{
 	"share.coordinator.state.topic.replication.factor": "2",
 }
 
-// smallShareState lets Kafka create its topic of share partitions' state on two brokers.
-var smallShareState = map[string]string{
-	"share.coordinator.state.topic.num.partitions":     "1",
-	"share.coordinator.state.topic.replication.factor": "2",
-}
-
 // controllerLogin is for Kafka, whose controllers must be super users to vote before they have
 // read their ACLs. Clients stay anonymous, and so can lose their rights.
 var controllerLogin = map[string]string{
