@@ -27,16 +27,12 @@ func Build(records []Record) Batch {
 
 // Recompress returns a copy of the batch in another codec.
 func (b Batch) Recompress(codec Codec) (Batch, error) {
-	return b.recompress(codec, defaultLevel, nil, nil)
-}
-
-func (b Batch) recompress(codec Codec, level int, limit *MemoryLimit, cancel <-chan struct{}) (Batch, error) {
-	records, err := b.records(stored, limit, cancel)
+	records, err := b.records(stored, nil, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer records.release()
-	return assemble(slices.Clone(b[:HeaderSize]), codec, level, records.data)
+	return assemble(slices.Clone(b[:HeaderSize]), compression{codec: codec}, records.data)
 }
 
 // Filter returns a copy of b with only the records that keep accepts, possibly none. The copy covers
@@ -51,6 +47,7 @@ func (l *MemoryLimit) Filter(b Batch, deleteHorizon int64, keep func(Record) boo
 	count, maxTimestamp := int32(0), int64(-1)
 	err := l.Walk(b, func(record Record) bool {
 		if keep(record) {
+			record.shortenHeaders()
 			kept = appendRecord(kept, record, b.BaseOffset(), header.int64(baseTimestampAt))
 			maxTimestamp = max(maxTimestamp, record.Timestamp)
 			count++
@@ -63,16 +60,16 @@ func (l *MemoryLimit) Filter(b Batch, deleteHorizon int64, keep func(Record) boo
 	header.putInt32(countAt, count)
 	if count == 0 {
 		// An empty batch keeps its max timestamp, which records when its producer last wrote.
-		return assemble(header, None, defaultLevel, nil)
+		return assemble(header, compression{codec: None}, nil)
 	}
 	header.putInt64(maxTimestampAt, maxTimestamp)
-	return assemble(header, b.Codec(), defaultLevel, kept)
+	return assemble(header, compression{codec: b.Codec()}, kept)
 }
 
 // assemble compresses encoded records and appends them to header, whose memory it reuses.
-func assemble(header Batch, codec Codec, level int, records []byte) (Batch, error) {
-	header.setFlags(header.flags()&^codecBits | byte(codec))
-	data, err := compress(codec, level, header, records)
+func assemble(header Batch, how compression, records []byte) (Batch, error) {
+	header.setFlags(header.flags()&^codecBits | byte(how.codec))
+	data, err := how.compress(header, records)
 	if err != nil {
 		return nil, err
 	}

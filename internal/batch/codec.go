@@ -38,6 +38,10 @@ func (c Codec) String() string {
 // errBufferTooSmall means that decompression must be repeated with a larger buffer.
 var errBufferTooSmall = errors.New("the output does not fit")
 
+// errSplitBlock is errBufferTooSmall for a buffer that ends within a block of zstd. The releases before
+// cluster level 3 take that for corruption, so they cannot read a batch that gives this error.
+var errSplitBlock = fmt.Errorf("%w: the buffer ends within a block", errBufferTooSmall)
+
 // decoder keeps each library's state between batches: making it anew costs more than decoding.
 type decoder struct {
 	source bytes.Reader
@@ -85,11 +89,13 @@ func (d *decoder) decodeZstd(dst, src []byte) (out []byte, err error) {
 		}
 	}
 	out, err = d.zstd.DecodeAll(src, dst[:0])
-	// When dst ends in the middle of a block, the library reports the block as corrupt.
-	if err != nil && len(dst)-len(out) < zstdMaxBlockSize {
+	switch {
+	case errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return nil, errBufferTooSmall
+	case err != nil && len(dst)-len(out) < zstdMaxBlockSize: // The library reports such a block as corrupt.
+		return nil, errSplitBlock
 	}
-	return out, mapTooSmall(err, zstd.ErrDecoderSizeExceeded)
+	return out, err
 }
 
 // mapTooSmall replaces a library's own error for a full buffer with errBufferTooSmall.

@@ -2,9 +2,10 @@ package batch
 
 import (
 	"bytes"
-	"errors"
+	"context"
 	"io"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
@@ -65,27 +66,72 @@ func newEncoder(codec Codec, effort int) streamEncoder {
 	}
 }
 
-// compress appends the compressed form of src to dst.
-func compress(codec Codec, level int, dst, src []byte) ([]byte, error) {
-	switch codec {
+// compression says how to compress records.
+type compression struct {
+	codec Codec
+	level int
+	// cancel may be nil. Closing it ends a wait for an encoder, and the work on more than compressStep bytes.
+	cancel <-chan struct{}
+}
+
+// compressStep is how many bytes are compressed between two looks at compression.cancel.
+const compressStep = 1 << 20
+
+// quick returns c with the default level, if its own is slower.
+func (c compression) quick() compression {
+	slowest := [...]int{Gzip: 5, Zstd: int(zstd.SpeedDefault)} // the efforts of the libraries' defaults
+	if effortFor(c.codec, c.level) > slowest[c.codec] {
+		c.level = defaultLevel
+	}
+	return c
+}
+
+// compress appends the compressed form of src to dst. If it is cancelled, the error is context.Canceled.
+func (c compression) compress(dst, src []byte) ([]byte, error) {
+	switch c.codec {
 	case None:
 		return append(dst, src...), nil
 	case Snappy:
 		return append(dst, xerial.Encode(nil, src)...), nil
 	}
-	effort := effortFor(codec, level)
-	if codec == Zstd && effort == int(zstd.SpeedBestCompression) {
-		bestZstdSlots <- struct{}{}
+	effort := effortFor(c.codec, c.level)
+	if c.codec == Zstd && effort == int(zstd.SpeedBestCompression) {
+		if !takeSlot(bestZstdSlots, c.cancel) {
+			return nil, context.Canceled
+		}
 		defer func() { <-bestZstdSlots }()
 	}
-	encoder, pooled := encoders[codec][effort].Get().(streamEncoder)
+	encoder, pooled := encoders[c.codec][effort].Get().(streamEncoder)
 	if !pooled {
-		encoder = newEncoder(codec, effort)
+		encoder = newEncoder(c.codec, effort)
 	}
-	defer encoders[codec][effort].Put(encoder)
+	defer encoders[c.codec][effort].Put(encoder)
 	out := bytes.NewBuffer(dst)
-	encoder.Reset(out)
-	_, err := encoder.Write(src)
-	err = errors.Join(err, encoder.Close())
-	return out.Bytes(), err
+	if sized, ok := encoder.(*zstd.Encoder); ok {
+		// The releases before cluster level 3 can read a large frame only if it gives its size.
+		sized.ResetContentSize(out, int64(len(src)))
+	} else {
+		encoder.Reset(out)
+	}
+	for part := range slices.Chunk(src, compressStep) {
+		if len(src) > compressStep && closed(c.cancel) {
+			return nil, context.Canceled
+		}
+		if _, err := encoder.Write(part); err != nil {
+			return nil, err
+		}
+	}
+	if err := encoder.Close(); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), nil
+}
+
+func closed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
 }

@@ -45,15 +45,8 @@ type lease struct {
 func (l *MemoryLimit) acquire(class int, cancel <-chan struct{}) (lease, bool) {
 	taken := lease{class: class}
 	if l != nil && l.slots[class] != nil {
-		taken.slots = l.slots[class]
-		select {
-		case taken.slots <- struct{}{}: // A free slot wins over a cancellation.
-		default:
-			select {
-			case taken.slots <- struct{}{}:
-			case <-cancel:
-				return lease{}, false
-			}
+		if taken.slots = l.slots[class]; !takeSlot(taken.slots, cancel) {
+			return lease{}, false
 		}
 	}
 	if taken.buffer, _ = bufferPools[class].Get().(*[]byte); taken.buffer == nil {
@@ -61,6 +54,24 @@ func (l *MemoryLimit) acquire(class int, cancel <-chan struct{}) (lease, bool) {
 	}
 	return taken, true
 }
+
+// takeSlot puts a token in slots. It reports false if it has to wait and cancel is closed.
+func takeSlot(slots chan<- struct{}, cancel <-chan struct{}) bool {
+	select {
+	case slots <- struct{}{}: // A free slot wins over a cancellation.
+		return true
+	default:
+	}
+	select {
+	case slots <- struct{}{}:
+		return true
+	case <-cancel:
+		return false
+	}
+}
+
+// largest reports whether the buffer is of the class of which a broker has only one.
+func (l lease) largest() bool { return l.class == len(bufferSizes)-1 }
 
 func (l lease) release() {
 	if l.buffer != nil {
@@ -99,6 +110,7 @@ func (c *recordIterator) decompress(codec Codec, limit *MemoryLimit, cancel <-ch
 		if !errors.Is(err, errBufferTooSmall) {
 			return fmt.Errorf("%w: decompressing %s: %w", ErrBadRecords, codec, err)
 		}
+		c.splitBlock = c.splitBlock || errors.Is(err, errSplitBlock)
 	}
 	return ErrTooLarge
 }

@@ -8,7 +8,7 @@ import "fmt"
 // That code refuses some of what the formats allow, such as LZ4's linked blocks. It also overlooks
 // faults on which other clients fail, such as bytes after the end of the stream. Such data is
 // irregular, and must be compressed again before it is stored. So every stored batch suits all clients,
-// and decode, in this release and in earlier ones.
+// and decode. It suits the decode of earlier releases too, except for errSplitBlock.
 func (d *decoder) decodeProduced(codec Codec, dst, src []byte) (out []byte, irregular bool, err error) {
 	switch codec {
 	case Gzip:
@@ -16,7 +16,7 @@ func (d *decoder) decodeProduced(codec Codec, dst, src []byte) (out []byte, irre
 	case Snappy:
 		return decodeProducedSnappy(dst, src)
 	case LZ4:
-		return d.decodeProducedLZ4(dst, src)
+		return decodeProducedLZ4(dst, src)
 	case Zstd:
 		return d.decodeProducedZstd(dst, src)
 	default:

@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-
-	"github.com/pierrec/lz4/v4"
 )
 
 // These are the parts of an LZ4 frame.
@@ -14,6 +12,8 @@ const (
 	lz4Magic = "\x04\x22\x4d\x18"
 	// lz4HeaderSize counts the magic, the flags, the largest block size and the header's checksum.
 	lz4HeaderSize = 7
+
+	lz4VersionAndReserved, lz4Version = 0xc2, 0x40
 
 	lz4IndependentBlocks  = 0x20
 	lz4HasBlockChecksums  = 0x10
@@ -25,97 +25,95 @@ const (
 	lz4Uncompressed = 1 << 31
 )
 
-// A compressed block must end with lz4LastLiterals literal bytes, and its last match must start
-// lz4LastMatchDistance bytes before the end of the decoder's buffer.
-const lz4LastLiterals, lz4LastMatchDistance = 5, 12
-
-var errLZ4Block = errors.New("a block is malformed")
-
-// decodeProducedLZ4 reads one frame of independent blocks. Like Java, it checks neither the size nor the
-// checksum of the content, and ignores whatever follows the frame.
-func (d *decoder) decodeProducedLZ4(dst, src []byte) (out []byte, irregular bool, err error) {
-	blocksEnd, irregular, err := checkLZ4Frame(src, len(dst))
+// decodeProducedLZ4 reads one frame of independent blocks. Like Java, it accepts any size and checksum of
+// the content, and ignores whatever follows the frame.
+func decodeProducedLZ4(dst, src []byte) (out []byte, irregular bool, err error) {
+	frame, rest, err := readLZ4Header(src)
 	if err != nil {
 		return nil, false, err
 	}
-	if irregular {
-		src = src[:blocksEnd]
-	}
-	out, err = d.decode(LZ4, dst, src)
-	if errors.Is(err, lz4.ErrInvalidFrameChecksum) || errors.Is(err, lz4.ErrInvalidContentSize) || irregular && errors.Is(err, io.ErrUnexpectedEOF) {
-		return out, true, nil
-	}
-	return out, irregular, err
-}
-
-// checkLZ4Frame checks what Java requires of a frame and the library does not, and returns the position
-// at which Java stops reading blocks. It gives up once they hold room bytes.
-func checkLZ4Frame(src []byte, room int) (blocksEnd int, irregular bool, err error) {
-	if len(src) < lz4HeaderSize || !bytes.HasPrefix(src, []byte(lz4Magic)) {
-		return 0, false, errors.New("the data does not begin with a frame; Kafka's clients read no legacy or skippable frames")
-	}
-	flags, maxBlockSize := src[4], 1<<(8+2*(src[5]>>4&7))
-	if flags&lz4IndependentBlocks == 0 || flags&lz4HasDictionary != 0 {
-		return 0, false, errors.New("the frame has linked blocks or a dictionary, which Kafka's clients cannot read")
-	}
-	bytesIf := func(flag byte, size int) int { return min(int(flags&flag), 1) * size }
-	for at := lz4HeaderSize + bytesIf(lz4HasContentSize, 8); at+4 <= len(src); {
-		field, rest := binary.LittleEndian.Uint32(src[at:]), src[at+4:]
-		size, checksum := int(field&^lz4Uncompressed), bytesIf(lz4HasBlockChecksums, 4)
-		if size == 0 {
-			checksum = bytesIf(lz4HasContentChecksum, 4)
+	for filled := 0; filled < len(dst); {
+		if len(rest) < 4 {
+			return nil, false, io.ErrUnexpectedEOF
 		}
-		if size > len(rest)-checksum {
-			break
-		}
+		field := binary.LittleEndian.Uint32(rest)
+		size := int(field &^ lz4Uncompressed)
 		if size == 0 { // For Java, an uncompressed block of no bytes is the end mark too.
-			return at, field != 0 || len(rest) > checksum, nil
+			irregular, err = frame.checkEnd(dst[:filled], rest[4:])
+			return dst[:filled], irregular || field != 0, err
 		}
-		at += 4 + size + checksum
-		if field&lz4Uncompressed == 0 {
-			if size, err = measureLZ4Block(rest[:size], maxBlockSize); err != nil {
-				return 0, false, err
-			} else if size == 0 { // Java takes a read of no bytes for the end.
-				return at, true, nil
-			}
+		var block []byte
+		if block, rest, err = frame.cutBlock(rest[4:], size); err != nil {
+			return nil, false, err
 		}
-		if room -= size; room <= 0 {
-			return 0, false, errBufferTooSmall
+		if field&lz4Uncompressed != 0 {
+			size = copy(dst[filled:], block)
+		} else if size, err = decodeLZ4Block(dst[filled:], block, frame.maxBlockSize); err != nil {
+			return nil, false, err
+		} else if size == 0 { // Java takes a read of no bytes for the end.
+			return dst[:filled], true, nil
 		}
+		filled += size
 	}
-	return 0, false, io.ErrUnexpectedEOF
+	return nil, false, errBufferTooSmall
 }
 
-// measureLZ4Block returns the size to which a block decompresses, and checks how it ends. The reference
-// decoder, which Java calls, refuses a block whose last match lies too close to the end.
-func measureLZ4Block(block []byte, maxSize int) (size int, err error) {
-	lastMatch := 0 // the position in the output at which the latest match starts
-	for at := 0; at < len(block); {
-		literals, match := int(block[at]>>4), int(block[at]&15)
-		if at++; literals == 15 {
-			literals, at = extendLZ4Length(block, at)
-		}
-		if at, size = at+literals, size+literals; at == len(block) {
-			if size > maxSize || lastMatch > 0 && (literals < lz4LastLiterals || lastMatch > maxSize-lz4LastMatchDistance) {
-				break
-			}
-			return size, nil
-		}
-		if at += 2; match == 15 { // The match's offset has two bytes.
-			match, at = extendLZ4Length(block, at)
-		}
-		lastMatch, size = size, size+4+match
-	}
-	return 0, errLZ4Block
+// lz4Frame is what the header of a frame says.
+type lz4Frame struct {
+	flags        byte
+	maxBlockSize int
+	contentSize  uint64
 }
 
-// extendLZ4Length reads the bytes that are added to a length of 15. If they are cut short, next is
-// beyond the block.
-func extendLZ4Length(block []byte, at int) (length, next int) {
-	for length = 15; at < len(block); at++ {
-		if length += int(block[at]); block[at] != 255 {
-			break
-		}
+func (f lz4Frame) has(flag byte) bool { return f.flags&flag != 0 }
+
+func readLZ4Header(src []byte) (f lz4Frame, rest []byte, err error) {
+	if len(src) < lz4HeaderSize || !bytes.HasPrefix(src, []byte(lz4Magic)) {
+		return f, nil, errors.New("the data does not begin with a frame; Kafka's clients read no legacy or skippable frames")
 	}
-	return length, at + 1
+	f.flags = src[4]
+	if !f.has(lz4IndependentBlocks) || f.has(lz4HasDictionary) {
+		return f, nil, errors.New("the frame has linked blocks or a dictionary, which Kafka's clients cannot read")
+	}
+	if f.flags&lz4VersionAndReserved != lz4Version || src[5]&^0x30 != 0x40 { // Blocks have 64 KiB to 4 MiB.
+		return f, nil, errors.New("the frame has an unknown version, flag or block size")
+	}
+	f.maxBlockSize = 1 << (8 + 2*(src[5]>>4))
+	checksumAt := lz4HeaderSize - 1
+	if f.has(lz4HasContentSize) {
+		if checksumAt += 8; len(src) <= checksumAt {
+			return f, nil, io.ErrUnexpectedEOF
+		}
+		f.contentSize = binary.LittleEndian.Uint64(src[checksumAt-8:])
+	}
+	if src[checksumAt] != byte(xxh32(src[len(lz4Magic):checksumAt])>>8) {
+		return f, nil, errors.New("the checksum of the frame's header is wrong")
+	}
+	return f, src[checksumAt+1:], nil
+}
+
+// cutBlock returns the block at the start of src, and what follows it and its checksum.
+func (f lz4Frame) cutBlock(src []byte, size int) (block, rest []byte, err error) {
+	switch {
+	case size > f.maxBlockSize:
+		return nil, nil, errors.New("a block is larger than its frame allows")
+	case size > len(src), f.has(lz4HasBlockChecksums) && size+4 > len(src):
+		return nil, nil, io.ErrUnexpectedEOF
+	case !f.has(lz4HasBlockChecksums):
+		return src[:size], src[size:], nil
+	case binary.LittleEndian.Uint32(src[size:]) != xxh32(src[:size]):
+		return nil, nil, errors.New("the checksum of a block is wrong")
+	}
+	return src[:size], src[size+4:], nil
+}
+
+// checkEnd compares the content with the header, and with what follows the end mark.
+func (f lz4Frame) checkEnd(content, rest []byte) (irregular bool, err error) {
+	if f.has(lz4HasContentChecksum) {
+		if len(rest) < 4 {
+			return false, io.ErrUnexpectedEOF
+		}
+		irregular, rest = binary.LittleEndian.Uint32(rest) != xxh32(content), rest[4:]
+	}
+	return irregular || len(rest) > 0 || f.has(lz4HasContentSize) && f.contentSize != uint64(len(content)), nil
 }

@@ -6,7 +6,8 @@ import (
 	"errors"
 	"io"
 
-	"github.com/klauspost/compress/snappy"
+	"github.com/golang/snappy"
+	"github.com/klauspost/compress/s2"
 )
 
 // Xerial's framing, which Java's clients write, is a header and then blocks that are each preceded by
@@ -54,13 +55,14 @@ func hasXerialHeader(src []byte) bool {
 }
 
 // decodeSnappyBlock refuses the extensions of S2, which decode accepts and no other Snappy library reads.
+// The strict decoder in S2's library takes three times as long as this one.
 func decodeSnappyBlock(dst, block []byte) ([]byte, error) {
-	size, err := snappy.DecodedLen(block)
+	size, err := s2.DecodedLen(block) // Like Java, it reads at most five bytes.
 	if err != nil {
 		return nil, err
 	}
 	if size > len(dst) {
 		return nil, errBufferTooSmall
 	}
-	return snappy.DecodeStrict(dst, block)
+	return snappy.Decode(dst, block)
 }

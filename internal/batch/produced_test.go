@@ -3,6 +3,8 @@ package batch
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -56,6 +58,84 @@ func TestWhatEarlierReleasesStoredIsStillRead(t *testing.T) {
 	}
 }
 
+// readAsLevel2 decompresses a batch as the releases before cluster level 3 do. They differ only for zstd.
+func readAsLevel2(b Batch) error {
+	if b.Codec() != Zstd {
+		return b.Walk(func(Record) bool { return true })
+	}
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true))
+	if err != nil {
+		return err
+	}
+	defer decoder.Close()
+	for _, size := range []int{256 << 10, 2 << 20, 16 << 20, 128 << 20} {
+		if size < len(b)-HeaderSize {
+			continue
+		}
+		if _, err = decoder.DecodeAll(b[HeaderSize:], make([]byte, 0, size)); !errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+			break
+		}
+	}
+	return err
+}
+
+func TestBelowLevel3EarlierReleasesReadAllThatIsStored(t *testing.T) {
+	rules := lenient()
+	rules.EarlierReleases = true
+	for _, c := range testframing.Cases() {
+		if !c.Accepted() {
+			continue
+		}
+		t.Run(c.Name, func(t *testing.T) {
+			b, err := Validate(c.Batch(), rules)
+			require.NoError(t, err)
+			require.NoError(t, readAsLevel2(b))
+			require.Equal(t, c.Values, valuesOf(t, b))
+			if c.Outcome == testframing.Kept {
+				require.Equal(t, readAsLevel2(c.Batch()) == nil, bytes.Equal(c.Batch(), b), "it is compressed again only if they cannot read it")
+			}
+		})
+	}
+}
+
+func TestEarlierReleasesReadWhatABrokerCompresses(t *testing.T) {
+	for _, size := range []int{bufferSizes[0] - 1, bufferSizes[0], bufferSizes[0] + 1, 300_000, bufferSizes[1], bufferSizes[1] + 1} {
+		for _, codec := range codecs {
+			header := recompressed(t, sample(), codec)[:HeaderSize]
+			b, err := assemble(header, compression{codec: codec}, recordOfSize(t, size))
+			require.NoError(t, err)
+			b.putInt32(countAt, 1)
+			require.NoError(t, readAsLevel2(b), "%d bytes in %s", size, codec)
+		}
+	}
+}
+
+// recordOfSize encodes one record of text that takes exactly size bytes.
+func recordOfSize(t *testing.T, size int) []byte {
+	value := text(size)
+	for len(Build([]Record{{Value: value}}))-HeaderSize > size {
+		value = value[1:]
+	}
+	record := Build([]Record{{Value: value}})[HeaderSize:]
+	require.Len(t, record, size)
+	return record
+}
+
+func TestAnIrregularBatchIsCompressedOnlyInTheTopicsCodecAndLevel(t *testing.T) {
+	plain := Build([]Record{{Timestamp: now, Value: text(200_000)}})
+	irregular := append(recompressed(t, plain, Gzip), "trailing"...)
+	irregular.updateChecksum()
+	for codec, level := range map[string]int{"gzip": 9, "zstd": 22} {
+		rules := lenient()
+		rules.Compression, rules.CompressionLevel = codec, level
+		want, err := Validate(plain, rules)
+		require.NoError(t, err)
+		got, err := Validate(irregular, rules)
+		require.NoError(t, err)
+		require.True(t, bytes.Equal(want, got), codec)
+	}
+}
+
 func TestAnIrregularBatchKeepsItsHeaderAndObeysTheTopic(t *testing.T) {
 	irregular := append(recompressed(t, sample(), Gzip), "trailing"...)
 	irregular.SetTransaction(7, 2, 40)
@@ -85,6 +165,9 @@ func TestAnIrregularBatchKeepsItsHeaderAndObeysTheTopic(t *testing.T) {
 	_, err = Validate(irregular, rules)
 	require.ErrorIs(t, err, kerr.MessageTooLarge)
 	require.ErrorContains(t, err, "irregular")
+	rules.Compression = "zstd"
+	_, err = Validate(irregular, rules)
+	require.NoError(t, err, "only the size in the topic's codec counts")
 }
 
 func TestZstdBlocksMayEndAnywhereInABuffer(t *testing.T) {
@@ -104,8 +187,13 @@ func TestZstdBlocksMayEndAnywhereInABuffer(t *testing.T) {
 		b := Batch(out.Bytes())
 		b.setFlags(byte(Zstd))
 		b.updateChecksum()
-		b, err := Validate(b, lenient())
+		rules := lenient()
+		rules.EarlierReleases = rapid.Bool().Draw(t, "earlier releases")
+		b, err := Validate(b, rules)
 		require.NoError(t, err)
+		if rules.EarlierReleases {
+			require.NoError(t, readAsLevel2(b))
+		}
 		require.True(t, bytes.Equal(value, valuesOf(t, b)[0]))
 	})
 }
@@ -118,7 +206,32 @@ func TestADamagedFramingIsRefusedOrStaysReadable(t *testing.T) {
 			c = c.Flipped(rapid.IntRange(0, 8*c.Size()-1).Draw(t, "bit"))
 			if b, err := Validate(c.Batch(), lenient()); err == nil {
 				require.Len(t, collect(t, b), len(c.Values), c.Name)
+				require.NoError(t, readAsLevel2(b), c.Name)
 			}
 		}
 	})
+}
+
+// BenchmarkDecode shows what the checks of a produced batch add to decompressing it.
+func BenchmarkDecode(b *testing.B) {
+	random, records := rand.New(rand.NewPCG(1, 2)), make([]Record, 1500)
+	for i := range records {
+		records[i].Value = fmt.Appendf(nil, `{"user":%d,"session":"%016x","item":"item-%d","status":"shipped"}`, random.IntN(9999), random.Uint64(), random.IntN(50))
+	}
+	plain, dst, d := Build(records), make([]byte, bufferSizes[0]), new(decoder)
+	for _, codec := range []Codec{Gzip, Snappy, LZ4, Zstd} {
+		src := recompressed(b, plain, codec)[HeaderSize:]
+		run := func(name string, decode func() error) {
+			b.Run(codec.String()+"/"+name, func(b *testing.B) {
+				b.SetBytes(int64(len(plain)))
+				for b.Loop() {
+					if err := decode(); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
+		run("stored", func() error { _, err := d.decode(codec, dst, src); return err })
+		run("produced", func() error { _, _, err := d.decodeProduced(codec, dst, src); return err })
+	}
 }

@@ -63,6 +63,7 @@ const (
 type recordIterator struct {
 	origin        origin
 	irregular     bool // see decodeProduced
+	splitBlock    bool // see errSplitBlock
 	intBits       uint // the width of each varint but the timestamp
 	data          []byte
 	at            int

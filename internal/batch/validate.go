@@ -26,15 +26,18 @@ type Rules struct {
 	// MaxBeforeMs and MaxAfterMs are how far a record's timestamp may lie from Now (KIP-937).
 	// math.MaxInt64 allows any distance.
 	MaxBeforeMs, MaxAfterMs int64
-	// Memory bounds the buffers for decompression. Closing Cancel, which may be nil, ends a wait for one.
+	// EarlierReleases is set below cluster level 3, where the releases before it must be able to read the batch.
+	EarlierReleases bool
+	// Memory bounds the buffers for decompression. Closing Cancel, which may be nil, ends a wait for one,
+	// and the compression of a large batch.
 	Memory *MemoryLimit
 	Cancel <-chan struct{}
 }
 
 // Validate checks one partition's data from a Produce request, and returns the batch to store. That is
 // data itself, with its header corrected in place, unless the topic asks for another codec or the
-// compressed data is irregular (see decodeProduced). The same data may be validated again, whatever the
-// outcome. Every error is a *kafkaerr.Error.
+// compressed data does not suit every reader (see decodeProduced). The same data may be validated again,
+// whatever the outcome. Every error is a *kafkaerr.Error.
 func Validate(data []byte, rules Rules) (Batch, error) {
 	b, err := singleBatch(data)
 	if err != nil {
@@ -64,7 +67,7 @@ func Validate(data []byte, rules Rules) (Batch, error) {
 		b.putInt64(maxTimestampAt, maxTimestamp)
 		b.updateChecksum()
 	}
-	return rules.recompress(b)
+	return b, nil
 }
 
 // singleBatch fails unless data is exactly one batch, as Produce requires from version 3.
@@ -116,11 +119,10 @@ func (r *Rules) checkHeader(b Batch) error {
 	return nil
 }
 
-var errCancelled = kafkaerr.New(kerr.RequestTimedOut, "the request was cancelled while it waited for memory for decompression")
+var errCancelled = kafkaerr.New(kerr.RequestTimedOut, "the request was cancelled while its batch waited for memory or was being compressed")
 
-// checkContents decompresses the batch and checks its records. It returns b, or a copy that is compressed
-// anew if b is irregular.
-func (r *Rules) checkContents(b Batch) (regular Batch, maxTimestamp int64, err error) {
+// checkContents decompresses the batch and checks its records. It returns b, or a copy that is compressed anew.
+func (r *Rules) checkContents(b Batch) (toStore Batch, maxTimestamp int64, err error) {
 	records, err := b.records(produced, r.Memory, r.Cancel)
 	if errors.Is(err, context.Canceled) {
 		return nil, 0, errCancelled
@@ -132,13 +134,11 @@ func (r *Rules) checkContents(b Batch) (regular Batch, maxTimestamp int64, err e
 		return nil, 0, kafkaerr.New(kerr.InvalidRecord, "%v", err)
 	}
 	defer records.release()
-	if maxTimestamp, err = r.checkRecords(&records, b.Codec()); err != nil || !records.irregular {
-		return b, maxTimestamp, err
+	if maxTimestamp, err = r.checkRecords(&records, b.Codec()); err != nil {
+		return nil, 0, err
 	}
-	if regular, err = assemble(slices.Clone(b[:HeaderSize]), b.Codec(), defaultLevel, records.data); err != nil {
-		return nil, 0, kafkaerr.New(kerr.UnknownServerError, "compressing the record batch with %s: %v", b.Codec(), err)
-	}
-	return regular, maxTimestamp, r.checkSize(regular, "once its irregular compression is replaced")
+	toStore, err = r.recompress(b, &records)
+	return toStore, maxTimestamp, err
 }
 
 // checkRecords reads every record, and returns the largest timestamp among them.
@@ -183,26 +183,37 @@ func (r *Rules) checkTimestamp(timestamp, now int64) error {
 	return nil
 }
 
-// recompress converts the batch to the topic's compression.type, if that differs from its own.
-func (r *Rules) recompress(b Batch) (Batch, error) {
-	if r.Compression == "" || r.Compression == "producer" {
+// recompress returns b if it can be stored as it is. Otherwise it compresses b's records in the topic's
+// compression.type, or in b's own codec if the topic has none.
+func (r *Rules) recompress(b Batch, records *recordIterator) (Batch, error) {
+	how := compression{codec: b.Codec(), cancel: r.Cancel}
+	if r.Compression != "" && r.Compression != "producer" {
+		if how.codec, how.level = Codec(slices.Index(codecNames[:], r.Compression)), r.CompressionLevel; how.codec < None {
+			return nil, kafkaerr.New(kerr.InvalidConfig, "the topic's compression.type %q is unknown", r.Compression)
+		}
+	}
+	var when string
+	switch {
+	case how.codec != b.Codec():
+		when = "in the topic's compression.type"
+	case records.irregular:
+		when = "once its irregular compression is replaced"
+	case records.splitBlock && r.EarlierReleases:
+		when = "once it is compressed for the releases before cluster level 3"
+	default:
 		return b, nil
 	}
-	codec := Codec(slices.Index(codecNames[:], r.Compression))
-	if codec < None {
-		return nil, kafkaerr.New(kerr.InvalidConfig, "the topic's compression.type %q is unknown", r.Compression)
+	if records.memory.largest() { // Every other batch of this size waits meanwhile.
+		how = how.quick()
 	}
-	if codec == b.Codec() {
-		return b, nil
-	}
-	b, err := b.recompress(codec, r.CompressionLevel, r.Memory, r.Cancel)
+	b, err := assemble(slices.Clone(b[:HeaderSize]), how, records.data)
 	if errors.Is(err, context.Canceled) {
 		return nil, errCancelled
 	}
 	if err != nil {
-		return nil, kafkaerr.New(kerr.UnknownServerError, "compressing the record batch with %s: %v", codec, err)
+		return nil, kafkaerr.New(kerr.UnknownServerError, "compressing the record batch with %s: %v", how.codec, err)
 	}
-	if err := r.checkSize(b, "in the topic's compression.type"); err != nil {
+	if err := r.checkSize(b, when); err != nil {
 		return nil, err
 	}
 	return b, nil

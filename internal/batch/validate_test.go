@@ -89,7 +89,7 @@ func TestValidateRefuses(t *testing.T) {
 }
 
 func TestValidateRefusesPastTheDecompressionLimit(t *testing.T) {
-	frame, err := compress(Zstd, defaultLevel, nil, make([]byte, 1<<20))
+	frame, err := compression{codec: Zstd}.compress(nil, make([]byte, 1<<20))
 	require.NoError(t, err)
 	b := slices.Concat(sample()[:HeaderSize], bytes.Repeat(frame, MaxDecompressedBytes>>20+1))
 	b.setFlags(byte(Zstd))

@@ -43,6 +43,9 @@ const (
 	// LevelFencingInSteps lets a fenced broker leave its partitions in several Raft entries, which a later
 	// controller must be able to complete.
 	LevelFencingInSteps int32 = 3
+	// LevelZstdStreams stores as it was sent a large zstd frame that does not give its size, which an
+	// earlier release may be unable to decompress.
+	LevelZstdStreams int32 = 3
 )
 
 // Every binary that supports the given level has these features, whatever level the cluster is at.

@@ -1,16 +1,20 @@
 package integration_test
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/broker/recovery"
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
+	"github.com/ikada-io/ikada/internal/testutil/testframing"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/raftfsm"
 )
@@ -49,4 +53,21 @@ func TestRestoringAnOlderBackupKeepsTheLevel(t *testing.T) {
 	require.NoError(t, err)
 	c.start(1)
 	require.Equal(t, version.MaxLevel, c.adminClient().status().Level)
+}
+
+func TestAZstdStreamIsCompressedAgainOnlyWhileEarlierReleasesMayReadIt(t *testing.T) {
+	t.Parallel()
+	c, cases := openSample(t, version.LevelZstdStreams-1), testframing.Cases()
+	c.createTopic("streamed", 1)
+	sent := cases[slices.IndexFunc(cases, func(c testframing.Case) bool { return c.Name == "zstd: flushed after each record" })].Batch()
+	conn := c.dial(1).as("admin")
+	storedAsSent := func() bool {
+		stored := conn.fetch(fetchRequest("streamed", conn.mustProduce("streamed", 0, sent)))[0].RecordBatches
+		return bytes.Equal(sent[batch.HeaderSize:], stored[batch.HeaderSize:])
+	}
+	require.False(t, storedAsSent())
+	_, err := c.adminClient().ikada.Finalize(testContext(t), 0)
+	require.NoError(t, err)
+	c.awaitLog("level has been raised")
+	require.True(t, storedAsSent())
 }

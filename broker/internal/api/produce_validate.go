@@ -14,6 +14,7 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
 )
@@ -76,7 +77,8 @@ func (p *pendingProduce) validate(ctx context.Context, request *kmsg.ProduceRequ
 		Compression: settings.Compression, LogAppendTime: settings.LogAppendTime,
 		CompressionLevel: settings.CompressionLevel(), MaxDecompressedRecord: int(settings.MaxDecompressedMessageBytes),
 		Now: p.began, MaxBeforeMs: settings.TimestampBeforeMaxMs, MaxAfterMs: settings.TimestampAfterMaxMs,
-		Memory: h.decompression, Cancel: ctx.Done(),
+		EarlierReleases: image.Cluster().Level < version.LevelZstdStreams,
+		Memory:          h.decompression, Cancel: ctx.Done(),
 	})
 	if err != nil {
 		return err

@@ -58,9 +58,10 @@ func lz4Sequence(literals []byte, match int) []byte {
 	return slices.Concat(sequence, []byte{1, 0}, extension(match-4))
 }
 
-// lz4Ending is a block of data, which ends in zeros. Its only match is followed by the given number of literals.
+// lz4Ending is a block of data, which ends in zeros. Its last match is followed by the given number of literals.
 func lz4Ending(data []byte, match, literals int) []byte {
-	block := lz4Sequence(data[:len(data)-match-literals], match)
+	const head = 40 // The zeros have begun here. A first match takes most of them, or the block would exceed its limit.
+	block := slices.Concat(lz4Sequence(data[:head], len(data)-head-1-match-literals), lz4Sequence([]byte{0}, match))
 	if literals > 0 {
 		block = append(block, lz4Sequence(data[len(data)-literals:], 0)...)
 	}

@@ -55,6 +55,7 @@ func snappyCases() []Case {
 	t.add(OnceKept, "version 0", s, xerialHeader(0, 0), chunk)
 
 	t.add(Refused, "no bytes", s)
+	t.add(Refused, "a block's size in six bytes", s, raw[:1], []byte{raw[1] | 0x80, 0x80, 0x80, 0x80, 0}, raw[2:])
 	t.add(Refused, "only a header", s, header)
 	t.add(Refused, "Snappy's own framing", s, stream.Bytes())
 	t.add(Refused, "a byte after a raw block", s, raw, []byte{0})
