@@ -24,10 +24,12 @@ const (
 
 	// gzipLongestText is the longest name or comment that Go's gzip readers take.
 	gzipLongestText = 511
+	// gzipLongestIgnored is the most bytes after a member that Java 17 ignores, whatever they are.
+	gzipLongestIgnored = 18
 )
 
 // decodeProducedGzip reads one or more members. Like Java, it ignores whatever follows a member and
-// does not begin with a valid header.
+// is too short to be another, or does not begin with a valid header.
 func (d *decoder) decodeProducedGzip(dst, src []byte) (out []byte, irregular bool, err error) {
 	defer d.source.Reset(nil)
 	filled := 0
@@ -35,7 +37,7 @@ func (d *decoder) decodeProducedGzip(dst, src []byte) (out []byte, irregular boo
 		body, unusual, valid := skipGzipHeader(src)
 		if !valid && first {
 			return nil, false, errors.New("the header is invalid")
-		} else if !valid {
+		} else if !valid || !first && len(src) <= gzipLongestIgnored {
 			return dst[:filled], true, nil
 		}
 		var member []byte

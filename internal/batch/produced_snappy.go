@@ -31,10 +31,11 @@ func decodeProducedSnappy(dst, src []byte) (out []byte, irregular bool, err erro
 		case len(rest) < xerialSizeBytes:
 			return dst[:filled], true, nil
 		case hasXerialHeader(rest):
-			if int32(binary.BigEndian.Uint32(rest[len(xerialMagic):])) < 1 {
-				return nil, false, errors.New("the version of xerial's framing is below 1")
+			further := len(rest) < len(src)
+			if further && int32(binary.BigEndian.Uint32(rest[len(xerialMagic):])) < 1 { // Java does not check the first.
+				return nil, false, errors.New("the version of a further stream in xerial's framing is below 1")
 			}
-			irregular = irregular || len(rest) < len(src)
+			irregular = irregular || further
 			rest = rest[xerialHeaderSize:]
 		case int64(binary.BigEndian.Uint32(rest)) > int64(len(rest)-xerialSizeBytes):
 			return nil, false, io.ErrUnexpectedEOF

@@ -44,6 +44,9 @@ func (s *Settings) describeOverridden(scope Scope, source kmsg.ConfigSource, ove
 	for key, row := range scope.rows() {
 		entry := s.describe(row)
 		entry.Name, entry.ReadOnly = key, false
+		if scope == OfGroup && row.names == nil && !entry.Null { // No broker setting holds the default.
+			entry.Synonyms = []Synonym{{key, entry.Value, entry.Source}}
+		}
 		text, overridden := overrides[key]
 		if value, normal, ok := row.parse(text); overridden && ok {
 			if bound := s.crossedBound(row, value); bound != nil {

@@ -156,6 +156,12 @@ func listOf[T any](item kind[T]) kind[[]T] {
 	}}
 }
 
+// describedAsText is for a list whose type in Kafka is a string.
+func describedAsText[T any](k kind[T]) kind[T] {
+	k.wireType = kmsg.ConfigTypeString
+	return k
+}
+
 // someOf is a list that may not be empty.
 func someOf[T any](item kind[T]) kind[[]T] {
 	list := listOf(item)

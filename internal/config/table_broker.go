@@ -59,7 +59,7 @@ var (
 		"Used as cluster.join if that is unset. The entry with this broker's ID is its advertised cluster address.")
 	quorumBootstrap = define(sectionKafkaNode, "controller.quorum.bootstrap.servers", listOf(dialAddress), "",
 		"Used as cluster.join if that is unset.")
-	protocolMap = define(sectionKafkaNode, "listener.security.protocol.map", listOf(protocolMapping), "",
+	protocolMap = define(sectionKafkaNode, "listener.security.protocol.map", describedAsText(listOf(protocolMapping)), "",
 		"The protocol of each named listener. Entries for listeners that are not in use are ignored.")
 	legacyHost = define(sectionKafkaNode, "host.name", hostName, "127.0.0.1",
 		"The host to bind if listeners is unset. Empty binds every interface.")

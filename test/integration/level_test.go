@@ -57,7 +57,7 @@ func TestRestoringAnOlderBackupKeepsTheLevel(t *testing.T) {
 
 func TestAZstdStreamIsCompressedAgainOnlyWhileEarlierReleasesMayReadIt(t *testing.T) {
 	t.Parallel()
-	c, cases := openSample(t, version.LevelZstdStreams-1), testframing.Cases()
+	c, cases := openSample(t, 1), testframing.Cases()
 	c.createTopic("streamed", 1)
 	sent := cases[slices.IndexFunc(cases, func(c testframing.Case) bool { return c.Name == "zstd: flushed after each record" })].Batch()
 	conn := c.dial(1).as("admin")

@@ -153,6 +153,7 @@ func (h *shareHandler) deleteShareOffsets(ctx context.Context, c *caller, reques
 	for i := range response.Topics {
 		if t := &response.Topics[i]; t.ErrorCode == 0 && !deleted[t.TopicID] {
 			t.ErrorCode, t.ErrorMessage = kerr.UnknownTopicOrPartition.Code, new("the share group has no offsets for this topic")
+			t.TopicID = metadata.TopicID{}
 		}
 	}
 	return response

@@ -68,6 +68,8 @@ func gzipCases() []Case {
 	t.add(Recompressed, "one byte after the end", s, whole, []byte{0})
 	t.add(Recompressed, "garbage after the end", s, whole, garbage)
 	t.add(Recompressed, "half a header after the end", s, whole, whole[:5])
+	t.add(Recompressed, "a header after the end", s, whole, gzipHeader(0))
+	t.add(Recompressed, "18 bytes of a member after the end", s, whole, whole[:18])
 	t.add(Recompressed, "a member after garbage", s, whole, garbage, whole)
 
 	t.add(Refused, "no bytes", s)
@@ -81,7 +83,7 @@ func gzipCases() []Case {
 	t.add(Refused, "a wrong size", s, spoiled(whole, 4))
 	t.add(Refused, "no trailer", s, cut(whole, 8))
 	t.add(Refused, "half a trailer", s, cut(whole, 4))
-	t.add(Refused, "a header after the end", s, whole, gzipHeader(0))
+	t.add(Refused, "19 bytes of a member after the end", s, whole, whole[:19])
 	t.add(Refused, "a further member with records", s, whole, whole)
 	t.add(Refused, "garbage between members", s, gzipMember(first), garbage, gzipMember(second))
 	return t.cases

@@ -43,6 +43,7 @@ func snappyCases() []Case {
 	t.add(Kept, "chunks of 32 KiB", l, header, xerialChunks(slices.Collect(slices.Chunk(l.bytes, 32<<10))...))
 	t.add(Kept, "a chunk for each record", l, header, xerialChunks(l.records...))
 	t.add(Kept, "empty blocks", s, header, xerialChunks(nil, first, nil, second, nil))
+	t.add(Kept, "version 0", s, xerialHeader(0, 0), chunk)
 	t.add(Kept, "a later version", s, xerialHeader(9, 9), chunk)
 	t.add(Kept, "a compatible version of 0", s, xerialHeader(1, 0), chunk)
 
@@ -52,7 +53,6 @@ func snappyCases() []Case {
 
 	t.add(OnceKept, "a raw block of S2", run, s2.Encode(nil, run.bytes))
 	t.add(OnceKept, "a chunk of S2", run, header, xerialChunk(s2.Encode(nil, run.bytes)))
-	t.add(OnceKept, "version 0", s, xerialHeader(0, 0), chunk)
 
 	t.add(Refused, "no bytes", s)
 	t.add(Refused, "a block's size in six bytes", s, raw[:1], []byte{raw[1] | 0x80, 0x80, 0x80, 0x80, 0}, raw[2:])

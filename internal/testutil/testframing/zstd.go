@@ -84,6 +84,11 @@ func zstdCases() []Case {
 
 	t.add(Recompressed, "a window of 256 MiB for a small size", s, sized(28, len(s.bytes)), blocks)
 	t.add(Recompressed, "a window of 2 GiB for a small size", s, sized(31, len(s.bytes)), blocks)
+	t.add(Recompressed, "a skippable frame that is cut short", s, whole, cut(skippable(), 1))
+	t.add(Recompressed, "half a skippable frame's magic after the end", s, whole, skippable()[:2])
+	t.add(Recompressed, "half a magic after the end", s, whole, header[:2])
+	t.add(Recompressed, "half a header after the end", s, whole, cut(header, 1))
+	t.add(Recompressed, "a header after the end", s, whole, header)
 
 	t.add(OnceKept, "a window of 144 MiB", s, window(27, 1), blocks)
 	t.add(OnceKept, "a window of 256 MiB for a large size", l, sized(28, len(l.bytes)), largeBlocks)
@@ -107,7 +112,6 @@ func zstdCases() []Case {
 	t.add(Refused, "a block that is cut short", s, cut(whole, 1))
 	t.add(Refused, "one byte after the end", s, whole, []byte{0})
 	t.add(Refused, "garbage after the end", s, whole, garbage)
-	t.add(Refused, "a skippable frame that is cut short", s, whole, cut(skippable(), 1))
 	t.add(Refused, "a further frame with records", s, whole, whole)
 	return t.cases
 }

@@ -37,7 +37,7 @@ var cases = map[kmsg.Key][]func(*caseRun){
 	kmsg.ConsumerGroupDescribe:        {consumerGroupDescribe},
 	kmsg.ConsumerGroupHeartbeat:       {heartbeatAlone, heartbeatRefused, heartbeatInPair, heartbeatStatic, heartbeatByRegex, heartbeatAmongClassicMembers},
 	kmsg.CreatePartitions:             {createPartitions},
-	kmsg.CreateTopics:                 {createTopics, createTopicsRefused, createWithEverySetting, createAtTheLimits},
+	kmsg.CreateTopics:                 {createTopics, createTopicsRefused, createWithEverySetting, createWithOddSpellings, createAtTheLimits},
 	kmsg.DeleteGroups:                 {deleteGroups},
 	kmsg.DeleteRecords:                {deleteRecords},
 	kmsg.DeleteTopics:                 {deleteTopics},

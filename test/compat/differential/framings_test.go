@@ -36,11 +36,8 @@ func (s *caseRun) javaReader() func(batch []byte) bool {
 	return func(batch []byte) bool { return kafka.accepted(kafka.do(kafka.produceRequest(topic, 0, batch))) }
 }
 
-// newestVersion reports whether the case runs at the highest version. Compression is the same in all.
-func (s *caseRun) newestVersion() bool { return s.version == s.system.versions[s.api].max }
-
 func produceFramings(s *caseRun) {
-	if !s.newestVersion() {
+	if !s.atHighestVersion() {
 		return
 	}
 	const headerSize = 61
@@ -64,7 +61,7 @@ func produceFramings(s *caseRun) {
 // produceDamagedFramings compares no answers, since each library overlooks other damage. It checks that
 // Ikada stores nothing that would stop a Java consumer.
 func produceDamagedFramings(s *caseRun) {
-	if !s.newestVersion() || s.system.System == harness.Kafka {
+	if !s.atHighestVersion() || s.system.System == harness.Kafka {
 		return
 	}
 	topic, javaReads := s.ownTopic("topic", "flush.messages=1000000"), s.javaReader()

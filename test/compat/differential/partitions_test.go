@@ -36,7 +36,7 @@ func (s *caseRun) checkPage(label string, request kmsg.Request) {
 }
 
 func describeTopicPartitions(s *caseRun) {
-	a, gap := s.createTopic(s.named("a"), [][]int32{{1}, {2}, {1, 2}}), s.named("b")
+	a, gap := s.createTopic(s.named("a"), [][]int32{{1, 2}, {2, 1}, {1, 2}}), s.named("b")
 	c := s.createTopic(s.named("c"), [][]int32{{2}, {1}})
 	s.createTopic(s.named("d"), [][]int32{{1}})
 	s.checkPage("by name", pageRequest(2000, nil, c, a))

@@ -65,7 +65,7 @@ func (s *caseRun) eachValue(kind kmsg.ConfigResourceType, name string, try func(
 	}
 }
 
-// createWithEverySetting compares which values are accepted, and how they are then spelled.
+// createWithEverySetting compares which values are accepted.
 func createWithEverySetting(s *caseRun) {
 	if !s.atHighestVersion() {
 		return
@@ -78,11 +78,6 @@ func createWithEverySetting(s *caseRun) {
 		outcomes := map[string]string{}
 		for _, topic := range s.do(request).(*kmsg.CreateTopicsResponse).Topics {
 			outcomes[topic.Topic] = errorName(topic.ErrorCode)
-			for _, config := range topic.Configs {
-				if config.Name == key && config.Value != nil {
-					outcomes[topic.Topic] = "set to " + *config.Value
-				}
-			}
 		}
 		for i, value := range values {
 			s.record(s.api, "setting "+key+"="+value, outcomes[s.named(fmt.Sprint(i))])
@@ -90,6 +85,24 @@ func createWithEverySetting(s *caseRun) {
 	}
 	s.eachValue(kmsg.ConfigResourceTypeTopic, sharedTopic, try)
 	try("internal.segment.bytes", []string{"14", "2000000", "many"}) // which Kafka describes only where it is set
+}
+
+// createWithOddSpellings compares how values are spelled once they are set.
+func createWithOddSpellings(s *caseRun) {
+	if !s.atHighestVersion() {
+		return
+	}
+	for i, config := range []string{
+		"retention.bytes= 5000 ", "retention.bytes=+02000000", "preallocate=FALSE", "compression.type= zstd ",
+		"cleanup.policy=delete, compact", "cleanup.policy=compact,compact", "cleanup.policy=", "leader.replication.throttled.replicas=0:1, 1:2",
+		"min.cleanable.dirty.ratio=1", "min.cleanable.dirty.ratio=.250", "min.cleanable.dirty.ratio=1e-4", "min.cleanable.dirty.ratio=0x1p-2",
+	} {
+		key, _, _ := strings.Cut(config, "=")
+		s.check("described "+config, describeConfigsRequest(kmsg.ConfigResourceTypeTopic, s.ownTopic(fmt.Sprint(i), config), key))
+	}
+	created := s.must(createRequest(withConfigs(sized(s.named("echo"), 1, 1), "retention.ms=+0500"))).(*kmsg.CreateTopicsResponse).Topics[0]
+	at := slices.IndexFunc(created.Configs, func(c kmsg.CreateTopicsResponseTopicConfig) bool { return c.Name == "retention.ms" })
+	s.record(s.api, "spelling in the response", *created.Configs[at].Value)
 }
 
 func alterEveryGroupSetting(s *caseRun) {

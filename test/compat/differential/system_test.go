@@ -37,6 +37,11 @@ var commonSettings = map[string]string{
 	"group.streams.initial.rebalance.delay.ms":                    "0",
 	"transaction.abort.timed.out.transaction.cleanup.interval.ms": "500",
 
+	// A group is assigned within the heartbeat that changes it, so that the answers do not depend on timing.
+	"group.consumer.assignment.interval.ms": "0",
+	"group.share.assignment.interval.ms":    "0",
+	"group.streams.assignment.interval.ms":  "0",
+
 	"authorizer.class.name":          "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 	"allow.everyone.if.no.acl.found": "true",
 
@@ -48,14 +53,10 @@ var commonSettings = map[string]string{
 	"offsets.topic.replication.factor":     "2",
 }
 
-// immediateAssignment makes Kafka assign within the heartbeat that changes a
-// group, so that its answers do not depend on timing.
+// immediateAssignment keeps Kafka from computing assignments in the background.
 var immediateAssignment = map[string]string{
-	"group.consumer.assignment.interval.ms":  "0",
 	"group.consumer.assignor.offload.enable": "false",
-	"group.share.assignment.interval.ms":     "0",
 	"group.share.assignor.offload.enable":    "false",
-	"group.streams.assignment.interval.ms":   "0",
 	"group.streams.assignor.offload.enable":  "false",
 }
 
