@@ -43,7 +43,8 @@ func describeTopicPartitions(s *caseRun) {
 	s.on(2).checkPage("on the other broker", pageRequest(2000, nil, c, a))
 	s.checkPage("topic named twice", pageRequest(2000, nil, a, a))
 	s.checkPage("unknown topic", pageRequest(2000, nil, c, gap, a))
-	s.checkPage("illegal names", pageRequest(2000, nil, "not legal!", ""))
+	s.checkPage("illegal name", pageRequest(2000, nil, "not legal!"))
+	s.checkPage("empty name", pageRequest(2000, nil, ""))
 	for _, limit := range []int32{-1, 0, 1, 3, 4, 5} {
 		s.checkPage(fmt.Sprint("limit of ", limit), pageRequest(limit, nil, a, c))
 	}
