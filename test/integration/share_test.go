@@ -193,6 +193,17 @@ func TestShareOffsetsAreResetAndDeleted(t *testing.T) {
 	require.Empty(t, q.heartbeat(0).progress(), "a new group of the same name has no state")
 }
 
+func TestAMemberThatWasAwayLearnsOfAResetInItsOldSession(t *testing.T) {
+	t.Parallel()
+	q := newCluster(t, 1, "group.share.heartbeat.interval.ms=100").newQueue("q", 1).reset(0).fill(2)
+	a := q.member("a")
+	a.requireFetch(2, "0-1#1")
+	a.ack(0, 1, ackAccept)
+	q.reset(1)
+	time.Sleep(101 * time.Millisecond)
+	a.requireFetch(2, "1-1#1")
+}
+
 func TestWhereAShareGroupStarts(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)

@@ -44,6 +44,8 @@ type fetch struct {
 	keys      []metadata.TopicIDPartition
 	rules     inflight.Rules
 	isolation replication.Isolation
+	// resumes means that the member has not fetched for so long that it may have left the group in between.
+	resumes bool
 	// left is what remains of the limits.
 	left    Limits
 	results []Fetched
@@ -64,7 +66,10 @@ func (r *Request) Fetch(ctx context.Context, keys []metadata.TopicIDPartition, l
 		Request: r, keys: slices.Concat(keys[first:], keys[:first]), left: limits,
 		rules: rulesOf(r.Settings), isolation: replication.Isolation(r.Settings.ReadCommitted),
 	}
-	deadline, watch := time.Now().Add(limits.MaxWait), logWatch{}
+	now := time.Now()
+	last := r.session.fetchedAt.Swap(&now)
+	f.resumes = last == nil || now.Sub(*last) > r.Settings.HeartbeatInterval
+	deadline, watch := now.Add(limits.MaxWait), logWatch{}
 	defer watch.close()
 	for isFirst := true; ; isFirst = false {
 		acquirable, waiting := r.group.acquirable.Next(), time.Now().Before(deadline)
@@ -103,8 +108,8 @@ func (f *fetch) prepare(ctx context.Context) (candidates []*sharePartition) {
 		logStart, readable := leader.LogStartOffset(), leader.MaxReadableOffset(f.isolation)
 		g.mu.Lock()
 		p := g.partitionFor(key, leader)
-		// The group's offsets may have been reset before this member came, and only a write finds that out.
-		wanted := p.records == nil || f.Added[key] && p.lastStored < f.firstWrite
+		// The group's offsets may have been reset while this member was away, and only a write finds that out.
+		wanted := p.records == nil || (f.resumes || f.Added[key]) && p.lastStored < f.firstWrite
 		if !wanted {
 			_, wanted = f.plan(p, logStart, readable)
 		}

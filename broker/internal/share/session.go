@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -30,6 +31,8 @@ type session struct {
 	group *shareGroup
 	// ended means that the session has been closed or replaced, and so may acquire nothing more.
 	ended atomic.Bool
+	// fetchedAt is when the session's last fetch began, or nil.
+	fetchedAt atomic.Pointer[time.Time]
 
 	// The rest is guarded by Manager.mu.
 
