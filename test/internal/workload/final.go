@@ -60,6 +60,8 @@ func (l *Load) ReadFinalState(ctx context.Context) error {
 		}
 	}
 	if l.shares {
+		// Each share request would otherwise queue behind a waiting fetch on its connection.
+		client.PurgeTopicsFromConsuming(names...)
 		return a.drainShareGroup(ctx, client, ends)
 	}
 	return nil
