@@ -54,7 +54,7 @@ var cases = map[kmsg.Key][]func(*caseRun){
 	kmsg.Fetch:                        {fetch, fetchRefused, fetchSessions, fetchInIsolation, fetchByRack},
 	kmsg.FindCoordinator:              {findCoordinator, findTransactionCoordinator},
 	kmsg.Heartbeat:                    {heartbeat},
-	kmsg.IncrementalAlterConfigs:      {alterTopicConfigs, alterBrokerConfigs, editConfigs, alterGroupConfigs, alterEveryGroupSetting, alterLoggers},
+	kmsg.IncrementalAlterConfigs:      {alterTopicConfigs, alterBrokerConfigs, editConfigs, alterGroupConfigs, alterEveryGroupSetting, alterLiveSettings, alterLoggers},
 	kmsg.InitProducerID:               {initProducerID, initTransactions, initDuringTransaction, initAfterTimeout, initAtTheLimits},
 	kmsg.JoinGroup:                    {joinAlone, joinRefused, joinInPair, joinStatic},
 	kmsg.LeaveGroup:                   {leaveGroup},

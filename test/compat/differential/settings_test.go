@@ -172,6 +172,17 @@ func describeEveryBrokerSetting(s *caseRun) {
 	}
 }
 
+// alterLiveSettings only validates, since all cases share the brokers.
+func alterLiveSettings(s *caseRun) {
+	for _, config := range []string{
+		"max.connections=5000", "max.connections=-1", "max.connections.per.ip=5000", "max.connections.per.ip=-1", "max.connections.per.ip=0",
+		"max.connections.per.ip.overrides=127.0.0.1:5000", "max.connections.per.ip.overrides=127.0.0.1", "max.connections.per.ip.overrides=127.0.0.1:many",
+		"num.replica.fetchers=2", "num.replica.fetchers=-1", "num.replica.fetchers=0", "num.replica.fetchers=3",
+	} {
+		s.check("live setting "+config, s.alterRequest(true, setting(kmsg.ConfigResourceTypeBroker, "1", config)))
+	}
+}
+
 func describeLoggers(s *caseRun) {
 	s.check("root logger", withSynonyms(describeConfigsRequest(loggerConfigs, "1", "root")))
 	s.check("loggers of another broker", describeConfigsRequest(loggerConfigs, "2"))
