@@ -40,6 +40,8 @@ var mutations = []mutation{
 	mutate("coordinator-repeats-markers", "storage/internal/producers/transactions.go",
 		"m != nil && b.MaxTimestamp() <= m.Timestamp", "false"),
 
+	mutate("share-answers-before-write", "broker/internal/share/request.go", "g.markDirty(p)\n\tg.acquirable.Raise()", "if true { return nil }"),
+
 	mutate("identity-trusts-a-new-node", "broker/internal/controller/decide/register.go",
 		"case own == nil:\n\t\t\td.removeFromISRAndELR(c, id, lastLedEpoch(c.old))", "case own == nil:\n\t\t\tc.leaveISR(id)"),
 	mutate("identity-trusts-an-older-copy", "metadata/broker.go", "case b == nil || b.MaxLevel < version.LevelStartHistory ||",
