@@ -66,7 +66,13 @@ func (l *compactedLog) write(t *testing.T, key string, value []byte) drivers.Rec
 func (l *compactedLog) expectEach(t *testing.T, consumers map[int64]*consumer) {
 	expect := func() {
 		for offset, reader := range consumers {
-			reader.expect(t, slices.DeleteFunc(slices.Clone(l.kept), func(r drivers.Record) bool { return r.Offset < offset }))
+			var want []drivers.Record
+			for _, record := range l.kept {
+				if record.Offset >= offset {
+					want = append(want, record)
+				}
+			}
+			reader.expect(t, want)
 		}
 	}
 	expect()
