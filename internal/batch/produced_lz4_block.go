@@ -54,7 +54,7 @@ func mayEndTooSoon(block, out []byte, maxSize int) bool {
 func mayEndInMatch(block, out []byte) bool {
 	repeats := func(offsetEnd int) bool {
 		offset, from := int(binary.LittleEndian.Uint16(block[offsetEnd-2:])), len(out)-lz4MinMatch
-		return offset <= from && bytes.Equal(out[from:], out[from-offset:][:lz4MinMatch])
+		return offset > 0 && offset <= from && bytes.Equal(out[from:], out[from-offset:][:lz4MinMatch])
 	}
 	// A long match has more bytes after its offset: any number of 255, and then one other.
 	for end := len(block); end >= 2; end-- {

@@ -68,3 +68,8 @@ func TestAnLZ4BlockIsJudgedAsIfItWereAlwaysMeasured(t *testing.T) {
 	}
 	require.InDelta(t, blocks/2, refused, blocks/4, "both outcomes are common")
 }
+
+func TestAnLZ4MatchWithTheOffsetZeroIsRefused(t *testing.T) {
+	_, err := decodeLZ4Block(make([]byte, 100), []byte("\x10a\x00\x00\x10b"), 100)
+	require.ErrorIs(t, err, errLZ4Block)
+}
