@@ -95,6 +95,7 @@ func (s *server) start(ctx context.Context) error {
 		return err
 	}
 	s.services.background.Go(func() { s.releaseStuckClients(s.services) })
+	s.services.background.Go(func() { s.services.links.Run(s.services.ctx) })
 	if s.http != nil {
 		s.http.Attach(web.New(s.ctx, s.services.web, s.settings))
 	}

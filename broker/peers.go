@@ -9,6 +9,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
+	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/repair"
 	"github.com/ikada-io/ikada/broker/internal/share"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
@@ -48,6 +49,16 @@ func (s *server) serveStreams(port *peer.Port) {
 			return repair.PeerReply{}
 		}
 		return services.repairs.HandlePeerRequest(request)
+	})
+	s.callLinks = func(ctx context.Context, node metadata.NodeID, request link.PeerRequest, reply *link.PeerReply) error {
+		return port.CallForClient(ctx, node, peer.Links, request, reply)
+	}
+	peer.Serve(port, peer.Links, func(ctx context.Context, request link.PeerRequest) link.PeerReply {
+		services := s.joined.Load()
+		if services == nil {
+			return link.NotStarted()
+		}
+		return services.links.HandlePeerRequest(ctx, request)
 	})
 	s.transactionCalls = port.Pool(peer.Transactions)
 	peer.ServeMany(port, peer.Transactions, func(ctx context.Context, request txn.PeerRequest) txn.PeerReply {

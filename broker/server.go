@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/logdirs"
 	"github.com/ikada-io/ikada/broker/internal/loglevel"
 	"github.com/ikada-io/ikada/broker/internal/membership"
@@ -22,6 +23,7 @@ import (
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/fdbudget"
 	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/secret"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
@@ -71,6 +73,8 @@ type server struct {
 	transactionCalls *peer.Pool
 	shareCalls       *peer.Pool
 	callReplica      repair.Call
+	callLinks        link.Call
+	secrets          secret.Secrets // empty if the cluster has none
 
 	// services is set by join, and used only by the goroutine that starts and stops the server.
 	services *services
@@ -120,6 +124,11 @@ func (s *server) open() (err error) {
 	s.dirTasks.Go(s.handleDirFailures)
 	if err := s.reserveListeners(node.Listeners); err != nil {
 		return err
+	}
+	if node.SecretFile != "" {
+		if s.secrets, err = secret.Read(s.env.FS, node.SecretFile); err != nil {
+			return err
+		}
 	}
 	s.loadAccessRules()
 	s.node, err = membership.Start(membership.Options{

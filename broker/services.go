@@ -10,6 +10,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/dynconfig"
+	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/repair"
@@ -17,6 +18,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/status"
 	"github.com/ikada-io/ikada/broker/internal/web"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
 )
@@ -31,6 +33,7 @@ type services struct {
 	transactions *txn.Coordinator
 	producerIDs  *txn.ProducerIDManager
 	repairs      *repair.Service
+	links        *link.Service
 	metrics      *metrics.Registry
 	handlers     *api.Service
 	// web is what the console and the metrics read.
@@ -64,6 +67,12 @@ func (s *server) startServices(ctx context.Context, self *metadata.Broker) (*ser
 		Self: self.ID, Image: s.node.Image, Settings: settings, Replicas: replicas, Groups: v.groups,
 		Decompression: s.decompression, Logger: s.log.Named("share"), Call: s.shareCalls.Call, CreateTopic: s.createTopic,
 	})
+	v.links = link.New(link.Options{
+		Self: self, Cluster: s.node, Controller: s.node.Controller(), Replicas: replicas, Groups: v.groups, Call: s.callLinks, Env: s.env,
+		Secrets: s.secrets, Settings: s.settings, Decompression: s.decompression, Logger: s.log.Named("link"),
+		CreateOffsetsTopic: func(ctx context.Context) error { return v.handlers.CreateInternalTopic(ctx, internaltopic.Offsets) },
+	})
+	replicas.SubscribeLeadership(v.links.OnLeadershipChange)
 	s.buildHandlers(v, settings)
 	v.background.Go(func() {
 		v.metrics.KeepHistory(v.ctx, func(topic string) bool { return s.node.Image().TopicNamed(topic) != nil })
@@ -82,6 +91,7 @@ func (s *server) startCoordinators(v *services) {
 			return s.node.Controller().AllocateProducerIDs(ctx, v.self.ID, v.self.Epoch)
 		},
 		func() bool { return s.node.ControllerID() != metadata.NoBroker },
+		func() int64 { return s.node.Image().Cluster().LowestProducerID() },
 	)
 	markers := txn.MarkerWriter{Image: s.node.Image, Replicas: v.replicas, Groups: v.groups}
 	v.transactions = txn.New(txn.Options{
@@ -118,11 +128,11 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 		ControllerID: s.node.ControllerID, View: view, Unready: s.broker.unreadyReason,
 		Controller: s.node.Controller(), Logs: s.logs, Replicas: v.replicas, Groups: v.groups, Shares: v.shares, Transactions: v.transactions,
 		Repairs: v.repairs, Quotas: quota.NewManager(s.settings.QuotaBurst()), Decompression: s.decompression, Metrics: v.metrics, Rand: s.env.Rand, Logger: logger,
-		LogLevels: s.logLevels,
+		LogLevels: s.logLevels, Links: v.links,
 	})
 	v.web = web.Broker{
 		Self: v.self, Access: access, Node: s.node, Logs: s.logs, Groups: v.groups, Metrics: v.metrics,
-		Decompression: s.decompression, View: view, Unready: s.broker.unreadyReason,
+		Decompression: s.decompression, View: view, Unready: s.broker.unreadyReason, Links: v.links,
 	}
 }
 

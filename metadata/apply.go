@@ -27,6 +27,7 @@ func (m *Image) Apply(version uint64, records []Record) (*Image, Delta) {
 		users:      m.users.fork(),
 		access:     m.access.fork(),
 		quotas:     m.quotas.fork(),
+		links:      m.links.fork(),
 		terms:      m.terms,
 		results:    m.results.fork(),
 		aclCount:   m.aclCount,
@@ -80,6 +81,8 @@ func (m *Image) apply(r Record, delta *Delta) {
 		m.applyAccessList(r.AccessList, delta)
 	case r.Quota != nil:
 		m.applyQuota(r.Quota)
+	case r.Link != nil:
+		m.applyLink(r.Link)
 	case r.ControllerTerm != nil:
 		m.applyControllerTerm(*r.ControllerTerm)
 	case r.AdminResult != nil:
@@ -149,6 +152,7 @@ func (m *Image) Records() iter.Seq[Record] {
 			each(m.users, yield, func(v *User) Record { return Record{User: v} }) &&
 			each(m.access, yield, func(v *AccessList) Record { return Record{AccessList: v} }) &&
 			each(m.quotas, yield, func(v *Quota) Record { return Record{Quota: v} }) &&
+			each(m.links, yield, func(v *Link) Record { return Record{Link: v} }) &&
 			each(m.results.inOrder, yield, func(v *AdminResult) Record { return Record{AdminResult: v} })
 	}
 }

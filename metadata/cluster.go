@@ -8,6 +8,10 @@ type NodeID = ids.NodeID
 // ClusterEpoch identifies the period of a cluster's life since its last quorum recovery.
 type ClusterEpoch = ids.ClusterEpoch
 
+// LinkedProducerIDs is where the producer IDs of a cluster with a link begin. Clusters count from 0 and never get
+// this far, so each cluster that creates a link moves to a random place above it.
+const LinkedProducerIDs int64 = 1 << 40
+
 // Cluster holds the cluster-wide values. It is the first record of the metadata log.
 type Cluster struct {
 	ID string `cbor:"1,keyasint"`
@@ -19,4 +23,12 @@ type Cluster struct {
 	// NextProducerID is the first producer ID not yet handed to a broker.
 	NextProducerID int64        `cbor:"4,keyasint,omitempty"`
 	Epoch          ClusterEpoch `cbor:"5,keyasint,omitzero"`
+}
+
+// LowestProducerID is the lowest ID that a new producer should get.
+func (c Cluster) LowestProducerID() int64 {
+	if c.NextProducerID < LinkedProducerIDs {
+		return 0
+	}
+	return LinkedProducerIDs
 }

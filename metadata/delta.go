@@ -1,8 +1,8 @@
 package metadata
 
 // Delta names the brokers, topics, partitions and resources with settings that were written or removed
-// between two Images. It has only their keys: the values are in the newer Image. Users and quotas are
-// not tracked, because their readers look them up each time. The zero value names nothing.
+// between two Images. It has only their keys: the values are in the newer Image. Users, quotas and links
+// are not tracked, because their readers look them up each time. The zero value names nothing.
 type Delta struct {
 	// All means that anything may have changed, as after a snapshot.
 	All        bool

@@ -22,6 +22,7 @@ type Image struct {
 	users      table[string, User]
 	access     table[ResourcePattern, AccessList]
 	quotas     table[QuotaEntity, Quota]
+	links      table[string, Link]
 	terms      []ControllerTerm
 	results    adminResults
 	aclCount   int
@@ -53,6 +54,7 @@ func NewImage() *Image {
 		users:      newTable[string, User](cmp.Compare),
 		access:     newTable[ResourcePattern, AccessList](ResourcePattern.Compare),
 		quotas:     newTable[QuotaEntity, Quota](QuotaEntity.compare),
+		links:      newTable[string, Link](cmp.Compare),
 		results:    newAdminResults(),
 		nodes:      newTable[NodeID, Broker](cmp.Compare),
 		growing:    newTable[TopicID, Topic](compareIDs),

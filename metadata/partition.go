@@ -67,6 +67,8 @@ type Partition struct {
 	// snapshot, which looks the same, so they lead only once their logs have been compared with others. It is
 	// set from version.LevelCrashedELR on.
 	CrashedELR []int32 `cbor:"17,keyasint,omitempty"`
+	// Mirror is nil unless a link has copied to the partition. It is set from version.LevelLinks on.
+	Mirror *PartitionMirror `cbor:"18,keyasint,omitempty"`
 }
 
 // LastKnownReplica is a replica that was in the ISR or the ELR until it may have lost records.

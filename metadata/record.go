@@ -23,6 +23,8 @@ type Record struct {
 	ControllerTerm *ControllerTerm `cbor:"11,keyasint,omitempty"`
 	// AdminResult may displace the oldest ones. It is written from version.LevelAdminResults on.
 	AdminResult *AdminResult `cbor:"12,keyasint,omitempty"`
+	// Link is written from version.LevelLinks on.
+	Link *Link `cbor:"13,keyasint,omitempty"`
 }
 
 // ResourceKind is the type of a Resource.

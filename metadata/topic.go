@@ -2,6 +2,7 @@ package metadata
 
 import (
 	"encoding/base64"
+	"fmt"
 	"strings"
 )
 
@@ -10,6 +11,15 @@ type TopicID [16]byte
 
 // String formats the ID as Kafka's tools do.
 func (id TopicID) String() string { return base64.RawURLEncoding.EncodeToString(id[:]) }
+
+// ParseTopicID undoes TopicID.String.
+func ParseTopicID(text string) (TopicID, error) {
+	decoded, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || len(decoded) != len(TopicID{}) {
+		return TopicID{}, fmt.Errorf("%.100q is not a topic ID", text)
+	}
+	return TopicID(decoded), nil
+}
 
 // Topic is a topic with the partitions 0 to PartitionCount-1, which are stored separately.
 type Topic struct {
@@ -21,6 +31,8 @@ type Topic struct {
 	// factor, such a topic gains replicas as brokers join, and loses them down to this number as brokers
 	// are decommissioned. It is set from version.LevelAutoReplicationFactor on.
 	InitialReplicationFactor int32 `cbor:"4,keyasint,omitempty"`
+	// Mirror is nil unless a link has copied to the topic. It is set from version.LevelLinks on.
+	Mirror *TopicMirror `cbor:"5,keyasint,omitempty"`
 }
 
 // foldName maps names that would clash in metric names to one spelling.

@@ -90,6 +90,14 @@ func (l *Leader) append(b batch.Batch, acks Acks, burst *AppendBurst) (storage.A
 }
 
 func (l *Leader) appendLocked(b batch.Batch, acks Acks, burst *AppendBurst) (storage.AppendInfo, error) {
+	if err := l.CheckWritable(); err != nil && (!b.Control() || !l.TakesMarkers()) {
+		return storage.AppendInfo{}, err
+	}
+	return l.write(b, acks, burst, l.assignAndAppend)
+}
+
+// write has store add batches to the log, and starts their replication. The caller holds partition.mu.
+func (l *Leader) write(b batch.Batch, acks Acks, burst *AppendBurst, store func(batch.Batch) (storage.AppendInfo, error)) (storage.AppendInfo, error) {
 	log := l.partition.log
 	if !l.IsCurrent() {
 		return storage.AppendInfo{}, kerr.NotLeaderForPartition
@@ -102,7 +110,9 @@ func (l *Leader) appendLocked(b batch.Batch, acks Acks, burst *AppendBurst) (sto
 			return storage.AppendInfo{}, err
 		}
 	}
-	appended, err := l.appendToLog(b)
+	l.flushes.appending.Store(true) // onFlushed need not wait meanwhile, since countOwnLog follows in any case.
+	appended, err := store(b)
+	l.flushes.appending.Store(false)
 	if err != nil {
 		l.countOwnLog(burst)
 		return appended, err
@@ -116,6 +126,10 @@ func (l *Leader) appendLocked(b batch.Batch, acks Acks, burst *AppendBurst) (sto
 	l.countOwnLog(burst)
 	l.wakeFollowers(burst)
 	return appended, nil
+}
+
+func (l *Leader) assignAndAppend(b batch.Batch) (storage.AppendInfo, error) {
+	return l.partition.log.Append(b, l.epoch)
 }
 
 // Reached reports whether Await would succeed at once. It takes no lock.

@@ -153,6 +153,10 @@ func (m *ReplicaManager) submitUpdates(image *metadata.Image, keys []metadata.To
 			p = &Partition{manager: m, key: key, topic: topic.Name}
 			m.assigned[key], hasNewLogs = p, true
 		}
+		if settings.Mirror != state.Mirror.ReadOnly() { // A topic's partitions stop being mirrors one by one.
+			settings = new(*settings)
+			settings.Mirror = state.Mirror.ReadOnly()
+		}
 		p.submitUpdate(state, settings, limitsOf(state), m.progress.addJob(change))
 	}
 	return hasNewLogs

@@ -46,6 +46,8 @@ func (l *Leader) requestLogStart(offset int64, done func(error)) (int64, error) 
 	switch highWatermark := l.highWatermark.Load(); {
 	case !l.IsCurrent():
 		return 0, kerr.NotLeaderForPartition
+	case l.Mirror().ReadOnly():
+		return 0, l.CheckWritable()
 	case p.settings.Load().Compact && !p.settings.Load().Delete:
 		return 0, kerr.PolicyViolation
 	case offset == -1:

@@ -34,6 +34,8 @@ type Leader struct {
 	// deposed is set by depose.
 	deposed atomic.Bool
 	flushes leaderFlushes
+	// mirror is that field of the partition's metadata. It is written under partition.mu.
+	mirror atomic.Pointer[metadata.PartitionMirror]
 
 	// The rest is guarded by partition.mu.
 
@@ -51,6 +53,9 @@ type Leader struct {
 // makeLeader begins the epoch of p.state. It is called by a job, for a partition without a role, so
 // the log stands still until the role is set. before is the Leader that the job has just ended, or nil.
 func (p *Partition) makeLeader(before *Leader) error {
+	if err := p.applyMirrorTruncation(); err != nil {
+		return err
+	}
 	m, end := p.manager, p.log.LogEndOffset()
 	if err := p.log.AssignEpochStartOffset(p.state.LeaderEpoch, end); err != nil {
 		return err
@@ -80,6 +85,7 @@ func (p *Partition) makeLeader(before *Leader) error {
 	p.unsettle()
 	l.highWatermark.Store(highWatermark)
 	l.flushes.onFlushed, l.flushes.requestedEnd = l.onFlushed, -1
+	l.setMirror(p.state.Mirror)
 	p.leader.Store(l)
 	if m.shuttingDown.Load() {
 		l.beginTransfer()
@@ -96,6 +102,9 @@ func (p *Partition) makeLeader(before *Leader) error {
 // Partition is the partition that l leads.
 func (l *Leader) Partition() *Partition { return l.partition }
 
+// Key names the partition.
+func (l *Leader) Key() metadata.TopicIDPartition { return l.partition.key }
+
 // Epoch is the leader epoch.
 func (l *Leader) Epoch() int32 { return l.epoch }
 
@@ -107,6 +116,7 @@ func (l *Leader) Settings() *config.Topic { return l.partition.settings.Load() }
 
 // update takes new metadata within the same epoch. The caller holds partition.mu.
 func (l *Leader) update(state *metadata.Partition) {
+	l.setMirror(state.Mirror)
 	l.tracker.Update(state, time.Now())
 	l.partition.unsettle()
 	l.publishOffsets()

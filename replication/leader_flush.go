@@ -1,11 +1,6 @@
 package replication
 
-import (
-	"sync/atomic"
-
-	"github.com/ikada-io/ikada/internal/batch"
-	"github.com/ikada-io/ikada/storage"
-)
+import "sync/atomic"
 
 // leaderFlushes is what a Leader knows of its log's flushes, which run while the followers fetch.
 type leaderFlushes struct {
@@ -40,14 +35,6 @@ func (l *Leader) countOwnLog(burst *AppendBurst) {
 	}
 	l.tracker.Stored(stored)
 	l.publishOffsets()
-}
-
-// appendToLog appends, and lets onFlushed know that it need not wait meanwhile. The caller holds
-// partition.mu, and calls countOwnLog afterwards even if the append has failed.
-func (l *Leader) appendToLog(b batch.Batch) (storage.AppendInfo, error) {
-	l.flushes.appending.Store(true)
-	defer l.flushes.appending.Store(false)
-	return l.partition.log.Append(b, l.epoch)
 }
 
 // onFlushed is called by a goroutine that flushes for the whole log directory, and so must not wait for

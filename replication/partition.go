@@ -76,9 +76,11 @@ func isElectable(state *metadata.Partition, broker int32) bool {
 
 // mustFlushBeforeAck reports whether the log's end counts only once it has been flushed. A transaction
 // marker is flushed whatever the topic's settings: if it were lost, the producer's next marker would
-// decide the transaction instead. The caller holds p.mu.
+// decide the transaction instead. So is a gap in a mirror, at which even a killed process would lose the
+// rest of the log. The caller holds p.mu.
 func (p *Partition) mustFlushBeforeAck() bool {
-	return p.settings.Load().FlushMessages == 1 || p.log.FlushDue() || p.log.MarkerUnflushed()
+	settings := p.settings.Load()
+	return settings.FlushMessages == 1 || p.log.FlushDue() || p.log.MarkerUnflushed() || settings.Mirror && p.log.GapUnflushed()
 }
 
 // configure puts a topic's settings in force. It is called by a job.
@@ -109,11 +111,12 @@ func logConfig(topic string, c *config.Topic) storage.Config {
 	return storage.Config{
 		SegmentBytes: c.SegmentBytes, SegmentMs: c.SegmentMs, SegmentJitterMs: c.SegmentJitterMs,
 		IndexIntervalBytes: c.IndexIntervalBytes,
-		Delete:             c.Delete, RetentionMs: c.RetentionMs, RetentionBytes: c.RetentionBytes,
+		// A mirror follows its source's log start instead, since retention here could delete what the source keeps.
+		Delete: c.Delete && !c.Mirror, RetentionMs: c.RetentionMs, RetentionBytes: c.RetentionBytes,
 		Compact: c.Compact, DeleteRetentionMs: c.DeleteRetentionMs, MinDirtyRatio: c.MinDirtyRatio,
 		MinCompactionLagMs: c.MinCompactionLagMs, MaxCompactionLagMs: c.MaxCompactionLagMs,
 		FlushMessages: c.FlushMessages, FlushMs: c.FlushMs,
-		UsesReserve: internaltopic.Is(topic),
+		UsesReserve: internaltopic.Is(topic), Mirror: c.Mirror,
 	}
 }
 

@@ -59,6 +59,8 @@ func (l *Leader) appendTransactional(b batch.Batch, verifiedAt int64, acks Acks,
 func (l *Leader) AbortMarker(producerID int64, epoch int16, coordinatorEpoch int32) (batch.Marker, error) {
 	producer, known := l.partition.log.Producer(producerID)
 	switch {
+	case l.Mirror().ReadOnly():
+		return batch.Marker{}, l.CheckWritable()
 	case known && epoch < producer.Epoch:
 		return batch.Marker{}, kerr.InvalidProducerEpoch
 	case known && coordinatorEpoch < producer.CoordinatorEpoch:

@@ -65,6 +65,7 @@ func (l *Log) AppendReplicated(data []byte) error {
 	if err := checkOrder(data, l.local.epochs.history(), l.LogEndOffset()); err != nil {
 		return err
 	}
+	l.limitMirroredProducers(l.config.Load())
 	return l.write(data)
 }
 

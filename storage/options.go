@@ -150,6 +150,8 @@ type Config struct {
 	// UsesReserve lets appends use half of the disk's reserve. It is for the internal topics, which
 	// consumers need in order to go on while the disk is nearly full.
 	UsesReserve bool
+	// Mirror means that the log takes no client's writes, and so needs to know only the open transactions.
+	Mirror bool
 }
 
 // segmentBytes returns SegmentBytes within the 32-bit positions of the offset index.

@@ -75,6 +75,25 @@ func (l *Log) Producers() (all []ProducerState) {
 	return all
 }
 
+// ForgetProducersBelow drops what the log knows of producers from the committed batches below offset. It lasts only
+// until the log is truncated or loaded again.
+func (l *Log) ForgetProducersBelow(offset int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.local.producers.ForgetBelow(offset)
+}
+
+// maxMirroredProducers is how many producers a mirror's log knows before it forgets those that it does not need.
+// Nobody limits the source's producers here, and years of them may arrive within the time after which one expires.
+const maxMirroredProducers = 10_000
+
+// limitMirroredProducers is called with mu held.
+func (l *Log) limitMirroredProducers(config *Config) {
+	if config.Mirror && l.local.producers.Count() > maxMirroredProducers {
+		l.local.producers.ForgetBelow(l.HighWatermark())
+	}
+}
+
 // ProducerSnapshot encodes the producers' state below offset, for another replica's
 // TruncateFullyAndStartAt.
 func (l *Log) ProducerSnapshot(offset int64) []byte {

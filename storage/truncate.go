@@ -116,7 +116,8 @@ func (l *localLog) truncate(point truncationPoint) error {
 	if !l.corruption.covers(end - 1) {
 		l.corruption.clear()
 	}
-	if l.producers.Reaches(end) {
+	// The producers of committed batches may have been forgotten since, with a transaction that is now open again.
+	if l.producers.Reaches(end) || end < l.offsets.HighWatermark() {
 		rollback := producerRollback{l.files, l.segments.list[:kept], &l.producers, l.cleaning.cleanedOffset.Load()}
 		state, err := rollback.stateAt(end, l.dirty.now().UnixMilli())
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/arguments"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/cluster"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/group"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/link"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/logs"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/meta"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
@@ -47,7 +48,7 @@ func newRoot() *cobra.Command {
 	})
 	root.AddCommand(server.Serve(), server.Dev(), topic.Command(), records.Produce(), records.Consume(), group.Command(), txn.Command())
 	root.AddCommand(cluster.Command(), cluster.Broker(), reassign.Command(), cluster.Elect(), meta.Command(), access.User(), access.ACL())
-	root.AddCommand(access.Quota(), logs.Command(server.ForgetDir()), server.Config(), server.Version())
+	root.AddCommand(access.Quota(), link.Command(), logs.Command(server.ForgetDir()), server.Config(), server.Version())
 	for _, cmd := range root.Commands() {
 		explainMisuse(cmd)
 	}

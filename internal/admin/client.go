@@ -18,6 +18,8 @@ import (
 const (
 	// maxRequestWait bounds one request, if its context does not do so sooner.
 	maxRequestWait = 30 * time.Second
+	// maxLinkWait takes its place for a request that looks at all of a link's source.
+	maxLinkWait = 10 * time.Minute
 	// sizesWait is how long QuickStatus lets the broker wait for the others.
 	sizesWait = 100 * time.Millisecond
 	// reassignmentsPerRequest keeps a ReassignRequest within the size of a request.

@@ -111,5 +111,5 @@ func (s Status) LocalProblems() []Problem {
 			problems = append(problems, b.diskProblems()...)
 		}
 	}
-	return append(problems, s.corruptionProblems()...)
+	return slices.Concat(problems, s.corruptionProblems(), s.LinkProblems)
 }

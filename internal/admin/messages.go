@@ -13,6 +13,8 @@ type Status struct {
 	Unready   string `json:"unready,omitempty"`
 	ClusterID string `json:"clusterId"`
 	Level     int32  `json:"level"`
+	// LinkProblems are those of the links' work on the broker that answers.
+	LinkProblems []Problem `json:"linkProblems,omitempty"`
 	// Controller is a broker ID, or -1 while there is none.
 	Controller int32 `json:"controller"`
 	// Brokers are in order of ID, fenced ones included. A decommissioned or removed one is absent.

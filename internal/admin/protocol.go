@@ -43,6 +43,18 @@ const (
 	OpRepair       Operation = "repair"        // RepairRequest, Repair; from version 1
 )
 
+// The operations on links, all from version 1.
+const (
+	OpLinks          Operation = "links"           // LinkQuery, Links
+	OpCreateLink     Operation = "create-link"     // LinkRequest, LinkPlan
+	OpAlterLink      Operation = "alter-link"      // LinkRequest, nothing
+	OpDeleteLink     Operation = "delete-link"     // LinkQuery, nothing
+	OpVerifyLink     Operation = "verify-link"     // VerifyRequest, Verification
+	OpStopLink       Operation = "stop-link"       // StopRequest, Stop
+	OpReverseLink    Operation = "reverse-link"    // LinkRequest, nothing
+	OpFinishReversal Operation = "finish-reversal" // SavedTails, nothing
+)
+
 // Request is a kmsg.Request whose body is JSON.
 type Request struct {
 	Version       int16

@@ -27,6 +27,8 @@ type Topic struct {
 	UncleanLeaderElection                     bool
 	// DeadLetterQueue means that share groups may use the topic as their dead-letter topic (KIP-1191).
 	DeadLetterQueue bool
+	// Mirror is no setting. Replication sets it for a partition that a link writes to.
+	Mirror bool
 
 	MaxDecompressedMessageBytes    int32
 	gzipLevel, lz4Level, zstdLevel int32

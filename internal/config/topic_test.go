@@ -42,7 +42,7 @@ func TestEveryOverrideReachesItsField(t *testing.T) {
 	assert.Subset(t, overrides, map[string]string{"flush.ms": "11", "cleanup.policy": "compact", "message.timestamp.type": "LogAppendTime"})
 	s := mustLoad(t, Sources{})
 	topic := s.Topic(overrides)
-	assert.Equal(t, Topic{2048, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, false, true, 0.25, 12, 13, "zstd", true, 14, 15, true, true, 16, 1, 17, -18}, topic)
+	assert.Equal(t, Topic{2048, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, false, true, 0.25, 12, 13, "zstd", true, 14, 15, true, true, false, 16, 1, 17, -18}, topic)
 	assert.Equal(t, -18, topic.CompressionLevel())
 	topic = s.Topic(overridesIn("segment.bytes=2048 internal.segment.bytes=4096 cleanup.policy="))
 	assert.Equal(t, []any{int64(4096), false, false}, []any{topic.SegmentBytes, topic.Delete, topic.Compact})

@@ -23,6 +23,8 @@ const (
 	Transactions  Stream = "transactions"
 	// ShareGroups carries share partitions' state and dead letters, from version.LevelShareGroups on.
 	ShareGroups Stream = "share-groups"
+	// Links asks a broker about its share of a link's work, from version.LevelLinks on.
+	Links Stream = "links"
 	// MetadataUpdates and DiskChecks are called by a node whose disk is slow. The first asks for committed
 	// metadata, and the second whether a voter could take over as the controller.
 	MetadataUpdates Stream = "metadata-updates"

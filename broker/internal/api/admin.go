@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/repair"
 	"github.com/ikada-io/ikada/broker/internal/status"
@@ -35,6 +36,7 @@ type adminHandler struct {
 	logs       *storage.LogManager
 	metrics    *metrics.Registry
 	repairs    *repair.Service
+	links      *link.Service
 }
 
 // operation returns the function that runs an operation, or nil if this broker has none of that name.
@@ -67,7 +69,7 @@ func (h *adminHandler) operation(name admin.Operation) adminFunc {
 	case admin.OpReplication:
 		return fromJSON(h.replication)
 	default:
-		return nil
+		return h.linkOperation(name)
 	}
 }
 
@@ -119,7 +121,7 @@ func (h *adminHandler) admin(ctx context.Context, c *caller, request *admin.Requ
 func (h *adminHandler) clusterStatus(ctx context.Context, c *caller, _ struct{}) (admin.Status, error) {
 	sizes := h.controller.ReplicaSizes(ctx)
 	result := h.view().Status(sizes, c.listener)
-	result.Unready = h.unready()
+	result.Unready, result.LinkProblems = h.unready(), h.links.Problems()
 	for _, replica := range repair.CorruptReplicas(h.image(), result.AnsweredBy, h.logs) {
 		result.AddCorrupt(replica)
 	}

@@ -70,6 +70,9 @@ func (p *pendingProduce) validate(ctx context.Context, request *kmsg.ProduceRequ
 	if w.leader, err = h.replicas.Leader(ctx, metadata.TopicIDPartition{Topic: topic.ID, Partition: w.result.Partition}, -1); err != nil {
 		return err
 	}
+	if err := w.leader.CheckWritable(); err != nil {
+		return err
+	}
 	w.result.LogStartOffset = w.leader.LogStartOffset()
 	settings := w.leader.Settings()
 	w.batch, err = batch.Validate(records, batch.Rules{

@@ -8,6 +8,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/fetchsession"
+	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/loglevel"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/quota"
@@ -49,6 +50,7 @@ type Options struct {
 	Shares        *share.Manager
 	Transactions  *txn.Coordinator
 	Repairs       *repair.Service
+	Links         *link.Service
 	Quotas        *quota.Manager
 	Decompression *batch.MemoryLimit
 	Metrics       *metrics.Registry
@@ -61,6 +63,8 @@ type Options struct {
 type Service struct {
 	routes  map[kmsg.Key]route
 	produce *produceHandler
+
+	autoTopics *autoTopicCreator
 
 	access        *AccessControl
 	metrics       *metrics.Registry
@@ -93,9 +97,10 @@ func New(o Options) *Service {
 			security: &securityHandler{image: o.Image, controller: o.Controller},
 			admin: &adminHandler{
 				image: o.Image, changed: o.Changed, view: o.View, unready: o.Unready, controller: o.Controller, logs: o.Logs, metrics: o.Metrics,
-				repairs: o.Repairs,
+				repairs: o.Repairs, links: o.Links,
 			},
 		}),
+		autoTopics: autoTopics,
 		produce: &produceHandler{
 			self: self, image: o.Image, settings: o.Settings, replicas: o.Replicas, transactions: o.Transactions,
 			quotas: o.Quotas, decompression: o.Decompression, logger: o.Logger,

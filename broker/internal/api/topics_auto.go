@@ -35,6 +35,15 @@ func (h *autoTopicCreator) automaticTopic(image *metadata.Image, name string) de
 	}
 }
 
+// CreateInternalTopic creates an internal topic, unless it exists.
+func (s *Service) CreateInternalTopic(ctx context.Context, name string) error {
+	failures := s.autoTopics.createMissing(ctx, []string{name})
+	if s.autoTopics.image().TopicNamed(name) != nil {
+		return nil
+	}
+	return failures[name]
+}
+
 // createMissing creates those of the topics that do not exist. It waits for the controller, because some
 // clients give up when they are told that a topic is unknown. It returns the error to report for each topic,
 // should that still be missing afterwards.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/api"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
+	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/status"
@@ -55,6 +56,7 @@ type Broker struct {
 	Groups        *group.Coordinator
 	Metrics       *metrics.Registry
 	Decompression *batch.MemoryLimit
+	Links         *link.Service
 	// View returns the state of the cluster as this broker knows it.
 	View func() status.View
 	// Unready returns why the broker is not ready, or "" once it is.

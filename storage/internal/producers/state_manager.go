@@ -222,6 +222,21 @@ func (s *StateManager) Reaching(offset int64) map[int64]bool {
 	return ids
 }
 
+// ForgetBelow forgets the batches and markers below offset, and the producers that have no others. It leaves
+// alone a producer that is in a transaction.
+func (s *StateManager) ForgetBelow(offset int64) {
+	s.byID.deleteFunc(func(p *Producer) bool {
+		if p.CurrentTxnFirstOffset != nil {
+			return false
+		}
+		p.Batches = slices.DeleteFunc(p.Batches, func(b BatchMetadata) bool { return b.LastOffset < offset })
+		if p.Marker != nil && p.Marker.Offset < offset {
+			p.Marker = nil
+		}
+		return p.lastOffset() < 0
+	})
+}
+
 // Expire forgets the producers last seen before cutoff, unless they are in a transaction, and
 // reports whether there were any.
 func (s *StateManager) Expire(cutoff int64) bool {

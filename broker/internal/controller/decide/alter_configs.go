@@ -69,6 +69,9 @@ func alterResource(d *Draft, change ConfigChange) error {
 	if err == nil {
 		values, err = checkOverrides(d, change.Resource, values)
 	}
+	if err == nil {
+		err = checkMirrorSettings(d.image, change.Resource, values)
+	}
 	if err != nil || maps.Equal(values, d.image.Overrides(change.Resource)) {
 		return err
 	}

@@ -35,6 +35,9 @@ func PlanPartitions(d *Draft, topics []NewPartitions) ([]PlannedPartitions, erro
 	planned := make([]PlannedPartitions, len(topics))
 	for i, request := range topics {
 		p, err := trial.planPartitions(request)
+		if topic := d.image.TopicNamed(request.Topic); topic != nil && topic.IsMirror() {
+			err = errMirror(topic, "it gains partitions when its source does")
+		}
 		if err == nil {
 			err = trial.addPartitions(p)
 		}
@@ -101,7 +104,9 @@ func CreatePartitions(d *Draft, planned []PlannedPartitions) ([]*kafkaerr.Error,
 	creator := topicCreator{draft: d, remaining: maxRequestPartitions}
 	refusals := make([]*kafkaerr.Error, len(planned))
 	for i, p := range planned {
-		if refusals[i] = p.Refusal; p.Refusal == nil && !p.exists(d.image) {
+		if topic := d.image.Topic(p.Topic); topic != nil && topic.IsMirror() {
+			refusals[i] = errMirror(topic, "it gains partitions when its source does")
+		} else if refusals[i] = p.Refusal; p.Refusal == nil && !p.exists(d.image) {
 			refusals[i] = kafkaerr.Of(creator.addPartitions(p))
 		}
 	}

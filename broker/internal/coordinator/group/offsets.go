@@ -17,6 +17,17 @@ func (c *Coordinator) OffsetCommit(ctx context.Context, req *kmsg.OffsetCommitRe
 	return commit.Response(c.do(ctx, req.Group, func(step *machine.Step) error { return step.OffsetCommit(commit) }))
 }
 
+// MirroredOffset is a group's offset at the source of a link.
+type MirroredOffset = machine.MirroredOffset
+
+// CommitMirrored stores offsets that a link has copied, unless checkOnly is set. It returns those that the group
+// does not have afterwards. See machine.Step.CommitMirrored.
+func (c *Coordinator) CommitMirrored(ctx context.Context, group string, offsets []MirroredOffset, checkOnly bool) ([]MirroredOffset, error) {
+	return doWithResult(ctx, c, group, func(step *machine.Step) ([]MirroredOffset, error) {
+		return step.CommitMirrored(group, offsets, checkOnly)
+	})
+}
+
 // OffsetDelete deletes the offsets of topics that no member subscribes to (KIP-496).
 func (c *Coordinator) OffsetDelete(ctx context.Context, req *kmsg.OffsetDeleteRequest) *kmsg.OffsetDeleteResponse {
 	topics, err := doWithResult(ctx, c, req.Group, func(step *machine.Step) ([]kmsg.OffsetDeleteResponseTopic, error) {

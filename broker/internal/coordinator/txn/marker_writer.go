@@ -34,6 +34,9 @@ func (w MarkerWriter) Append(ctx context.Context, p TopicPartition, marker batch
 	if err != nil {
 		return nil, err
 	}
+	if !leader.TakesMarkers() { // The transaction wrote nothing here, or only what a reversal has removed.
+		return func(context.Context) error { return nil }, nil
+	}
 	var end int64
 	if p.Topic == internaltopic.Offsets {
 		end, err = w.Groups.AppendTxnMarker(ctx, p.Partition, marker)

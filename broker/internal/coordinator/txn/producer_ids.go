@@ -17,6 +17,7 @@ const allocateTimeout = 5 * time.Second
 type ProducerIDManager struct {
 	allocate      func(context.Context) (first int64, count int32, err error)
 	hasController func() bool
+	lowest        func() int64
 
 	// mu is never held during a call to the controller.
 	mu sync.Mutex
@@ -28,9 +29,10 @@ type ProducerIDManager struct {
 }
 
 // NewProducerIDManager returns a manager that has no block yet. It calls allocate to get a block
-// from the controller, and hasController to learn whether one is known.
-func NewProducerIDManager(allocate func(context.Context) (first int64, count int32, err error), hasController func() bool) *ProducerIDManager {
-	return &ProducerIDManager{allocate: allocate, hasController: hasController}
+// from the controller, and hasController to learn whether one is known. It replaces a block that
+// lies below what lowest returns.
+func NewProducerIDManager(allocate func(context.Context) (first int64, count int32, err error), hasController func() bool, lowest func() int64) *ProducerIDManager {
+	return &ProducerIDManager{allocate: allocate, hasController: hasController, lowest: lowest}
 }
 
 // Reserve takes the first block. Call it before Next.
@@ -45,9 +47,12 @@ func (m *ProducerIDManager) Reserve(ctx context.Context) error {
 func (m *ProducerIDManager) Next(ctx context.Context) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, allocateTimeout)
 	defer cancel()
-	hasController := m.hasController()
+	hasController, lowest := m.hasController(), m.lowest()
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.next < lowest && hasController {
+		m.next = m.end
+	}
 	for m.next == m.end && m.refilled != nil {
 		if err := m.awaitRefill(ctx); err != nil {
 			return 0, err

@@ -28,7 +28,7 @@ func (c *gatedController) allocate(ctx context.Context) (int64, int32, error) {
 // newProducerIDs returns a manager that holds the IDs 0 to 3.
 func newProducerIDs(t *testing.T) (*ProducerIDManager, *gatedController) {
 	controller := &gatedController{blocks: make(chan int64, 1)}
-	ids := NewProducerIDManager(controller.allocate, func() bool { return !controller.absent })
+	ids := NewProducerIDManager(controller.allocate, func() bool { return !controller.absent }, func() int64 { return 0 })
 	controller.blocks <- 0
 	require.NoError(t, ids.Reserve(t.Context()))
 	return ids, controller

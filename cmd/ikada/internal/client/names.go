@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/ikada-io/ikada/internal/admin"
 )
 
 // Names describes one kind of named thing in a cluster, such as topics, for completion and for
@@ -27,6 +29,13 @@ var (
 	Groups = Names{"group", "group", func(ctx context.Context, c *Client) ([]string, error) {
 		groups, err := c.ListGroups(ctx)
 		return groups.Groups(), err
+	}}
+	Links = Names{"link", "link", func(ctx context.Context, c *Client) (names []string, err error) {
+		links, err := c.Ikada.Links(ctx, admin.LinkQuery{})
+		for _, link := range links {
+			names = append(names, link.Name)
+		}
+		return names, err
 	}}
 	Transactions = Names{"transactional ID", "txn", func(ctx context.Context, c *Client) ([]string, error) {
 		listed, err := c.ListTransactions(ctx, nil)

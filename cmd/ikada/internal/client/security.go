@@ -3,7 +3,6 @@ package client
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,9 +11,8 @@ import (
 
 	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/ikada-io/ikada/internal/clientauth"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/keystore"
 )
@@ -83,23 +81,9 @@ func (s security) resolveTLS(c *config.Client) error {
 		c.Stores.Keys.Files = slices.Compact(c.Stores.Keys.Files)
 	}
 	if c.TLS, err = c.Stores.Fill(cmp.Or(c.TLS, new(tls.Config))); err == nil && c.AnyHost {
-		acceptAnyHost(c.TLS)
+		clientauth.AcceptAnyHost(c.TLS)
 	}
 	return err
-}
-
-// acceptAnyHost turns off host name verification. The certificate must still come from a trusted
-// authority.
-func acceptAnyHost(c *tls.Config) {
-	c.InsecureSkipVerify = true
-	c.VerifyConnection = func(state tls.ConnectionState) error {
-		options := x509.VerifyOptions{Roots: c.RootCAs, Intermediates: x509.NewCertPool()}
-		for _, certificate := range state.PeerCertificates[1:] {
-			options.Intermediates.AddCert(certificate)
-		}
-		_, err := state.PeerCertificates[0].Verify(options)
-		return err
-	}
 }
 
 func (s security) resolveLogin(c *config.Client) (err error) {
@@ -128,14 +112,5 @@ func (s security) resolveLogin(c *config.Client) (err error) {
 
 // mechanism returns the SASL mechanism to log in with, or nil if there is no login.
 func mechanism(c config.Client) sasl.Mechanism {
-	switch c.Mechanism {
-	case "SCRAM-SHA-512":
-		return scram.Auth{User: c.User, Pass: c.Password}.AsSha512Mechanism()
-	case "SCRAM-SHA-256":
-		return scram.Auth{User: c.User, Pass: c.Password}.AsSha256Mechanism()
-	case "PLAIN":
-		return plain.Auth{User: c.User, Pass: c.Password}.AsMechanism()
-	default:
-		return nil
-	}
+	return clientauth.Mechanism(c.Mechanism, c.User, c.Password)
 }

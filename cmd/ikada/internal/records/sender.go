@@ -87,6 +87,8 @@ func (s *sender) queueLine(ctx context.Context, number int, line []byte) error {
 		overdue.Stop()
 		if errors.Is(err, kerr.MessageTooLarge) {
 			err = s.tooLarge()
+		} else if errors.Is(err, kerr.PolicyViolation) { // The Kafka client drops the broker's own message.
+			err = errors.New("the topic is a read-only mirror (see 'ikada link list'), or the partition has too many producers (see the broker's log)")
 		}
 		if err != nil {
 			s.fail(number, err)

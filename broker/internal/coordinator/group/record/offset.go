@@ -13,6 +13,9 @@ const offsetVersion = 4
 // expiry time only in version 1 of the value, which has no topic ID.
 const expiryTag = 10000
 
+// mirroredTag is the tag of another such field, which is empty. It is written from version.LevelLinks on.
+const mirroredTag = 10001
+
 // Offset is a committed offset. Times are in Unix milliseconds.
 type Offset struct {
 	Offset      int64
@@ -22,6 +25,8 @@ type Offset struct {
 	CommittedAt int64
 	// ExpiresAt is 0 unless the client chose its own retention.
 	ExpiresAt int64
+	// Mirrored means that a link has copied the offset from its source.
+	Mirrored bool
 }
 
 // AppendTo implements Value.
@@ -36,6 +41,9 @@ func (o Offset) AppendTo(dst []byte) []byte {
 	}
 	if o.ExpiresAt != 0 {
 		value.UnknownTags.Set(expiryTag, kbin.AppendInt64(nil, o.ExpiresAt))
+	}
+	if o.Mirrored {
+		value.UnknownTags.Set(mirroredTag, []byte{})
 	}
 	return value.AppendTo(dst)
 }
@@ -53,8 +61,11 @@ func decodeOffset(data []byte) (Value, error) {
 		CommittedAt: value.CommitTimestamp,
 	}
 	value.UnknownTags.Each(func(tag uint32, field []byte) {
-		if tag == expiryTag {
+		switch tag {
+		case expiryTag:
 			offset.ExpiresAt = (&kbin.Reader{Src: field}).Int64()
+		case mirroredTag:
+			offset.Mirrored = true
 		}
 	})
 	return offset, nil

@@ -1,0 +1,65 @@
+package machine
+
+import (
+	"cmp"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// MirroredOffset is a group's offset at the source of a link.
+type MirroredOffset struct {
+	Key      metadata.TopicIDPartition
+	Offset   int64
+	Metadata string
+}
+
+// CommitMirrored stores the offsets of partitions that are being copied, unless checkOnly is set. It returns those
+// that the group does not have afterwards.
+//
+// Consumers may move here before their producers do. So a group with members is left alone, and an offset that a
+// client has committed here is replaced only by a higher one. A copied offset follows the source both ways.
+func (s *Step) CommitMirrored(group string, offsets []MirroredOffset, checkOnly bool) (differing []MirroredOffset, err error) {
+	s.readsOffsets = true
+	g := s.find(group)
+	inUse := g != nil && (!g.empty() || g.isShareGroup())
+	for _, source := range offsets {
+		topic, partition := s.Image.Topic(source.Key.Topic), s.Image.Partition(source.Key)
+		if partition == nil || !partition.Mirror.Copying() {
+			continue
+		}
+		here := s.offsetOf(topic, source.Key.Partition)
+		committedHere := here.Offset >= 0 && !here.Mirrored && here.CommittedAt >= topic.Mirror.Since
+		same := here.Offset == source.Offset && (committedHere || here.Metadata == source.Metadata)
+		// An offset that never changes is written again now and then, or it could expire just after a failover.
+		fresh := here.Mirrored && s.Now.UnixMilli()-here.CommittedAt < s.config.OffsetsRetention.Milliseconds()/10
+		switch {
+		case checkOnly || inUse || committedHere && here.Offset >= source.Offset || len(source.Metadata) > maxStringBytes:
+			if !same {
+				differing = append(differing, source)
+			}
+		case !same || !fresh:
+			if err := s.findOrCreateForLink(group); err != nil {
+				return nil, err
+			}
+			// The source's leader epochs mean nothing here.
+			s.writeOffset(topicPartition{topic.Name, source.Key.Partition}, record.Offset{
+				Offset: source.Offset, LeaderEpoch: -1, Metadata: source.Metadata, Topic: topic.ID, CommittedAt: s.Now.UnixMilli(), Mirrored: true,
+			})
+		}
+	}
+	return differing, nil
+}
+
+func (s *Step) findOrCreateForLink(group string) error {
+	if s.group != nil {
+		return nil
+	}
+	err := cmp.Or(checkLength(kerr.InvalidGroupID, "group ID", group, maxNameBytes), s.checkGroupLimit(group))
+	if err == nil {
+		s.create(group)
+	}
+	return err
+}

@@ -1,0 +1,194 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// serves reports whether the source's version has an API.
+func (s *source) serves(ctx context.Context, key kmsg.Key) (bool, error) {
+	response, err := kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, s)
+	if err != nil {
+		return false, s.explain(err)
+	}
+	return slices.ContainsFunc(response.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey == int16(key) }), nil
+}
+
+// surveyACLs returns the ACLs that the link copies, or nil if it copies none or may not read them. Call surveyTopics first.
+func (s *survey) surveyACLs(ctx context.Context) (*[]auth.ACL, error) {
+	if s.link.SkipACLs {
+		return nil, nil
+	}
+	request := kmsg.NewPtrDescribeACLsRequest()
+	request.ResourceType, request.ResourcePatternType = kmsg.ACLResourceTypeAny, kmsg.ACLResourcePatternTypeAny
+	request.Operation, request.PermissionType = kmsg.ACLOperationAny, kmsg.ACLPermissionTypeAny
+	response, err := request.RequestWith(ctx, s.source)
+	if err != nil {
+		return nil, s.source.explain(err)
+	}
+	switch err := kerr.ErrorForCode(response.ErrorCode); {
+	case errors.Is(err, kerr.SecurityDisabled):
+		return nil, nil
+	case errors.Is(err, kerr.ClusterAuthorizationFailed):
+		s.aclsHidden = true
+		s.leaveOut("ACLs: the link's user lacks Describe on the source's cluster")
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("the source's ACLs cannot be read: %w", err)
+	}
+	_, groups, err := selections(s.link)
+	if err != nil {
+		return nil, err
+	}
+	acls, topics := []auth.ACL{}, s.mirroredNames()
+	for _, resource := range response.Resources {
+		for _, rule := range resource.ACLs {
+			acl, err := auth.NewACL(kmsg.CreateACLsRequestCreation{
+				ResourceType: resource.ResourceType, ResourceName: resource.ResourceName, ResourcePatternType: resource.ResourcePatternType,
+				Principal: rule.Principal, Host: rule.Host, Operation: rule.Operation, PermissionType: rule.PermissionType,
+			})
+			switch {
+			case !s.concerns(acl.Pattern, topics, groups):
+			case err != nil:
+				s.leaveOut("the ACL %s: %v", describeACL(acl), err)
+			case administersCluster(acl):
+				s.leaveOut("the ACL %s: a link makes nobody an administrator of this cluster", describeACL(acl))
+			default:
+				acls = append(acls, acl)
+			}
+		}
+	}
+	return &acls, nil
+}
+
+// mirroredNames lists, in order, the topics that the link has or is about to have.
+func (s *survey) mirroredNames() (names []string) {
+	for topic := range s.image.TopicsOfLink(s.link.Name) {
+		names = append(names, topic.Name)
+	}
+	for _, topic := range s.topics {
+		names = append(names, topic.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// concerns reports whether a pattern may match something that the link copies.
+func (s *survey) concerns(pattern metadata.ResourcePattern, topics []string, groups selection) bool {
+	switch {
+	case pattern.Type == kmsg.ACLResourceTypeGroup:
+		return pattern.Prefixed || pattern.Name == metadata.Wildcard || groups(pattern.Name)
+	case pattern.Type != kmsg.ACLResourceTypeTopic || s.link.Topics == "" || pattern.Name == metadata.Wildcard:
+		return true
+	}
+	first, _ := slices.BinarySearch(topics, pattern.Name)
+	return first < len(topics) && pattern.Matches(topics[first])
+}
+
+// administersCluster reports whether an ACL gives control of the brokers, of users or of ACLs.
+func administersCluster(acl auth.ACL) bool {
+	powers := []kmsg.ACLOperation{kmsg.ACLOperationAll, kmsg.ACLOperationAlter, kmsg.ACLOperationAlterConfigs, kmsg.ACLOperationClusterAction}
+	return acl.Pattern.Type == kmsg.ACLResourceTypeCluster && !acl.Rule.Deny && slices.Contains(powers, acl.Rule.Operation)
+}
+
+func describeACL(acl auth.ACL) string {
+	return fmt.Sprintf("%s %.200q from %.100q to %s on %s %s %.200q", strings.ToLower(acl.Permission().String()), acl.Rule.Principal, acl.Rule.Host,
+		acl.Rule.Operation, strings.ToLower(acl.PatternType().String()), strings.ToLower(acl.Pattern.Type.String()), acl.Pattern.Name)
+}
+
+// surveyQuotas returns the quotas that the link copies, or nil if it copies none or cannot read them.
+func (s *survey) surveyQuotas(ctx context.Context) (*[]metadata.Quota, error) {
+	if s.link.SkipQuotas {
+		return nil, nil
+	}
+	if served, err := s.source.serves(ctx, kmsg.DescribeClientQuotas); err != nil {
+		return nil, err
+	} else if !served {
+		s.leaveOut("quotas: Kafka gives them out from version 2.6 on")
+		return nil, nil
+	}
+	response, err := kmsg.NewPtrDescribeClientQuotasRequest().RequestWith(ctx, s.source)
+	if err != nil {
+		return nil, s.source.explain(err)
+	}
+	if response.ErrorCode == kerr.ClusterAuthorizationFailed.Code {
+		s.leaveOut("quotas: the link's user lacks DescribeConfigs on the source's cluster")
+		return nil, nil
+	} else if response.ErrorCode != 0 {
+		return nil, fmt.Errorf("the source's quotas cannot be read: %w", kerr.ErrorForCode(response.ErrorCode))
+	}
+	quotas := []metadata.Quota{}
+	for _, entry := range response.Entries {
+		if quota := s.readQuota(entry); quota.Produce+quota.Fetch != 0 {
+			quotas = append(quotas, quota)
+		}
+	}
+	return &quotas, nil
+}
+
+func (s *survey) readQuota(entry kmsg.DescribeClientQuotasResponseEntry) (quota metadata.Quota) {
+	selectors := map[string]*metadata.QuotaSelector{admin.UserEntity: &quota.Entity.User, admin.ClientEntity: &quota.Entity.Client}
+	rates := map[string]*int64{admin.ProduceRate: &quota.Produce, admin.FetchRate: &quota.Fetch}
+	var names []string
+	for _, part := range entry.Entity {
+		selector, name := metadata.QuotaSelector{Scope: metadata.ScopeDefault}, "<default>"
+		if part.Name != nil {
+			selector, name = metadata.QuotaSelector{Scope: metadata.ScopeNamed, Name: *part.Name}, *part.Name
+		}
+		names = append(names, fmt.Sprintf("%.20s %.200q", part.Type, name))
+		if selectors[part.Type] == nil || name == "" || len(name) > auth.MaxNameBytes {
+			rates = nil
+		} else {
+			*selectors[part.Type] = selector
+		}
+	}
+	for _, value := range entry.Values {
+		if rate := rates[value.Key]; rate != nil && value.Value >= 1 && names != nil {
+			*rate = int64(min(value.Value, math.MaxInt64/4))
+		} else {
+			s.leaveOut("the quota %.100s=%v of %s: Ikada has no such quota", value.Key, value.Value, strings.Join(names, " and "))
+		}
+	}
+	return quota
+}
+
+func describeEntity(entity metadata.QuotaEntity) string {
+	var parts []string
+	for i, selector := range []metadata.QuotaSelector{entity.User, entity.Client} {
+		switch kind := []string{admin.UserEntity, admin.ClientEntity}[i]; selector.Scope {
+		case metadata.ScopeDefault:
+			parts = append(parts, "the default "+kind)
+		case metadata.ScopeNamed:
+			parts = append(parts, fmt.Sprintf("%s %.200q", kind, selector.Name))
+		}
+	}
+	return strings.Join(parts, " and ")
+}
+
+// surveyUsers notes the source's SCRAM users that this cluster lacks.
+func (s *survey) surveyUsers(ctx context.Context) {
+	var response *kmsg.DescribeUserSCRAMCredentialsResponse
+	if served, _ := s.source.serves(ctx, kmsg.DescribeUserSCRAMCredentials); served {
+		response, _ = kmsg.NewPtrDescribeUserSCRAMCredentialsRequest().RequestWith(ctx, s.source)
+	}
+	if response == nil || response.ErrorCode != 0 {
+		s.leaveOut("users: no API gives out their passwords, and the source does not list their names; create them with 'ikada user'")
+		return
+	}
+	for _, user := range response.Results {
+		if user.ErrorCode == 0 && s.image.User(user.User) == nil {
+			s.leaveOut("user %.200q: no API gives out its password; create it with 'ikada user'", user.User)
+		}
+	}
+}

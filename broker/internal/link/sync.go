@@ -1,0 +1,176 @@
+package link
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+const (
+	// syncTimeout bounds one copy of the topics or of the offsets.
+	syncTimeout = 2 * time.Minute
+	// maxSyncPause bounds the pause after a slow copy, which is otherwise four times its length, so that a large source
+	// is not kept busy.
+	maxSyncPause = time.Minute
+)
+
+// keepSyncing copies all that is not records, at intervals.
+func (r *runner) keepSyncing() {
+	interval := config.LinkSyncInterval.Get(r.service.Settings)
+	repeat := func(into *findings, look func(context.Context) findings) {
+		for pause := time.Duration(0); notify.Sleep(r.ctx, pause, nil); {
+			ctx, cancel := context.WithTimeout(r.ctx, syncTimeout)
+			began := time.Now()
+			found := look(ctx)
+			cancel()
+			if pause = interval; len(found.problems) == 0 {
+				pause = max(interval, min(4*time.Since(began), maxSyncPause))
+			}
+			r.record(into, found)
+		}
+	}
+	r.routines.Go(func() { repeat(&r.groupFindings, r.syncGroups) })
+	repeat(&r.topicFindings, r.syncOnController)
+}
+
+// record keeps findings, and logs the problems that are new.
+func (r *runner) record(into *findings, found findings) {
+	r.mu.Lock()
+	wasFine := len(into.problems) == 0
+	into.replace(found)
+	r.mu.Unlock()
+	if wasFine && len(found.problems) > 0 && r.ctx.Err() == nil {
+		r.log.Warn("a link has a problem", zap.String("first", found.problems[0]), zap.Int("problems", len(found.problems)))
+	}
+}
+
+// syncOnController does the work that one broker does for the whole cluster. It does no harm if two do it at once.
+func (r *runner) syncOnController(ctx context.Context) (found findings) {
+	if r.service.Cluster.ControllerID() != r.service.Self.ID {
+		return found
+	}
+	if err := r.sealAgain(ctx); err != nil {
+		found.problem("the source's login cannot be encrypted with the new cluster secret: %v", err)
+	}
+	if r.link.Paused {
+		return found
+	}
+	if !r.link.Ended {
+		synced := r.syncTopics(ctx)
+		found.problems, found.leftOut = append(found.problems, synced.problems...), synced.leftOut
+	}
+	r.watchFormerSources(ctx, &found)
+	return found
+}
+
+// sealAgain encrypts the credentials with the cluster's first secret, so that they outlast a rotation.
+func (r *runner) sealAgain(ctx context.Context) error {
+	if !r.outdatedCredentials {
+		return nil
+	}
+	credentials, _, err := openCredentials(r.service.Secrets, r.link.Credentials)
+	if err != nil {
+		return err
+	}
+	sealed, err := sealCredentials(r.service.Secrets, credentials)
+	if err != nil {
+		return err
+	}
+	// The change ends this runner, which must not cancel it.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTimeout)
+	defer cancel()
+	if err = r.service.Controller.AlterLink(ctx, decide.LinkChange{Link: r.ref(), Credentials: sealed, Replaces: r.link.Credentials}); err == nil {
+		r.log.Info("encrypted the source's login with the new cluster secret")
+	}
+	return err
+}
+
+// survey returns what would bring this cluster in line with the source.
+func (r *runner) survey(ctx context.Context) (*survey, decide.LinkSync, error) {
+	s := &survey{link: r.link, image: r.image(), source: r.source}
+	if link := s.image.Link(r.link.Name); r.runs(link) {
+		s.link = link // It has the ACLs and quotas that have been copied since.
+	}
+	sync, err := s.surveyAll(ctx)
+	sync.Topics = s.outOfLine()
+	if sync.ACLs != nil {
+		if missing, removed := decide.ACLChanges(s.image, s.link.ACLs, *sync.ACLs); len(missing)+len(removed) == 0 {
+			sync.ACLs = nil
+		}
+	}
+	if sync.Quotas != nil {
+		if changes, _ := decide.QuotaChanges(s.image, s.link.Quotas, *sync.Quotas); len(changes) == 0 {
+			sync.Quotas = nil
+		}
+	}
+	return s, sync, err
+}
+
+// surveyAll returns a LinkSync with all of the ACLs and quotas, and no topics.
+func (s *survey) surveyAll(ctx context.Context) (sync decide.LinkSync, err error) {
+	sync = decide.LinkSync{Link: decide.LinkRef{Name: s.link.Name, ID: s.link.ID}, Now: time.Now().UnixMilli()}
+	if err := s.surveyTopics(ctx); err != nil {
+		return sync, err
+	}
+	if sync.ACLs, err = s.surveyACLs(ctx); err != nil {
+		return sync, err
+	}
+	if sync.Quotas, err = s.surveyQuotas(ctx); err != nil {
+		return sync, err
+	}
+	if sync.Quotas != nil {
+		_, kept := decide.QuotaChanges(s.image, s.link.Quotas, *sync.Quotas)
+		for _, entity := range kept {
+			s.leaveOut("the quota of %s: this cluster has another of its own", describeEntity(entity))
+		}
+	}
+	s.surveyUsers(ctx)
+	return sync, nil
+}
+
+// syncTopics copies new topics and partitions, settings, ACLs and quotas.
+func (r *runner) syncTopics(ctx context.Context) findings {
+	s, sync, err := r.survey(ctx)
+	// Each request is one Raft entry, so a large source takes several.
+	for topics := sync.Topics; err == nil && (len(topics) > 0 || sync.ACLs != nil || sync.Quotas != nil); sync.ACLs, sync.Quotas = nil, nil {
+		sync.Topics, topics = nextStep(topics)
+		for i := range sync.Topics {
+			if sync.Topics[i].ID == (metadata.TopicID{}) {
+				sync.Topics[i].ID = decide.NewTopicID(r.service.Env.Rand)
+			}
+		}
+		refusals, failure := r.service.Controller.SyncLink(ctx, sync)
+		for i, refusal := range refusals {
+			// Another broker may just have done the same, under another ID.
+			here := r.image().TopicNamed(sync.Topics[i].Name)
+			if overtaken := here != nil && here.ID != sync.Topics[i].ID; refusal != nil && !overtaken {
+				s.problem("topic %s cannot be mirrored: %v", sync.Topics[i].Name, refusal)
+			}
+		}
+		err = failure
+	}
+	if err != nil {
+		s.problem("%v", err)
+	}
+	return s.findings
+}
+
+// nextStep splits off the topics for one request.
+func nextStep(topics []decide.SourceTopic) (step, rest []decide.SourceTopic) {
+	partitions := 0
+	full := slices.IndexFunc(topics, func(topic decide.SourceTopic) bool {
+		partitions += int(topic.Partitions)
+		return partitions > decide.StepPartitions
+	})
+	if full < 0 {
+		return topics, nil
+	}
+	return topics[:max(full, 1)], topics[max(full, 1):]
+}

@@ -1,0 +1,100 @@
+package link
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
+)
+
+const linkForm = `{name, state, source, source_cluster_id, topics, groups, throttle, acls, quotas,
+lag, problems, left_out, mirrors}. mirrors is an array of {topic, id, source_id, generation,
+state, partition_count, lag}. A lag is {records, bytes, seconds, unknown_partitions}.`
+
+func listCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the links, with their lag",
+		Long:    "List the links. A lag with a + covers only the partitions whose source has been seen lately.\n\nJSON: an array of " + linkForm,
+		Example: "  ikada link list",
+		Args:    cobra.NoArgs,
+	}
+	printer := output.AddFlag(cmd)
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		links, err := c.Ikada.Links(ctx, admin.LinkQuery{})
+		if err != nil {
+			return err
+		}
+		return printer.Print(links, linkTable(links...))
+	})
+	return cmd
+}
+
+func linkTable(links ...admin.Link) *output.Table {
+	table := output.NewTable("LINK", "STATE", "SOURCE", "TOPICS", "PROBLEMS", "LAG", "LAG-BYTES", "LAG-TIME")
+	for _, link := range links {
+		table.Add(append([]any{link.Name, link.State, strings.Join(link.Source, ","), len(link.Mirrors), len(link.Problems)}, lagCells(link.Lag)...)...)
+	}
+	return table
+}
+
+func lagCells(lag admin.Lag) []any {
+	more := ""
+	if lag.Unknown > 0 {
+		more = "+"
+	}
+	behind := time.Duration(lag.Seconds * float64(time.Second)).Round(100 * time.Millisecond)
+	return []any{fmt.Sprint(lag.Records, more), output.Bytes(lag.Bytes).String() + more, behind}
+}
+
+func describeCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "describe NAME",
+		Short: "Show a link's topics, lag and problems",
+		Long: `Show each mirror topic's state and lag, what is wrong, and what the source has that is not copied.
+LAG counts records. LAG-BYTES is estimated from the records copied so far, and LAG-TIME is how long
+a partition has not been known to have everything. A + means that the source has not been seen lately.
+
+JSON: ` + linkForm + ` With --partitions, each mirror has partitions, an
+array of {partition, state, leader, start, end, settled, source_end, lag, stop_offset, stopped_ms,
+aborted_transactions, problem}, with -1 for an offset that is not known.`,
+		Example: `  ikada link describe move
+  ikada link describe move --partitions`,
+	}
+	printer := output.AddFlag(cmd)
+	withPartitions := cmd.Flags().Bool("partitions", false, "show each partition")
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		link, err := describe(ctx, c, args[0], *withPartitions)
+		if err != nil {
+			return err
+		}
+		settings := output.NewTable("SOURCE-CLUSTER", "TOPICS", "GROUPS", "THROTTLE", "ACLS", "QUOTAS")
+		settings.Add(link.SourceClusterID, cmp.Or(link.Topics, ".*"), cmp.Or(link.Groups, ".*"), output.Rate(link.Throttle), link.ACLs, link.Quotas)
+		topics := output.NewTable("TOPIC", "STATE", "PARTITIONS", "LAG", "LAG-BYTES", "LAG-TIME")
+		partitions := output.NewTable("TOPIC", "PARTITION", "STATE", "LEADER", "END", "SOURCE-END", "STOPPED-AT", "LAG", "LAG-BYTES", "LAG-TIME")
+		for _, topic := range link.Mirrors {
+			topics.Add(append([]any{topic.Topic, topic.State, topic.PartitionCount}, lagCells(topic.Lag)...)...)
+			for _, p := range topic.Partitions {
+				cells := []any{topic.Topic, p.Partition, p.State, output.Known(p.Leader), output.Known(p.End), output.Known(p.SourceEnd), output.Known(p.StopOffset)}
+				partitions.Add(append(cells, lagCells(p.Lag)...)...)
+			}
+		}
+		return printer.Print(link, linkTable(link), settings, topics, partitions, sentences("PROBLEMS", link.Problems), sentences("LEFT OUT", link.LeftOut))
+	})
+	return named(cluster, cmd)
+}
+
+func describe(ctx context.Context, c *client.Client, name string, withPartitions bool) (admin.Link, error) {
+	links, err := c.Ikada.Links(ctx, admin.LinkQuery{Name: name, Partitions: withPartitions})
+	if err != nil {
+		return admin.Link{}, err
+	}
+	return links[0], nil
+}

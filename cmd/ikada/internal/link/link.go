@@ -1,0 +1,119 @@
+// Package link has the `ikada link` commands.
+package link
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/notify"
+)
+
+// Command is `ikada link`.
+func Command() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "link",
+		Short: "Mirror another cluster with every offset kept, and take over from it",
+		Long: `A link copies topics, with their settings, ACLs, quotas and the groups' offsets, from a source: any
+Kafka from 2.1 on, or Ikada. The copies are read-only mirrors until you promote them or fail over.
+-b always names the cluster that has the link, and so gets the copy.`,
+		Example: `  ikada link create move --source kafka1:9092 --dry-run
+  ikada link create move --source kafka1:9092
+  ikada link describe move
+  ikada link promote move`,
+	}
+	cluster := client.AddFlags(cmd)
+	cmd.AddCommand(createCommand(cluster), listCommand(cluster), describeCommand(cluster), alterCommand(cluster))
+	cmd.AddCommand(pauseCommand(cluster), resumeCommand(cluster), deleteCommand(cluster), verifyCommand(cluster))
+	cmd.AddCommand(promoteCommand(cluster), failoverCommand(cluster), reverseCommand(cluster))
+	return cmd
+}
+
+// named completes a command whose only argument is the name of a link.
+func named(cluster *client.Flags, cmd *cobra.Command) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), cluster.Complete(client.Links)
+	return cmd
+}
+
+func pauseCommand(cluster *client.Flags) *cobra.Command {
+	return pausing(cluster, true, "Paused", &cobra.Command{
+		Use:     "pause NAME",
+		Short:   "Stop copying for now",
+		Long:    "Stop all of a link's requests to its source. The mirrors stay readable, and delete nothing meanwhile.",
+		Example: "  ikada link pause move",
+	})
+}
+
+func resumeCommand(cluster *client.Flags) *cobra.Command {
+	return pausing(cluster, false, "Resumed", &cobra.Command{
+		Use:     "resume NAME",
+		Short:   "Go on copying, and let halted partitions try again",
+		Long:    "Go on where the link was paused. A halted partition is compared with its source again, and halts again if that still differs.",
+		Example: "  ikada link resume move",
+	})
+}
+
+func pausing(cluster *client.Flags, paused bool, done string, cmd *cobra.Command) *cobra.Command {
+	printer := output.AddTextFlag(cmd)
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		return alter(ctx, c, printer, admin.LinkRequest{Name: args[0], Paused: &paused}, done)
+	})
+	return named(cluster, cmd)
+}
+
+func alter(ctx context.Context, c *client.Client, printer output.Printer, request admin.LinkRequest, done string) error {
+	if err := c.Ikada.AlterLink(ctx, request); err != nil {
+		return err
+	}
+	return printer.PrintLines(map[string]string{"name": request.Name}, []string{fmt.Sprintf("%s link %s.", done, request.Name)})
+}
+
+func deleteCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "delete NAME",
+		Short: "Forget a link that has been promoted or failed over",
+		Long: `Forget a link and its source's login. Its topics, ACLs and quotas stay. A link that still has
+read-only mirrors is refused. Keep the link for as long as you may want to reverse it, or to
+hear of late writes to its source.`,
+		Example: "  ikada link delete move",
+	}
+	printer := output.AddFlag(cmd)
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		if err := c.Ikada.DeleteLink(ctx, args[0]); err != nil {
+			return err
+		}
+		return printer.PrintDeleted(args)
+	})
+	return named(cluster, cmd)
+}
+
+const (
+	longestPause = 500 * time.Millisecond
+	// progressInterval is the least time between two lines of progress.
+	progressInterval = 2 * time.Second
+)
+
+// poll repeats step until it is done or fails, and writes the progress that it returns to standard error. Each
+// step has the command's timeout, and the whole lasts until a signal.
+func poll(cmd *cobra.Command, c *client.Client, interrupted string, step func(context.Context) (progress string, done bool, err error)) error {
+	ctx, release := client.UntilSignal(cmd.Context())
+	defer release()
+	shown, shownAt := "", time.Now().Add(longestPause-progressInterval)
+	for pause := (notify.Backoff{Limit: longestPause}); pause.Wait(ctx, nil); {
+		bounded, cancel := context.WithTimeout(ctx, c.Timeout)
+		progress, done, err := step(bounded)
+		if cancel(); done || err != nil && ctx.Err() == nil {
+			return err
+		}
+		if progress != shown && time.Since(shownAt) >= progressInterval && ctx.Err() == nil {
+			shown, shownAt = progress, time.Now()
+			fmt.Fprintln(cmd.ErrOrStderr(), output.Escape(progress))
+		}
+	}
+	return fmt.Errorf("interrupted; %s", interrupted)
+}

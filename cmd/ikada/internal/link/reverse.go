@@ -1,0 +1,147 @@
+package link
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
+)
+
+func reverseCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "reverse NAME",
+		Short: "Make an old source the mirror of the cluster that took over",
+		Long: `Run this against the old source, with --source naming the Ikada cluster that has promoted or failed
+over the link NAME. The topics here turn read-only at once. Their records beyond the point where
+the other cluster stopped copying are saved to files, one for each topic, in the form that
+'ikada produce --input json' reads. Only then are they removed, and the topics copy what the other
+cluster has gained since. 'ikada link promote NAME' then moves back for good.
+
+If the command is interrupted, run it again. 'ikada link failover NAME' gives up instead, and
+leaves the topics as they were. The topics and groups are by default those of the other link.
+
+JSON: an array of {topic, partition, offset, end, saved_records, file}, where offset is the first
+that the clusters do not share.`,
+		Example: "  ikada link reverse standby -b old:9092 --source new:9092",
+		Args:    cobra.ExactArgs(1),
+	}
+	flags, printer := addLinkFlags(cmd), output.AddFlag(cmd)
+	dir := cmd.Flags().String("save-to", "", "the `DIR` for the records that the other cluster lacks; by default NAME-unmirrored")
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		request, err := flags.request(args[0], true)
+		if err != nil {
+			return err
+		}
+		if err := c.Ikada.ReverseLink(ctx, request); err != nil {
+			return err
+		}
+		tails, err := finishReversal(cmd, c, request.Name, cmp.Or(*dir, request.Name+"-unmirrored"))
+		if err != nil {
+			return fmt.Errorf("%w\nthe topics are read-only and still whole; run the command again, or give up with 'ikada link failover %s'", err, request.Name)
+		}
+		table := output.NewTable("TOPIC", "PARTITION", "SHARED-UP-TO", "END", "SAVED-RECORDS", "FILE")
+		for _, t := range tails {
+			table.Add(t.Topic, t.Index, t.Offset, t.End, t.Records, t.File)
+		}
+		return printer.Print(tails, table)
+	})
+	return cmd
+}
+
+func finishReversal(cmd *cobra.Command, c *client.Client, name, dir string) ([]tail, error) {
+	topics, err := awaitReadOnly(cmd, c, name)
+	if err != nil {
+		return nil, err
+	}
+	ctx, release := client.UntilSignal(cmd.Context())
+	defer release()
+	tails := []tail{}
+	if err := lowerOffsets(ctx, c, topics, true); err != nil { // This finds the consumers that still run before anything is saved.
+		return nil, err
+	}
+	for _, topic := range topics {
+		saved, err := saveTails(ctx, c, topic, dir, cmd.ErrOrStderr())
+		if err != nil {
+			return nil, fmt.Errorf("cannot save the records of topic %s: %w", topic.Topic, err)
+		}
+		tails = append(tails, saved...)
+	}
+	if err := lowerOffsets(ctx, c, topics, false); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	return tails, c.Ikada.FinishReversal(ctx, admin.SavedTails{Name: name, Topics: topics})
+}
+
+// awaitReadOnly returns the reversing topics, once each partition's leader has said where its log ends for good.
+func awaitReadOnly(cmd *cobra.Command, c *client.Client, name string) (topics []admin.MirrorTopic, err error) {
+	deadline := time.Now().Add(c.Timeout)
+	err = poll(cmd, c, "nothing has been saved yet", func(ctx context.Context) (string, bool, error) {
+		link, err := describe(ctx, c, name, true)
+		topics = slices.DeleteFunc(link.Mirrors, func(t admin.MirrorTopic) bool { return t.State != admin.MirrorReversing })
+		for _, topic := range topics {
+			if i := slices.IndexFunc(topic.Partitions, func(p admin.MirrorPartition) bool { return !p.Settled }); i >= 0 {
+				waiting := fmt.Sprintf("partition %d of %s has no leader, or too few replicas in sync", topic.Partitions[i].Partition, topic.Topic)
+				if time.Now().After(deadline) {
+					return "", true, errors.New(waiting)
+				}
+				return "waiting: " + waiting, false, nil
+			}
+		}
+		return "", true, err
+	})
+	return topics, err
+}
+
+// lowerOffsets moves back the groups that have read beyond what the clusters share, since other records will take those
+// offsets. With checkOnly it only makes sure that no such group has members.
+func lowerOffsets(ctx context.Context, c *client.Client, topics []admin.MirrorTopic, checkOnly bool) error {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	groups, err := c.ListGroups(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot list the groups: %w", err)
+	}
+	shared := map[client.Partition]int64{}
+	for _, topic := range topics {
+		for _, p := range topic.Partitions {
+			if p.End > p.StopOffset {
+				shared[client.Partition{Topic: topic.Topic, Index: p.Partition}] = p.StopOffset
+			}
+		}
+	}
+	for _, group := range groups.Groups() {
+		committed, err := c.Committed(ctx, group)
+		if err != nil {
+			return err
+		}
+		var lowered kadm.Offsets
+		for topic, offsets := range committed {
+			for index, offset := range offsets {
+				if limit, cut := shared[client.Partition{Topic: topic, Index: index}]; cut && offset > limit {
+					lowered.AddOffset(topic, index, limit, -1)
+				}
+			}
+		}
+		switch {
+		case len(lowered) == 0:
+		case groups[group].State != "Empty":
+			return fmt.Errorf("group %q has read records that are about to be removed, and still has members here; stop them", group)
+		case !checkOnly:
+			if err := c.Admin.CommitAllOffsets(ctx, group, lowered); err != nil {
+				return fmt.Errorf("cannot move group %q back: %w", group, err)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+package link
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/records"
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/vfs"
+)
+
+// tail is what a partition holds beyond the offset that both clusters share. Its field names are promises to scripts.
+type tail struct {
+	client.Partition
+	Offset  int64  `json:"offset"`
+	End     int64  `json:"end"`
+	Records int64  `json:"saved_records"`
+	File    string `json:"file,omitempty"`
+}
+
+// saveTails writes a topic's tails to a new file in dir, and syncs it. It leaves out markers and aborted records.
+func saveTails(ctx context.Context, c *client.Client, topic admin.MirrorTopic, dir string, progress io.Writer) (tails []tail, err error) {
+	var file *renameio.PendingFile
+	var buffered *bufio.Writer
+	// The time keeps the files of two reversals apart, and the ID stands in for a name that leaves no room for it.
+	name := topic.Topic
+	if len(name) > 200 {
+		name = name[:170] + "." + topic.ID
+	}
+	path := filepath.Join(dir, fmt.Sprintf("%s.%s.jsonl", name, time.Now().UTC().Format("20060102T150405.000")))
+	for _, p := range topic.Partitions {
+		t := tail{Partition: client.Partition{Topic: topic.Topic, Index: p.Partition}, Offset: min(p.StopOffset, p.End), End: p.End}
+		if from := max(p.StopOffset, p.Start); from < p.End {
+			if file == nil {
+				if file, err = createPending(path); err != nil {
+					return nil, err
+				}
+				defer func() { _ = file.Cleanup() }()
+				buffered = bufio.NewWriter(file)
+			}
+			fmt.Fprintf(progress, "saving the offsets from %d up to %d of %s\n", from, p.End, t.Partition)
+			if t.Records, err = writeTail(ctx, c, t.Partition, from, p.End, buffered); err != nil {
+				return nil, err
+			}
+			t.File = path
+		}
+		tails = append(tails, t)
+	}
+	if file == nil {
+		return tails, nil
+	}
+	if err := buffered.Flush(); err != nil {
+		return nil, err
+	}
+	if err := file.CloseAtomicallyReplace(); err != nil {
+		return nil, err
+	}
+	return tails, vfs.OS{}.SyncDir(dir)
+}
+
+func createPending(path string) (*renameio.PendingFile, error) {
+	if err := vfs.EnsureDir(vfs.OS{}, filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	return renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(os.FileMode(0o600)))
+}
+
+// writeTail reads the tail twice, first for its markers. A reader of committed records would stop at a transaction that is
+// still open, and lose whatever follows it.
+func writeTail(ctx context.Context, c *client.Client, p client.Partition, from, to int64, w io.Writer) (count int64, err error) {
+	type marker struct {
+		offset  int64
+		aborted bool
+	}
+	markers := map[int64][]marker{} // by producer ID
+	err = readRange(ctx, c, p, from, to, func(r *kgo.Record) error {
+		var key kmsg.ControlRecordKey
+		if r.Attrs.IsControl() && key.ReadFrom(r.Key) == nil {
+			markers[r.ProducerID] = append(markers[r.ProducerID], marker{r.Offset, key.Type == kmsg.ControlRecordKeyTypeAbort})
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	encoder := output.NewJSONEncoder(w)
+	err = readRange(ctx, c, p, from, to, func(r *kgo.Record) error {
+		later := markers[r.ProducerID]
+		if r.Attrs.IsControl() && len(later) > 0 && later[0].offset <= r.Offset {
+			markers[r.ProducerID] = later[1:]
+		}
+		if r.Attrs.IsControl() || r.Attrs.IsTransactional() && len(later) > 0 && later[0].aborted {
+			return nil
+		}
+		count++
+		return encoder.Encode(records.ToJSON(r))
+	})
+	return count, err
+}
+
+// readRange visits the records and markers from one offset up to another. It fetches by itself, because a consumer
+// cannot tell when it has passed the end of a range from which compaction has removed the last records.
+func readRange(ctx context.Context, c *client.Client, p client.Partition, from, to int64, visit func(*kgo.Record) error) error {
+	layout, err := c.Layout(ctx)
+	if err != nil {
+		return err
+	}
+	for from < to {
+		request, asked := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
+		asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes, request.MaxBytes = p.Index, from, 4<<20, 4<<20
+		request.Topics = []kmsg.FetchRequestTopic{{Topic: p.Topic, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
+		request.MinBytes, request.MaxWaitMillis = 1, c.BrokerWaitMillis()
+		answer, err := c.Broker(int(layout[p].Leader)).RetriableRequest(ctx, admin.FetchByName{FetchRequest: request})
+		if err != nil {
+			return err
+		}
+		response := answer.(*kmsg.FetchResponse)
+		if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+			continue // A quota has held the response back.
+		}
+		options := kgo.ProcessFetchPartitionOpts{KeepControlRecords: true, Offset: from, Topic: p.Topic, Partition: p.Index}
+		fetched, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+		if fetched.Err != nil {
+			return fetched.Err
+		}
+		if next <= from && response.ThrottleMillis == 0 {
+			return errors.New("its leader does not give the records")
+		}
+		for _, record := range fetched.Records {
+			if err := visit(record); err != nil {
+				return err
+			}
+		}
+		from = next
+	}
+	return nil
+}
