@@ -39,6 +39,8 @@ type dirJournal struct {
 	// could not be loaded. restored has the logs whose creation is in the journal and which have no checkpoint.
 	recovery *journal.Recovery
 	restored map[logAt]restoredLog
+	// checkpointed has the streams whose creation is in the journal although their logs have a checkpoint.
+	checkpointed map[logAt]uint64
 	// restoreErrors has, by their directories, the logs whose files Open was not permitted to restore.
 	restoreErrors map[string]error
 	// markerWithdrawn means that the clean-shutdown marker has been removed, because a log has been moved in
@@ -146,7 +148,7 @@ func (j *dirJournal) beginRecovery() (err error) {
 	if j.recovery, err = journal.Open(j.options()); j.recovery == nil {
 		return err
 	}
-	j.restored, j.restoreErrors = map[logAt]restoredLog{}, map[string]error{}
+	j.restored, j.checkpointed, j.restoreErrors = map[logAt]restoredLog{}, map[logAt]uint64{}, map[string]error{}
 	if err := j.recovery.Creations(j.restoreLog); err != nil {
 		return fmt.Errorf("restoring new logs from the journal %s: %w", j.options().Dir, err)
 	}
@@ -185,6 +187,7 @@ func (j *dirJournal) restoreLog(key uint64, payload []byte) error {
 	files := logFiles{dir: filepath.Join(d.path, created.Dir), shared: d.shared}
 	size, err := d.files.Size(files.path(stateFile))
 	if size > 0 {
+		j.checkpointed[logAt{files.dir, created.TopicID}] = key
 		return nil
 	}
 	position := &journalPosition{JournalID: j.recovery.ID(), Key: key, DirName: filepath.Base(files.dir)}
@@ -293,7 +296,7 @@ func (j *dirJournal) finishRecovery(unloadable []foundLog) error {
 		j.logDir.options.Logger.Warn("dropping journal entries whose logs are gone", zap.String("dir", j.logDir.path))
 	}
 	if j.current.Store(j.recovery.Finish()); len(unloadable) == 0 {
-		j.recovery, j.restored = nil, nil
+		j.recovery, j.restored, j.checkpointed = nil, nil, nil
 	}
 	return nil
 }

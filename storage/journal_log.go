@@ -134,10 +134,17 @@ func (l *localLog) end() journal.End {
 func journalDeletions(logs []renamedLog) {
 	var waiting sync.WaitGroup
 	for _, r := range logs {
-		if stream := cmp.Or(r.log.local.anyStream(), r.log.claimHeldCreation()); stream != nil {
-			waiting.Add(1)
+		local := &r.log.local
+		if stream := cmp.Or(local.anyStream(), r.log.claimHeldCreation()); stream != nil {
 			stream.Delete()
-			stream.WhenDurable(func(error) { waiting.Done() })
+		}
+		if former := local.leaving.Load(); former != nil && local.stream.Load() != nil {
+			former.Delete()
+		}
+		// A log that has just left the journal has no stream, but the entry that says so may not be durable yet.
+		if j := local.dirJournal.current.Load(); j != nil {
+			waiting.Add(1)
+			j.WhenDurable(func(error) { waiting.Done() })
 		}
 	}
 	waiting.Wait()

@@ -140,3 +140,22 @@ func TestTheRemovalOfAJournalIsNamed(t *testing.T) {
 		require.Equal(t, 1, logged.FilterMessageSnippet("is missing, and no clean stop is known").Len())
 	})
 }
+
+func TestALogThatCrashedWhileLeavingTheJournalStaysDeleted(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, syncing(0), roomyJournal)
+	f.fillAndFlush(2)
+	entered, release := f.holdSyncs(inJournal)
+	require.NoError(t, f.Configure(plain(0)))
+	<-entered
+	crashed := f.memory().CutPower(rand.New(rand.NewPCG(0, 0)), 0)
+	release()
+
+	f.options.FS = crashed
+	manager, err := Open(f.options)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = manager.Close(0) })
+	require.EqualValues(t, f.LogEndOffset(), manager.Logs()[0].LogEndOffset())
+	require.NoError(t, manager.Delete(manager.Logs()...))
+	require.Nil(t, f.requireRecovered(t, crashed.CutPower(rand.New(rand.NewPCG(0, 0)), 0)))
+}

@@ -50,6 +50,7 @@ func (s *journaledState) durableBytes(base int64) int64 {
 func (r *loader) replayJournal(saved *checkpointState) error {
 	l, at, recovery := r.log, saved.Journal, r.log.dirJournal.recovery
 	if at == nil {
+		r.adoptFormerStream()
 		return nil
 	}
 	var (
@@ -102,6 +103,21 @@ func (r *loader) replayJournal(saved *checkpointState) error {
 		return err
 	}
 	return frame.Open(payload, &r.journaled.note)
+}
+
+// adoptFormerStream is for a log that had left the journal with its first checkpoint, and crashed before the
+// journal knew. Its next checkpoint or its deletion cancels the stream, which would otherwise create the log again
+// once that is gone.
+func (r *loader) adoptFormerStream() {
+	l, j := r.log, r.log.dirJournal
+	key, found := j.checkpointed[logAt{r.files.dir, l.id.TopicID}]
+	if !found || j.recovery == nil || j.recovery.IsHeld(key) {
+		return
+	}
+	if stream, _, _ := j.recovery.Claim(key, 0, l.journalLog); stream != nil {
+		l.leaving.Store(stream)
+		l.dirty.mark()
+	}
 }
 
 // resumeWithoutJournal deals with a log that has been moved by hand, or whose journal has been removed. The

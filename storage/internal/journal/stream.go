@@ -183,14 +183,21 @@ func (s *Stream) NeedsCheckpoint() bool {
 // WhenDurable has done called once the entries added so far are durable, or cannot become so. It is
 // called on the writer's goroutine, so it must not wait for I/O.
 func (s *Stream) WhenDurable(done func(error)) {
-	j := s.journal
+	s.journal.whenDurable(&s.group.number, done)
+}
+
+// WhenDurable is Stream.WhenDurable for the entries of all streams.
+func (j *Journal) WhenDurable(done func(error)) { j.whenDurable(&j.queue.last, done) }
+
+// whenDurable reads the number of the group under mu.
+func (j *Journal) whenDurable(group *uint64, done func(error)) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.closed {
 		go done(errClosed)
 		return
 	}
-	j.queue.notify(s.group.number, done)
+	j.queue.notify(*group, done)
 	j.startWriter()
 }
 
