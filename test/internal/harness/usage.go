@@ -35,15 +35,17 @@ func (c *Cluster) Usage() (Usage, error) {
 }
 
 // Usage reads the running broker's figures from /proc, so it works on Linux only.
-func (b *Broker) Usage() (Usage, error) {
-	proc, err := procfs.NewProc(b.PID())
+func (b *Broker) Usage() (Usage, error) { return usageOf(b, b.PID()) }
+
+func usageOf(name fmt.Stringer, pid int) (Usage, error) {
+	proc, err := procfs.NewProc(pid)
 	if err != nil {
-		return Usage{}, fmt.Errorf("usage of %s: %w", b, err)
+		return Usage{}, fmt.Errorf("usage of %s: %w", name, err)
 	}
 	stat, statErr := proc.Stat()
 	threads, threadsErr := procfs.AllThreads(proc.PID)
 	if err := errors.Join(statErr, threadsErr); err != nil {
-		return Usage{}, fmt.Errorf("usage of %s: %w", b, err)
+		return Usage{}, fmt.Errorf("usage of %s: %w", name, err)
 	}
 	usage := Usage{CPU: cpuTime(stat), ResidentBytes: int64(stat.ResidentMemory())}
 	for _, thread := range threads {

@@ -26,6 +26,9 @@ func newClientConsumer(id int, topic string, spec Spec, opts []kgo.Opt) (consume
 	if spec.TransactionRecords > 0 {
 		isolation = kgo.ReadCommitted()
 	}
+	if len(spec.MirrorAddrs) > 0 {
+		opts = append(slices.Clip(opts), kgo.SeedBrokers(spec.MirrorAddrs...))
+	}
 	client, err := kgo.NewClient(slices.Concat(opts, []kgo.Opt{
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: share}),
 		kgo.FetchMaxWait(fetchWait),

@@ -40,6 +40,8 @@ type Spec struct {
 	TransactionRecords int
 	// TLS is nil for plain text.
 	TLS *tls.Config
+	// MirrorAddrs, unless empty, has the client library's consumers read the topic's copy in that cluster.
+	MirrorAddrs []string
 	// ClientOptions override the client library's settings.
 	ClientOptions []kgo.Opt
 }

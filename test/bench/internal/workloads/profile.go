@@ -32,19 +32,27 @@ func (t *Trial) startProfiles(ctx context.Context) (wait func() error) {
 }
 
 func download(ctx context.Context, url, path string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
+	body, err := get(ctx, url)
 	if err != nil {
 		return err
+	}
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, body, 0o644))
+}
+
+func get(ctx context.Context, url string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
+	if err != nil {
+		return nil, err
 	}
 	request.Close = true
 	response, err := new(http.Transport).RoundTrip(request) // ignores a proxy in the environment
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err != nil || response.StatusCode != http.StatusOK {
-		return errors.Join(fmt.Errorf("getting %s: %s: %.200s", url, response.Status, body), err)
+		return nil, errors.Join(fmt.Errorf("getting %s: %s: %.200s", url, response.Status, body), err)
 	}
-	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, body, 0o644))
+	return body, nil
 }

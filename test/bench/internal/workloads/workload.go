@@ -50,6 +50,9 @@ var Default = []Workload{
 	powerCut,
 	restart(1),
 	restart(10),
+	linkBacklog,
+	linkLive,
+	linkPartitions,
 	manyPartitions, // the longest, so an interrupted run loses nothing else
 }
 
