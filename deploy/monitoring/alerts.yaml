@@ -152,3 +152,24 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot find out the lag of some of its groups"
           description: "A group that falls behind there raises no alert. Look for a partition whose leader is missing or silent."
+      - alert: IkadaLinkBehind
+        expr: max by (job, link) (ikada_link_lag_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Link {{ $labels.link }} has been behind its source for {{ $value | humanizeDuration }}"
+          description: "A failover would lose what it lacks. Run 'ikada link describe {{ $labels.link }}': it may be paused, throttled or still on its first copy."
+      - alert: IkadaLinkHalted
+        expr: sum by (job, link) (ikada_link_partitions{state="halted"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} partitions of link {{ $labels.link }} have halted"
+          description: "The source has lost records or created a topic again, so the mirror may have the only copy. 'ikada link describe {{ $labels.link }}' says which."
+      - alert: IkadaLinkFailing
+        expr: max by (job, link) (ikada_link_problems) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Link {{ $labels.link }} has a problem that lasts"
+          description: "'ikada link describe {{ $labels.link }}' says what it is."

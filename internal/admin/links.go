@@ -15,6 +15,8 @@ type LinkQuery struct {
 	Name string `json:"name,omitempty"`
 	// Partitions asks for each topic's partitions too.
 	Partitions bool `json:"partitions,omitempty"`
+	// PartitionsOf, unless empty, limits those to one topic's.
+	PartitionsOf string `json:"partitions_of,omitempty"`
 }
 
 // Links is the reply of OpLinks.
@@ -40,6 +42,25 @@ const (
 	MirrorPromoted   = "promoted"
 	MirrorFailedOver = "failed-over"
 )
+
+// LinkState returns the state of a link that may have been paused, and may have ended.
+func LinkState(paused, ended bool) string {
+	switch {
+	case ended:
+		return LinkEnded
+	case paused:
+		return LinkPaused
+	}
+	return LinkActive
+}
+
+// LinkSummary is what the metadata alone says of a link. Mirrors counts its topics that are read-only.
+type LinkSummary struct {
+	Name    string   `json:"name"`
+	State   string   `json:"state"`
+	Source  []string `json:"source"`
+	Mirrors int      `json:"mirror_count"`
+}
 
 // Link describes a link. It never has the source's credentials.
 type Link struct {
@@ -70,6 +91,9 @@ type Lag struct {
 	// Seconds is the longest time for which a partition has not been known to have everything.
 	Seconds float64 `json:"seconds"`
 }
+
+// HasBytes reports whether Bytes is an estimate at all. There is none until a record has been copied.
+func (l Lag) HasBytes() bool { return l.Bytes > 0 || l.Records == 0 }
 
 // Add counts another partition's or topic's lag.
 func (l *Lag) Add(other Lag) {

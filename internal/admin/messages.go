@@ -13,6 +13,8 @@ type Status struct {
 	Unready   string `json:"unready,omitempty"`
 	ClusterID string `json:"clusterId"`
 	Level     int32  `json:"level"`
+	// Links are in order of name.
+	Links []LinkSummary `json:"links,omitempty"`
 	// LinkProblems are those of the links' work on the broker that answers.
 	LinkProblems []Problem `json:"linkProblems,omitempty"`
 	// Controller is a broker ID, or -1 while there is none.
@@ -190,6 +192,8 @@ type Replication struct {
 	Factors map[string]int `json:"factors"`
 	// Reassigning is in order of topic and partition, and has no Bytes.
 	Reassigning []Reassignment `json:"moving"`
+	// Mirrors has the name of the link of each topic that is a read-only mirror.
+	Mirrors map[string]string `json:"mirrors,omitempty"`
 }
 
 // PlanRequest says what to plan. The zero value asks to even out replicas, leaders and bytes across

@@ -1,4 +1,4 @@
-# For promtool test rules. A healthy cluster raises nothing; a sick one raises every alert.
+# For promtool test rules. A healthy cluster raises nothing; a sick one raises the alerts.
 rule_files: [../../deploy/monitoring/alerts.yaml]
 tests:
   - interval: 1m
@@ -10,6 +10,10 @@ tests:
       - {series: 'ikada_under_replicated_partitions{job="ikada",instance="a"}', values: 0x55 40x5}
       - {series: 'ikada_isr_shrinks_total{job="ikada",instance="a"}', values: 0x55 4000x5}
       - {series: 'ikada_group_lag_records{job="ikada",instance="a",group="g",topic="t"}', values: 900000-1000x60}
+      - {series: 'ikada_link_lag_seconds{job="ikada",instance="a",link="l",topic="t"}', values: 0x56 60+60x3}
+      - {series: 'ikada_link_partitions{job="ikada",instance="a",link="l",state="copying"}', values: 9x60}
+      - {series: 'ikada_link_partitions{job="ikada",instance="a",link="l",state="halted"}', values: 0x60}
+      - {series: 'ikada_link_problems{job="ikada",instance="a",link="l"}', values: 0x56 1x3}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 60m, exp_samples: []}
   - interval: 1m
@@ -43,3 +47,20 @@ tests:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 60m
         exp_samples: [{labels: "{}", value: 20}]
+  # A link raises each alert once, however many brokers and topics have a part in it.
+  - interval: 1m
+    input_series:
+      - {series: 'ikada_link_lag_seconds{job="ikada",instance="a",link="l",topic="t"}', values: 0+60x20}
+      - {series: 'ikada_link_lag_seconds{job="ikada",instance="b",link="l",topic="u"}', values: 0+60x20}
+      - {series: 'ikada_link_lag_seconds{job="ikada",instance="a",link="well",topic="v"}', values: 0x20}
+      - {series: 'ikada_link_partitions{job="ikada",instance="a",link="l",state="halted"}', values: 0x20}
+      - {series: 'ikada_link_partitions{job="ikada",instance="b",link="l",state="halted"}', values: 2x20}
+      - {series: 'ikada_link_problems{job="ikada",instance="a",link="l"}', values: 1x20}
+      - {series: 'ikada_link_problems{job="ikada",instance="b",link="l"}', values: 2x20}
+    promql_expr_test:
+      - expr: count by (alertname, link) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="IkadaLinkBehind",link="l"}', value: 1}
+          - {labels: '{alertname="IkadaLinkHalted",link="l"}', value: 1}
+          - {labels: '{alertname="IkadaLinkFailing",link="l"}', value: 1}

@@ -72,6 +72,7 @@ func TestTheMessageBrowserFindsWhatAConsumerWould(t *testing.T) {
 		"/messages?topic=orders&time=noon": `400 .*time "noon"`, "/topic": "400 .*names no topic", "/topic?topic=missing": "404 .*missing",
 		"/messages?topic=orders&offset=1,5": `400 .*offset "1,5"`, "/messages?topic=orders&offset=%2B5": `400 .*offset "\+5"`,
 		"/group?group=missing": "404 .*no group", "/metadata?path=/missing": "404 ",
+		"/link": "400 .*names no link", "/link?link=missing": "404 .*has no link",
 	} {
 		status, page := c.get(1, path)
 		require.Regexp(t, "^"+want, fmt.Sprint(status, " ", textOf(page)))
@@ -168,7 +169,7 @@ func TestTheHTTPPortTakesLoginsAndObeysACLs(t *testing.T) {
 
 	c.mustGet(1, "/health/ready")
 	for path, allowed := range map[string]string{
-		"/": "prometheus", "/moves": "prometheus", "/metrics": "prometheus", "/metadata": "", "/debug/pprof/heap": "",
+		"/": "prometheus", "/moves": "prometheus", "/links": "prometheus", "/metrics": "prometheus", "/metadata": "", "/debug/pprof/heap": "",
 		"/topics": "alice prometheus", "/groups": "alice prometheus", "/group?group=readable-group": "alice",
 		"/topic?topic=described": "alice", "/topic?topic=hidden": "",
 		"/messages?topic=readable": "alice", "/messages?topic=described": "", "/messages?topic=hidden": "",

@@ -84,7 +84,14 @@ func TestAlertsDashboardAndManualNameTheMetricsThatAreServed(t *testing.T) {
 	c.write(numbered("orders", 1, 1)...)
 	c.commitAt("group", "orders", 0)
 	_, _ = kadm.NewClient(c.client()).DeleteTopic(testContext(t), "missing")
-	scraped := c.mustGet(1, "/metrics")
+	l := linked{c.adminClient(), newCluster(t, 1).adminClient()}
+	l.source.createTopic("mirrored", 1)
+	l.create()
+	var scraped string
+	eventually.True(t, "the link's lag is known", func() bool {
+		scraped = c.mustGet(1, "/metrics")
+		return strings.Contains(scraped, "ikada_link_lag_bytes")
+	})
 	complaints, err := promlint.New(strings.NewReader(scraped)).Lint()
 	require.NoError(t, err)
 	require.Empty(t, complaints)

@@ -25,20 +25,18 @@ func (s *Service) Describe(ctx context.Context, query admin.LinkQuery) (admin.Li
 	}
 	described := admin.Links{Links: []admin.Link{}}
 	for _, link := range links {
-		described.Links = append(described.Links, describe(link, s.gatherStatus(ctx, link.Name, nil), query.Partitions))
+		one := describe(link, s.gatherStatus(ctx, link.Name, nil), query.Partitions)
+		for i, mirror := range one.Mirrors {
+			if query.PartitionsOf != "" && query.PartitionsOf != mirror.Topic {
+				one.Mirrors[i].Partitions = nil
+			}
+		}
+		described.Links = append(described.Links, one)
 	}
 	return described, nil
 }
 
-func stateOf(link *metadata.Link) string {
-	switch {
-	case link.Ended:
-		return admin.LinkEnded
-	case link.Paused:
-		return admin.LinkPaused
-	}
-	return admin.LinkActive
-}
+func stateOf(link *metadata.Link) string { return admin.LinkState(link.Paused, link.Ended) }
 
 // urgency orders the states of partitions, from that which needs the most attention.
 var urgency = []string{

@@ -44,6 +44,7 @@ func (v View) root() admin.Source {
 			admin.Named("users", admin.Source{Children: v.users}))),
 		admin.Named("controller", admin.Leaf(object{"brokerid": v.Controller})),
 		admin.Named("controller_epoch", admin.Leaf(v.Term)),
+		admin.Named("links", each(image.Links(), v.link)),
 	)
 }
 

@@ -7,10 +7,13 @@ import (
 
 // Replication returns the replication factors and the reassignments of the topics that wanted accepts.
 func Replication(image *metadata.Image, wanted func(topic string) bool) admin.Replication {
-	replication := admin.Replication{Factors: map[string]int{}, Reassigning: []admin.Reassignment{}}
+	replication := admin.Replication{Factors: map[string]int{}, Reassigning: []admin.Reassignment{}, Mirrors: map[string]string{}}
 	for topic := range image.Topics() {
 		if !wanted(topic.Name) {
 			continue
+		}
+		if isReadOnly(image, topic) {
+			replication.Mirrors[topic.Name] = topic.Mirror.Link
 		}
 		for p := range image.PartitionsOf(topic.ID) {
 			if p.Key.Partition == 0 {

@@ -24,6 +24,7 @@ func (s *handler) metrics() http.Handler {
 		s.collectTraffic(out)
 		s.collectDisks(out)
 		s.collectLag(out)
+		s.collectLinks(out)
 	}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentPages})
 }

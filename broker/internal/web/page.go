@@ -61,6 +61,8 @@ type badQuery struct{ error }
 var formats = template.FuncMap{
 	"bytes":   func(n int64) string { return humanize.IBytes(uint64(max(n, 0))) },
 	"percent": func(part, whole int64) int64 { return 100 * part / max(whole, 1) },
+	"lag":     describeLag,
+	"tone":    toneOf,
 	"count": func(n any) string {
 		if value, _ := strconv.ParseInt(fmt.Sprint(n), 10, 64); value >= 0 {
 			return humanize.Comma(value)
@@ -135,7 +137,8 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case errors.Is(err, kerr.TopicAuthorizationFailed), errors.Is(err, kerr.GroupAuthorizationFailed), errors.Is(err, kerr.ClusterAuthorizationFailed):
 		return http.StatusForbidden
-	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.InvalidTopicException), errors.Is(err, kerr.GroupIDNotFound), errors.Is(err, admin.ErrNoNode):
+	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.InvalidTopicException), errors.Is(err, kerr.GroupIDNotFound), errors.Is(err, admin.ErrNoNode),
+		errors.Is(err, kerr.ResourceNotFound):
 		return http.StatusNotFound
 	}
 	return http.StatusServiceUnavailable

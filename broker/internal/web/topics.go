@@ -17,7 +17,7 @@ import (
 
 type topicRow struct {
 	Name                                     string
-	Internal                                 bool
+	Internal, Mirror                         bool
 	Partitions, Replicas, Offline, OutOfSync int
 }
 
@@ -28,11 +28,11 @@ func (m reassignmentsByPartition) of(p kadm.PartitionDetail) *admin.Reassignment
 	return m[p.Topic][p.Partition]
 }
 
-// replication returns the replication factors and the reassignments of one topic, or of all for an
+// replication returns the replication factors, the links and the reassignments of one topic, or of all for an
 // empty name.
-func (v *pageRequest) replication(topic string) (map[string]int, reassignmentsByPartition) {
+func (v *pageRequest) replication(topic string) (admin.Replication, reassignmentsByPartition) {
 	replication, err := v.ikada.At(v.Broker).Replication(v.ctx, admin.ReplicationQuery{Topic: topic})
-	v.reportError("Replicas that are being added are not told apart: ", err)
+	v.reportError("Mirrors, and replicas that are being added, are not told apart: ", err)
 	moves := reassignmentsByPartition{}
 	for _, m := range replication.Reassigning {
 		if moves[m.Topic] == nil {
@@ -40,15 +40,16 @@ func (v *pageRequest) replication(topic string) (map[string]int, reassignmentsBy
 		}
 		moves[m.Topic][m.Partition] = &m
 	}
-	return replication.Factors, moves
+	return replication, moves
 }
 
 func (v *pageRequest) topics() (any, error) {
 	topics, err := v.admin.ListTopicsWithInternal(v.ctx)
-	factors, moves := v.replication("")
+	replication, moves := v.replication("")
 	var rows []topicRow
 	for name, topic := range topics {
-		row := topicRow{Name: name, Internal: topic.IsInternal, Partitions: len(topic.Partitions), Replicas: cmp.Or(factors[name], topic.Partitions.NumReplicas())}
+		row := topicRow{Name: name, Internal: topic.IsInternal, Partitions: len(topic.Partitions), Replicas: cmp.Or(replication.Factors[name], topic.Partitions.NumReplicas())}
+		_, row.Mirror = replication.Mirrors[name]
 		for _, p := range topic.Partitions {
 			row.Offline += int(one(p.Leader < 0))
 			row.OutOfSync += int(one(slices.ContainsFunc(p.Replicas, func(id int32) bool { return role(p, moves.of(p), id) == behind })))
@@ -85,13 +86,15 @@ func (v *pageRequest) topic() (any, error) {
 		Brokers  []int32
 		Rows     []partitionRow
 		Settings []setting
+		MirrorOf string
 	}{TopicDetail: topic, Settings: v.topicSettings(topic.Topic)}
 	shown := paged(v, topic.Partitions.Sorted())
 	for _, p := range shown {
 		page.Brokers = append(page.Brokers, p.Replicas...)
 	}
 	page.Brokers = slices.Compact(slices.Sorted(slices.Values(page.Brokers)))
-	_, moves := v.replication(topic.Topic)
+	replication, moves := v.replication(topic.Topic)
+	page.MirrorOf = replication.Mirrors[topic.Topic]
 	starts, ends := v.bounds(topic.Topic, v.admin.ListEndOffsets)
 	for _, p := range shown {
 		row := partitionRow{Index: p.Partition, Start: listed(starts, p.Topic, p.Partition), End: listed(ends, p.Topic, p.Partition)}

@@ -90,6 +90,7 @@ func New(life context.Context, broker Broker, settings *config.Settings) http.Ha
 		for name, read := range map[string]pageReader{
 			"topics": (*pageRequest).topics, "topic": (*pageRequest).topic, "messages": (*pageRequest).messages,
 			"groups": (*pageRequest).groups, "group": (*pageRequest).group, "moves": (*pageRequest).reassignments, "metadata": (*pageRequest).metadata,
+			"links": (*pageRequest).links, "link": (*pageRequest).oneLink,
 		} {
 			routes.Handle("GET /"+name, s.page(name, read))
 		}

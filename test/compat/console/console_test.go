@@ -110,6 +110,7 @@ func TestEveryPageIsReachedByItsLinksAndKeepsTextAsText(t *testing.T) {
 	require.Regexp(t, `shop.* Stable broker \d orders 2$`, b.click("Groups"), "partition 1 has a record and no commit")
 	require.Contains(t, b.click("shop"), "orders 0 1 2 1 "+markup)
 	require.Regexp(t, `moving 0 \d \d, \d .* of 3.\d MiB 1.0 KiB/s`, b.click("Reassignments"))
+	require.Contains(t, b.click("Links"), "No links.")
 	b.click("Metadata")
 	require.Contains(t, b.click("consumers"), "shop")
 	require.Contains(t, b.click("shop"), "offsets")

@@ -50,7 +50,9 @@ const paths = `    /admin/delete_topics/T                deletions that a broker
     /consumers/G/offsets/T/P
     /consumers/G/owners/T/P
     /controller
-    /controller_epoch`
+    /controller_epoch
+    /links/L                              a link's source and selection, but never its login
+    /links/L/topics/T                     the topics that it mirrors or has mirrored`
 
 // pathOf reads the arguments [PATH].
 func pathOf(args []string) string {

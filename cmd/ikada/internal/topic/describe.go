@@ -43,6 +43,7 @@ func describeCommand(cluster *client.Flags) *cobra.Command {
 		Long: `Show a topic's partitions, with leader, replicas, in-sync replicas and offsets, and the
 settings that it overrides. The replicas of a partition that is being reassigned are shown
 as OLD->NEW.
+` + mirrorHelp + `
 
 JSON: {` + summaryFields + `, configs, partitions}. configs maps each overridden setting to its value. partitions is an
 array of {partition, leader, leader_epoch, replicas, isr, start_offset, end_offset, move};

@@ -33,18 +33,25 @@ func Command() *cobra.Command {
 
 // summary is a topic in JSON output. Its field names are promises to scripts.
 type summary struct {
-	Name              string `json:"name"`
-	ID                string `json:"id"`
-	Internal          bool   `json:"internal"`
-	PartitionCount    int    `json:"partition_count"`
-	ReplicationFactor int    `json:"replication_factor"`
+	Name              string  `json:"name"`
+	ID                string  `json:"id"`
+	Internal          bool    `json:"internal"`
+	PartitionCount    int     `json:"partition_count"`
+	ReplicationFactor int     `json:"replication_factor"`
+	MirrorOf          *string `json:"mirror_of"`
 }
 
-const summaryFields = "name, id, internal, partition_count, replication_factor"
+const summaryFields = "name, id, internal, partition_count, replication_factor, mirror_of"
+
+const mirrorHelp = "A read-only mirror has the name of its link under MIRROR-OF. For other topics mirror_of is null."
 
 func summarise(topic kadm.TopicDetail, replication admin.Replication) summary {
 	factor := cmp.Or(replication.Factors[topic.Topic], len(topic.Partitions[0].Replicas))
-	return summary{topic.Topic, idText(topic.ID), topic.IsInternal, len(topic.Partitions), factor}
+	s := summary{Name: topic.Topic, ID: idText(topic.ID), Internal: topic.IsInternal, PartitionCount: len(topic.Partitions), ReplicationFactor: factor}
+	if link, isMirror := replication.Mirrors[topic.Topic]; isMirror {
+		s.MirrorOf = &link
+	}
+	return s
 }
 
 // lookUp gives a topic with its replication factor and its reassignments.
@@ -60,10 +67,15 @@ func lookUp(ctx context.Context, c *client.Client, name string) (kadm.TopicDetai
 // idText spells an ID as Kafka's tools do.
 func idText(id kadm.TopicID) string { return base64.RawURLEncoding.EncodeToString(id[:]) }
 
+// summaryTable has its last column only if one of the topics is a mirror.
 func summaryTable(topics ...summary) *output.Table {
-	table := output.NewTable("TOPIC", "PARTITIONS", "REPLICAS", "ID")
+	titles := []string{"TOPIC", "PARTITIONS", "REPLICAS", "ID"}
+	if slices.ContainsFunc(topics, func(topic summary) bool { return topic.MirrorOf != nil }) {
+		titles = append(titles, "MIRROR-OF")
+	}
+	table := output.NewTable(titles...)
 	for _, topic := range topics {
-		table.Add(topic.Name, topic.PartitionCount, topic.ReplicationFactor, topic.ID)
+		table.Add([]any{topic.Name, topic.PartitionCount, topic.ReplicationFactor, topic.ID, topic.MirrorOf}[:len(titles)]...)
 	}
 	return table
 }
@@ -72,7 +84,8 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List topics",
-		Long:  "List topics by name. The replication factor is that of partition 0, or of its target during a reassignment.\n\nJSON: an array of {" + summaryFields + "}.",
+		Long: "List topics by name. The replication factor is that of partition 0, or of its target during a reassignment.\n" + mirrorHelp +
+			"\n\nJSON: an array of {" + summaryFields + "}.",
 		Example: `  ikada topic list
   ikada topic list --internal -o json`,
 		Args: cobra.NoArgs,
