@@ -16,13 +16,15 @@ import (
 )
 
 // commandsOf joins the shell blocks of a page of the manual.
-func commandsOf(t *testing.T, name string) (script string) {
+func commandsOf(t *testing.T, name string) string { return strings.Join(blocksOf(t, name), "") }
+
+func blocksOf(t *testing.T, name string) (blocks []string) {
 	page, err := os.ReadFile("../../docs/guides/" + name)
 	require.NoError(t, err)
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
-		script += block[1]
+		blocks = append(blocks, block[1])
 	}
-	return script
+	return blocks
 }
 
 // runCommands runs them in a new directory, with ikada on the PATH.
