@@ -34,6 +34,9 @@ type Options struct {
 	Brokers int
 	// Binary is the Ikada binary that the brokers run. The default is a build of this checkout.
 	Binary string
+	// Version is the release of Kafka that the brokers run. The default is KafkaVersion. One before 3.0 needs the setting
+	// zookeeper.connect, with the address from RunZooKeeper.
+	Version string
 	// Settings are broker settings under Kafka's names, given to every broker.
 	Settings map[string]string
 	// Dir is where the cluster makes its directory; the default is the temporary directory.
@@ -57,12 +60,12 @@ type driver interface {
 	cleanExit(code int) bool
 }
 
-func newDriver(system System, stockJVM bool) (driver, error) {
+func newDriver(system System, opts Options) (driver, error) {
 	switch system {
 	case Ikada:
 		return newIkadaDriver()
 	case Kafka:
-		return newKafkaDriver(stockJVM)
+		return newKafkaDriver(cmp.Or(opts.Version, KafkaVersion), opts.StockJVM)
 	default:
 		return nil, fmt.Errorf("unknown system %q: choose %s or %s", system, Ikada, Kafka)
 	}
@@ -103,7 +106,7 @@ type mountedDisk interface {
 func New(opts Options) (*Cluster, error) {
 	c := &Cluster{System: cmp.Or(opts.System, Ikada), binary: opts.Binary, settings: opts.Settings, pollInterval: 10 * time.Millisecond}
 	var err error
-	if c.driver, err = newDriver(c.System, opts.StockJVM); err != nil {
+	if c.driver, err = newDriver(c.System, opts); err != nil {
 		return nil, err
 	}
 	if c.dir, err = os.MkdirTemp(opts.Dir, string(c.System)+"-cluster-"); err != nil {

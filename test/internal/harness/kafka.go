@@ -19,8 +19,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// KafkaVersion is the release of Apache Kafka that the harness runs.
-const KafkaVersion = "4.4.0"
+// The releases of Apache Kafka that the harness can run. KafkaVersion is the default, and Kafka2 is the oldest that a link supports.
+const (
+	KafkaVersion = "4.4.0"
+	Kafka3       = "3.9.1"
+	Kafka2       = "2.1.1"
+)
+
+const simpleLogger = "org.slf4j:slf4j-simple:1.7.36"
 
 var (
 	// stockJVM is what Kafka's start script passes when nothing is overridden.
@@ -42,6 +48,19 @@ func KafkaClasspath() (string, error) {
 	)
 }
 
+func brokerClasspath(version string) (string, error) {
+	switch version {
+	case KafkaVersion:
+		return KafkaClasspath()
+	case Kafka3:
+		return Classpath("org.apache.kafka:kafka_2.13:"+version, simpleLogger)
+	case Kafka2: // The ZooKeeper client that it comes with cannot connect on Java 14 or later.
+		return Classpath("org.apache.kafka:kafka_2.12:"+version, "org.apache.zookeeper:zookeeper:3.5.10", simpleLogger)
+	default:
+		return "", fmt.Errorf("unknown release of Kafka %q: choose %s, %s or %s", version, KafkaVersion, Kafka3, Kafka2)
+	}
+}
+
 // KafkaTool returns the command that runs one of Kafka's tool classes, such as
 // org.apache.kafka.tools.TopicCommand.
 func KafkaTool(ctx context.Context, class string, args ...string) (*exec.Cmd, error) {
@@ -49,18 +68,22 @@ func KafkaTool(ctx context.Context, class string, args ...string) (*exec.Cmd, er
 	if err != nil {
 		return nil, err
 	}
-	return Command(ctx, "java", slices.Concat(quickJVM, []string{"-cp", classpath, class}, args)...), nil
+	return javaCommand(ctx, classpath, class, args...), nil
 }
 
-// kafkaDriver runs the seeds as combined KRaft nodes, and later brokers as brokers only.
+func javaCommand(ctx context.Context, classpath, class string, args ...string) *exec.Cmd {
+	return Command(ctx, "java", slices.Concat(quickJVM, []string{"-cp", classpath, class}, args)...)
+}
+
+// kafkaDriver runs the seeds as combined KRaft nodes, and later brokers as brokers only. With ZooKeeper, all are only brokers.
 type kafkaDriver struct {
 	classpath string
 	jvmFlags  []string
 	clusterID string
 }
 
-func newKafkaDriver(stock bool) (driver, error) {
-	classpath, err := KafkaClasspath()
+func newKafkaDriver(version string, stock bool) (driver, error) {
+	classpath, err := brokerClasspath(version)
 	// A cluster ID is 16 bytes in base64: 22 characters, of which the last holds two bits.
 	d := kafkaDriver{classpath: classpath, jvmFlags: quickJVM, clusterID: rand.Text()[:21] + "A"}
 	if stock {
@@ -82,16 +105,17 @@ func (d kafkaDriver) command(b *Broker) ([]string, error) {
 }
 
 func (d kafkaDriver) formatIfEmpty(b *Broker, settingsFile string) error {
+	if usesZooKeeper(b) {
+		return nil
+	}
 	if _, err := os.Stat(filepath.Join(b.DataDir, "meta.properties")); !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	format, err := KafkaTool(context.Background(), "kafka.tools.StorageTool",
-		"format", "--cluster-id", d.clusterID, "--config", settingsFile)
-	if err != nil {
-		return err
-	}
-	return runToEnd(format)
+	return runToEnd(javaCommand(context.Background(), d.classpath, "kafka.tools.StorageTool",
+		"format", "--cluster-id", d.clusterID, "--config", settingsFile))
 }
+
+func usesZooKeeper(b *Broker) bool { return b.Settings["zookeeper.connect"] != "" }
 
 func kafkaSettings(b *Broker) map[string]string {
 	seeds := b.cluster.seeds
@@ -112,7 +136,9 @@ func kafkaSettings(b *Broker) map[string]string {
 		"transaction.state.log.replication.factor": replicas,
 		"transaction.state.log.min.isr":            minInSync,
 	}
-	if slices.Contains(seeds, b) {
+	if usesZooKeeper(b) { // Such a release ignores the settings of KRaft.
+		settings["broker.id"] = fmt.Sprint(b.ID)
+	} else if slices.Contains(seeds, b) {
 		settings["process.roles"] += ",controller"
 		settings["listeners"] += ",CONTROLLER://" + b.ClusterAddr
 	}

@@ -59,7 +59,7 @@ func sandboxCommand(ctx context.Context, systems []System, args ...string) (*exe
 		return nil, fmt.Errorf("%w: %w", errNoSandbox, err)
 	}
 	for _, system := range systems {
-		if _, err := newDriver(system, false); err != nil {
+		if _, err := newDriver(system, Options{}); err != nil {
 			return nil, err
 		}
 	}
