@@ -75,13 +75,18 @@ type wordCount struct {
 	output *reader
 }
 
-func newWordCount(t *testing.T) *wordCount {
-	java := drivers.JavaArgs(t, drivers.Streams, "WordCount")
-	bed := startBed(t)
-	lines, counts := newTopic(t, bed, "lines", 3), newTopic(t, bed, "counts", 3)
+func newWordCount(t *testing.T) *wordCount { return newWordCountOn(t, startBed(t), 3) }
+
+func newWordCountOn(t *testing.T, bed *testbed.Bed, replicas int16) *wordCount {
+	const lines, counts = "lines", "counts"
+	java, words := drivers.JavaArgs(t, drivers.Streams, "WordCount"), &feeder{counts: map[string]int{}}
+	created, err := bed.Admin.CreateTopics(t.Context(), 3, replicas, nil, lines, counts)
+	require.NoError(t, err)
+	require.NoError(t, created.Error())
+	words.start(t, bed, lines)
 	return &wordCount{
 		t: t, bed: bed, java: append(java, bed.Bootstrap(), application, lines, counts),
-		words: feed(t, bed, lines), output: newReader(t, bed, counts, kgo.ReadCommitted()),
+		words: words, output: newReader(t, bed, counts, kgo.ReadCommitted()),
 	}
 }
 
@@ -166,13 +171,15 @@ func transactionCoordinator(t *testing.T, bed *testbed.Bed) *harness.Broker {
 
 // feeder sends lines of words without a break.
 type feeder struct {
-	sent atomic.Int64 // words
+	sent   atomic.Int64 // words
+	counts map[string]int
 	// stop returns how often each word was sent.
 	stop func() map[string]int
 }
 
-func feed(t *testing.T, bed *testbed.Bed, topic string) *feeder {
-	client, counts, f := bed.Client(t, kgo.AlwaysRetryEOF()), map[string]int{}, &feeder{}
+// start may be called again after stop, and the counts then go on.
+func (f *feeder) start(t *testing.T, bed *testbed.Bed, topic string) {
+	client, counts := bed.Client(t, kgo.AlwaysRetryEOF()), f.counts
 	feeding, stop := context.WithCancel(t.Context())
 	var sending errgroup.Group
 	sending.Go(func() error {
@@ -202,5 +209,4 @@ func feed(t *testing.T, bed *testbed.Bed, topic string) *feeder {
 		require.NoError(t, sending.Wait())
 		return counts
 	}
-	return f
 }

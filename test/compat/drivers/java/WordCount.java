@@ -39,6 +39,8 @@ final class WordCount {
             var parts = setting.split("=", 2);
             settings.put(parts[0], parts[1]);
         }
-        new KafkaStreams(builder.build(), new StreamsConfig(settings)).start();
+        var streams = new KafkaStreams(builder.build(), new StreamsConfig(settings));
+        Runtime.getRuntime().addShutdownHook(new Thread(streams::close));
+        streams.start();
     }
 }

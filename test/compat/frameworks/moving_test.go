@@ -7,7 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -22,18 +24,64 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-func TestMirrorMakerMovesRecordsAndGroupsFromKafka(t *testing.T) {
+// Both directions share one Kafka, which is slow to start.
+func TestMovingBetweenKafkaAndIkada(t *testing.T) {
+	kafka := &testbed.Bed{Cluster: harness.Run(t, harness.Options{System: harness.Kafka, Brokers: 1, Settings: map[string]string{
+		"auto.create.topics.enable": "false", "log.retention.check.interval.ms": "100", "log.initial.task.delay.ms": "0",
+		"group.initial.rebalance.delay.ms": "0", "offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1",
+	}})}
+	kafka.Admin = kadm.NewClient(kafka.Client(t))
+	t.Run("Streams goes on exactly after a promotion", func(t *testing.T) {
+		t.Parallel()
+		moveWordCount(t, kafka)
+	})
+	t.Run("MirrorMaker copies records and groups back", func(t *testing.T) {
+		t.Parallel()
+		mirrorBack(t, kafka)
+	})
+}
+
+// The application stops with words left to count, and starts again with other brokers and the same local state. It is
+// then killed, so that it also has to restore that state from the mirrored changelog.
+func moveWordCount(t *testing.T, kafka *testbed.Bed) {
+	ikada, app := startBed(t), newWordCountOn(t, kafka, 1)
+	binary, err := harness.IkadaBinary()
+	require.NoError(t, err)
+	link := func(args ...string) {
+		require.NoError(t, testbed.Run(t.Context(), "", binary, append([]string{"link", "-b", ikada.Bootstrap()}, args...)...))
+	}
+	java := app.instance("main.consumer.group.instance.id=counter", "main.consumer.session.timeout.ms=10000")
+	end := startJava(t, java)
+	app.progress()
+	link("create", "move", "--source", kafka.Bootstrap(), "--topics", "lines|counts|"+application+"-.*")
+	app.progress()
+	end(syscall.SIGTERM)
+	stoppedAt := app.words.sent.Load()
+	testbed.Eventually(t, func(c *assert.CollectT) { assert.Greater(c, app.words.sent.Load(), stoppedAt+100) })
+	app.words.stop()
+	link("promote", "move")
+	link("verify", "move")
+
+	java[slices.Index(java, kafka.Bootstrap())] = ikada.Bootstrap()
+	app.bed, app.output = ikada, newReader(t, ikada, "counts", kgo.ReadCommitted())
+	app.words.start(t, ikada, "lines")
+	end = startJava(t, java)
+	app.progress()
+	end(syscall.SIGKILL)
+	startJava(t, java)
+	app.progress()
+	app.check()
+}
+
+func mirrorBack(t *testing.T, kafka *testbed.Bed) {
 	const count, deleted, behind = 1000, 100, 600
 	page, err := os.ReadFile("../../../docs/guides/from-kafka.md")
 	require.NoError(t, err)
-	require.Contains(t, string(page), "Start Ikada's brokers with `auto.create.topics.enable=false`")
+	require.Contains(t, string(page), "Start Kafka's brokers with `auto.create.topics.enable=false`")
 	java, ctx := drivers.MirrorMakerArgs(t), t.Context()
-	ikada := testbed.Start(t, map[string]string{
-		"auto.create.topics.enable": "false", "log.retention.check.interval.ms": "100", "offsets.topic.num.partitions": "3",
-	})
-	kafka := &testbed.Bed{Cluster: harness.Run(t, harness.Options{System: harness.Kafka, Brokers: 1, Settings: map[string]string{"offsets.topic.num.partitions": "1"}})}
-	source := kadm.NewClient(kafka.Client(t))
-	_, err = source.CreateTopic(ctx, 2, 1, map[string]*string{"retention.ms": new("123456789"), "remote.storage.enable": new("false")}, "orders")
+	ikada := testbed.Start(t, map[string]string{"offsets.topic.num.partitions": "3"})
+	source := ikada.Admin
+	_, err = source.CreateTopic(ctx, 2, 3, map[string]*string{"retention.ms": new("123456789"), "min.insync.replicas": new("2")}, "orders")
 	require.NoError(t, err)
 	// These topics have records that the default retention would delete.
 	const oldCount = 50
@@ -48,13 +96,13 @@ func TestMirrorMakerMovesRecordsAndGroupsFromKafka(t *testing.T) {
 		for i := range oldCount {
 			records = append(records, &kgo.Record{Topic: topic, Key: fmt.Append(nil, i), Value: []byte("v"), Timestamp: time.Now().AddDate(0, 0, -30)})
 		}
-		require.NoError(t, kafka.Client(t).ProduceSync(ctx, records...).FirstErr())
+		require.NoError(t, ikada.Client(t).ProduceSync(ctx, records...).FirstErr())
 	}
 	var records []*kgo.Record
 	for i := range count {
 		records = append(records, &kgo.Record{Topic: "orders", Partition: 1, Key: fmt.Append(nil, "k", i), Value: fmt.Append(nil, i), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("v")}}})
 	}
-	require.NoError(t, kafka.Client(t, kgo.RecordPartitioner(kgo.ManualPartitioner())).ProduceSync(ctx, records...).FirstErr())
+	require.NoError(t, ikada.Client(t, kgo.RecordPartitioner(kgo.ManualPartitioner())).ProduceSync(ctx, records...).FirstErr())
 	at := func(offset int64) (offsets kadm.Offsets) {
 		offsets.AddOffset("orders", 1, offset, -1)
 		return offsets
@@ -70,13 +118,13 @@ func TestMirrorMakerMovesRecordsAndGroupsFromKafka(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, []byte(settings), 0o644))
 	startJava(t, append(java, path))
 
-	copied := newReader(t, ikada, "orders", kgo.ReadCommitted()).await(count - deleted).records
+	copied := newReader(t, kafka, "orders", kgo.ReadCommitted()).await(count - deleted).records
 	for i, r := range copied {
 		want := records[deleted+i]
 		require.Equal(t, []any{want.Partition, want.Key, want.Value, want.Headers, want.Timestamp.UnixMilli()}, []any{r.Partition, r.Key, r.Value, r.Headers, r.Timestamp.UnixMilli()})
 	}
 	testbed.Eventually(t, func(c *assert.CollectT) {
-		groups := ikada.Admin.FetchManyOffsets(ctx, "finished", "behind")
+		groups := kafka.Admin.FetchManyOffsets(ctx, "finished", "behind")
 		finished, _ := groups["finished"].Fetched.Lookup("orders", 1)
 		require.EqualValues(c, count-deleted, finished.At)
 		lagging, moved := groups["behind"].Fetched.Lookup("orders", 1)
@@ -84,7 +132,7 @@ func TestMirrorMakerMovesRecordsAndGroupsFromKafka(t *testing.T) {
 		require.LessOrEqual(c, lagging.At, int64(behind-deleted))
 	})
 	overridesOf := func(topic string) map[string]*string {
-		configs, err := ikada.Admin.DescribeTopicConfigs(ctx, topic)
+		configs, err := kafka.Admin.DescribeTopicConfigs(ctx, topic)
 		require.NoError(t, err)
 		overrides := map[string]*string{}
 		for _, config := range configs[0].Configs {
@@ -94,11 +142,11 @@ func TestMirrorMakerMovesRecordsAndGroupsFromKafka(t *testing.T) {
 		}
 		return overrides
 	}
-	// Kafka's min.insync.replicas=1 and the setting for tiered storage stay behind.
+	// min.insync.replicas stays behind.
 	require.Equal(t, map[string]*string{"retention.ms": new("123456789")}, overridesOf("orders"))
 	for topic, overrides := range old {
-		newReader(t, ikada, topic, kgo.ReadCommitted()).await(oldCount)
+		newReader(t, kafka, topic, kgo.ReadCommitted()).await(oldCount)
 		require.Equal(t, overrides, overridesOf(topic))
 	}
-	require.Len(t, ikada.Stored(t, "orders"), count-deleted)
+	require.Len(t, kafka.Stored(t, "orders"), count-deleted)
 }
