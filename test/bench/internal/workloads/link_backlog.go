@@ -51,8 +51,6 @@ var mirrorMakerSettings = map[string]string{
 
 	// The worker must stay in its group while it is frozen.
 	"target.session.timeout.ms": "300000",
-	// Scanning the classpath for plugins would only lengthen its start.
-	"target.plugin.discovery": "service_load",
 }
 
 // A copier is the link or MirrorMaker, with what its measured turns have taken.
