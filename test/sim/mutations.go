@@ -42,6 +42,11 @@ var mutations = []mutation{
 
 	mutate("share-answers-before-write", "broker/internal/share/request.go", "g.markDirty(p)\n\tg.acquirable.Raise()", "if true { return nil }"),
 
+	mutate("link-skips-the-comparison", "broker/internal/link/copy.go",
+		"p.comparing = p.next > p.leader.LogStartOffset();", "p.comparing = false;"),
+	mutate("link-leaves-transactions-open", "broker/internal/link/supervisor.go", "p.leader.AbortMirrored() != nil", "false"),
+	mutate("link-ignores-missed-tombstones", "broker/internal/link/copy.go", "if err := f.checkTombstones(p, data); err != nil {", "if err := error(nil); err != nil {"),
+
 	mutate("identity-trusts-a-new-node", "broker/internal/controller/decide/register.go",
 		"case own == nil:\n\t\t\td.removeFromISRAndELR(c, id, lastLedEpoch(c.old))", "case own == nil:\n\t\t\tc.leaveISR(id)"),
 	mutate("identity-trusts-an-older-copy", "metadata/broker.go", "case b == nil || b.MaxLevel < version.LevelStartHistory ||",

@@ -143,8 +143,19 @@ func (p *partition) setState(state history.PartitionState) {
 			r.changedFrom = 0
 		}
 	}
+	if state.TruncatedIn > before.TruncatedIn {
+		p.truncate(min(state.TruncatedTo, p.committed.end()), state.TruncatedIn)
+	}
 	p.PartitionState = state
 	p.Compacted, p.Expiring, p.Unsynced = p.Compacted || before.Compacted, p.Expiring || before.Expiring, p.Unsynced || before.Unsynced
+}
+
+// truncate removes the committed records that the controller has told a mirror to give up in a leader epoch.
+func (p *partition) truncate(from int64, epoch int32) {
+	if p.voidBelow = max(p.voidBelow, epoch); from < p.committed.end() {
+		p.committed.cut(from)
+	}
+	p.compareAgainFrom(from)
 }
 
 // isElectable reports whether a broker is in the ISR or the ELR.

@@ -172,6 +172,16 @@ func TestLeadersAgreeOnWhatIsCommitted(t *testing.T) {
 	})
 }
 
+func TestAMirrorGivesUpOnlyWhatItIsToldTo(t *testing.T) {
+	cut := join(committed("abc"), seen(state(1, in(1, 2, 3), func(s *history.PartitionState) { s.TruncatedIn, s.TruncatedTo = 1, 1 })))
+	checkEach(t, map[string]observed{
+		"other records take the offsets":  {join(cut, seen(holds(1, "ad"), holds(2, "ad"), holds(3, "ad"), leads(1, 1, 2, true))), ""},
+		"the old leader has not heard":    {join(cut, seen(holds(2, "a"), leads(1, 0, 3, false))), ""},
+		"a record below the cut goes too": {join(cut, seen(holds(2, ""))), ElectableLacks},
+		"a follower keeps the old ones":   {join(cut, seen(holds(1, "ad"), holds(2, "ad"), leads(1, 1, 2, true))), ElectableLacks},
+	})
+}
+
 func TestAnElectableReplicaHasEveryCommittedRecord(t *testing.T) {
 	ab := committed("ab")
 

@@ -56,6 +56,9 @@ type PartitionState struct {
 	// Leader is negative if there is none.
 	Leader int32 `json:"leader"`
 	Epoch  int32 `json:"epoch"`
+	// In the leader epoch TruncatedIn, unless that is 0, a mirror has given up its records from TruncatedTo on.
+	TruncatedIn int32 `json:"truncatedIn,omitempty"`
+	TruncatedTo int64 `json:"truncatedTo,omitempty"`
 
 	// These follow from the topic's settings. Unclean stands for unclean.leader.election.enable.
 	Compacted bool `json:"compacted,omitempty"`
@@ -114,6 +117,6 @@ func (p Process) String() string { return fmt.Sprintf("broker %d (process %d)", 
 // Equal reports whether two states of one partition are the same.
 func (s PartitionState) Equal(other PartitionState) bool {
 	return slices.Equal(s.Replicas, other.Replicas) && slices.Equal(s.ISR, other.ISR) && slices.Equal(s.ELR, other.ELR) &&
-		s.MinISR == other.MinISR && s.Leader == other.Leader && s.Epoch == other.Epoch &&
+		s.MinISR == other.MinISR && s.Leader == other.Leader && s.Epoch == other.Epoch && s.TruncatedIn == other.TruncatedIn &&
 		s.Compacted == other.Compacted && s.Expiring == other.Expiring && s.Unsynced == other.Unsynced && s.Unclean == other.Unclean
 }

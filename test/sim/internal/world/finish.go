@@ -105,9 +105,19 @@ func (m *Machine) flaw(image *metadata.Image) string {
 // AwaitWhole requires the cluster to become whole.
 func (w *World) AwaitWhole() { w.Await("the cluster does not heal", HealWithin, w.Flaw) }
 
-// finish follows the end of the last fault. It requires the cluster and its clients to recover with no restart,
-// and gives the checker what the cluster holds in the end.
-func (w *World) finish() {
+// finish follows the end of the last fault, and gives the checkers what the clusters hold in the end.
+func (r *run) finish() {
+	for _, w := range r.clusters {
+		w.requireRecovery()
+		w.readViews()
+	}
+	for _, w := range r.clusters {
+		w.readReplicas()
+	}
+}
+
+// requireRecovery requires the cluster and its clients to recover with no restart.
+func (w *World) requireRecovery() {
 	w.Note("the faults are over")
 	w.Add(history.Event{Kind: history.Healed})
 	w.AwaitWhole()
@@ -120,8 +130,6 @@ func (w *World) finish() {
 	}
 	w.Await("cluster health finds a problem", HealWithin, w.healthProblem)
 	w.AwaitWhole()
-	w.readViews()
-	w.readReplicas()
 }
 
 func (w *World) within(violation string, action func(context.Context) error) {
@@ -165,8 +173,14 @@ func (w *World) readReplicas() {
 	for _, m := range w.Members() {
 		for _, log := range logs[m.ID] {
 			d, end := m.diskOf(log.Dir()), ends[keyOf(log)]
+			if w.brokersOnly && log.LogStartOffset() == end {
+				continue // The script knows whether all records may be gone, and the checker does not.
+			}
 			entries, err := segments.Entries(d.FS, log.Dir(), end)
 			w.Require(err == nil, "a replica is corrupt", "%s: %v", d, err)
+			if w.newest.Partition(keyOf(log)).Mirror != nil { // Below its start, it skips what its source deleted too early.
+				entries = slices.DeleteFunc(entries, func(e history.Entry) bool { return e.Offset < log.LogStartOffset() })
+			}
 			w.Add(history.Event{Kind: history.Replica, Partition: nameOf(log), Broker: m.ID, Offset: end, Entries: entries})
 		}
 	}

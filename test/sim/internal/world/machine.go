@@ -24,6 +24,7 @@ import (
 const (
 	clientPort, clusterPort = 9092, 9093
 	founders                = 3
+	secondSubnet            = 4
 	secretFile              = "/cluster.secret"
 )
 
@@ -97,17 +98,20 @@ func address(subnet, host int) netip.Addr {
 // seeds returns the founders' addresses for a port.
 func (w *World) seeds(port uint16) (seeds []string) {
 	for id := 1; id <= min(founders, w.Plan.Brokers); id++ {
-		seeds = append(seeds, netip.AddrPortFrom(address(0, id), port).String())
+		seeds = append(seeds, netip.AddrPortFrom(address(w.subnet, id), port).String())
 	}
 	return seeds
 }
+
+// Seeds returns the addresses with which a client finds the cluster.
+func (w *World) Seeds() []string { return w.seeds(clientPort) }
 
 // joinList returns the founders' addresses. Once one of those has left, the operator names the others too.
 func (w *World) joinList() []string {
 	list := w.seeds(clusterPort)
 	if slices.ContainsFunc(w.Machines[:min(len(list), len(w.Machines))], func(m *Machine) bool { return m.Retired }) {
 		for id := len(list) + 1; id <= len(w.Machines); id++ {
-			list = append(list, netip.AddrPortFrom(address(0, id), clusterPort).String())
+			list = append(list, netip.AddrPortFrom(address(w.subnet, id), clusterPort).String())
 		}
 	}
 	return list
@@ -116,7 +120,7 @@ func (w *World) joinList() []string {
 // AddMachine starts a broker with the next ID on empty disks.
 func (w *World) AddMachine() *Machine {
 	id := len(w.Machines) + 1
-	m := &Machine{w: w, ID: int32(id), Address: address(0, id)}
+	m := &Machine{w: w, ID: int32(id), Address: address(w.subnet, id)}
 	for i := range w.Plan.Disks {
 		m.Disks = append(m.Disks, newDisk(m, fmt.Sprint("/disk", i+1)))
 	}

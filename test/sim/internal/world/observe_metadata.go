@@ -96,6 +96,9 @@ func (v *watched) observePartitions(o *history.Observation) {
 				Expiring: topic.Delete && (topic.RetentionBytes >= 0 || topic.RetentionMs >= 0 && topic.RetentionMs < longestRun.Milliseconds()),
 				Unsynced: topic.FlushMessages != 1 && !internaltopic.AlwaysSyncs(state.ID.Topic, image.Cluster().Level),
 			}
+			if p.Mirror != nil {
+				state.TruncatedIn, state.TruncatedTo = p.Mirror.Truncation.LeaderEpoch, p.Mirror.Truncation.Offset
+			}
 		}
 		if !state.Equal(observed.state) {
 			observed.state, o.Partitions = state, append(o.Partitions, state)

@@ -29,12 +29,16 @@ import (
 // report prints the readable history, gives the events to the checker, and ends the run. It does the same
 // work whether or not anyone reads its output, since any difference could change the run.
 type report struct {
-	dir     string
+	dir string
+	// prefix marks the lines of a second cluster.
+	prefix  string
 	began   time.Time
 	digest  hash.Hash64
 	counts  map[string]int
 	checker *checker.Checker
 	events  []history.Event
+	// brokersOnly means that the checker hears nothing of the clients.
+	brokersOnly bool
 	// badChecksums is described at Disk.NoteDamageInUse.
 	badChecksums bool
 	// electionInDoubt means that a controller was elected while a voter was forgetful, since the cluster was last whole.
@@ -48,9 +52,14 @@ func newReport(dir string, c *checker.Checker) *report {
 	return &report{dir: dir, began: time.Now(), digest: fnv.New64a(), counts: map[string]int{}, checker: c}
 }
 
+// newSecond returns the report of a second cluster, which shares the readable history and the counts.
+func (r *report) newSecond() *report {
+	return &report{dir: r.dir, prefix: "second cluster: ", began: r.began, digest: r.digest, counts: r.counts, checker: checker.New(), brokersOnly: true}
+}
+
 // Note adds a line to the readable history.
 func (r *report) Note(format string, arguments ...any) {
-	line := fmt.Appendf(nil, "%10.6f %s\n", time.Since(r.began).Seconds(), fmt.Sprintf(format, arguments...))
+	line := fmt.Appendf(nil, "%10.6f %s%s\n", time.Since(r.began).Seconds(), r.prefix, fmt.Sprintf(format, arguments...))
 	_, _ = r.digest.Write(line)
 	_, _ = os.Stdout.Write(line)
 }
@@ -90,7 +99,7 @@ func (r *report) Require(holds bool, violation, format string, arguments ...any)
 // exit prints the result and ends the program.
 func (r *report) exit() {
 	found := r.checker.Report()
-	if !r.checker.Failed() {
+	if !r.checker.Failed() && !r.brokersOnly {
 		found = r.checker.Finish()
 	}
 	outcome := result.Result{Digest: fmt.Sprintf("%016x%016x", r.digest.Sum64(), sched.State()), Simulated: time.Since(r.began), Counts: r.counts}

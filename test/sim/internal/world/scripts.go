@@ -19,6 +19,9 @@ type Load interface {
 // UseLoad takes the place of StartClients.
 func (w *World) UseLoad(load Load) { w.load = load }
 
+// CheckBrokersOnly is for a script that checks for itself what its clients see.
+func (w *World) CheckBrokersOnly() { w.brokersOnly = true }
+
 // Logged returns how many messages that start with the given words the brokers have logged.
 func (w *World) Logged(words string) (count int) {
 	for what, times := range w.counts {

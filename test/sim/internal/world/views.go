@@ -104,10 +104,22 @@ func (w *World) leftovers() (views []history.Event) {
 
 // consume reads a log as a read_committed consumer does.
 func consume(log *storage.Log, end int64) (shown []history.Entry, err error) {
+	err = readBatches(log, end, func(b batch.Batch, from int64, visible bool) (err error) {
+		if visible {
+			shown, err = segments.AppendEntries(shown, b, from)
+		}
+		return err
+	})
+	return shown, err
+}
+
+// readBatches gives each batch of a log to take, with the first offset that counts and whether a read_committed
+// consumer shows it.
+func readBatches(log *storage.Log, end int64, take func(b batch.Batch, from int64, visible bool) error) error {
 	for offset := log.LogStartOffset(); offset < end; {
 		slice, aborted, err := log.ReadCommitted(offset, end, 1<<20, true)
 		if err != nil || slice.Len() == 0 {
-			return shown, err
+			return err
 		}
 		data := make([]byte, slice.Len())
 		err = slice.ReadInto(data)
@@ -123,13 +135,12 @@ func consume(log *storage.Log, end int64) (shown []history.Entry, err error) {
 			}
 			if marker, ok := b.Marker(); ok && !marker.Commit {
 				delete(skipping, b.ProducerID())
-			} else if !b.Control() && (!b.Transactional() || !skipping[b.ProducerID()]) {
-				shown, err = segments.AppendEntries(shown, b, offset)
 			}
+			err = take(b, offset, !b.Control() && (!b.Transactional() || !skipping[b.ProducerID()]))
 		}
 		if offset = slice.Next(); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return shown, nil
+	return nil
 }

@@ -30,7 +30,13 @@ const (
 	collectEvery = 30 * time.Second
 )
 
-// World is one run.
+// run is what the clusters of one run share.
+type run struct {
+	processes sched.Process
+	clusters  []*World
+}
+
+// World is one cluster of a run. Most runs have no other.
 type World struct {
 	*report
 	Plan Plan
@@ -43,9 +49,11 @@ type World struct {
 	// Operator sends admin requests.
 	Operator *Operator
 
-	load      Load
-	processes sched.Process
-	clients   map[string]*memnet.Process
+	*run
+	// subnet has the cluster's brokers.
+	subnet  int
+	load    Load
+	clients map[string]*memnet.Process
 	// flips holds the flipped bits that may not have been repaired yet.
 	flips []flip
 	observer
@@ -54,8 +62,8 @@ type World struct {
 // Run plays a script, requires the cluster to heal with nothing lost, and exits. A failed run leaves its files in dir.
 func Run(seed uint64, dir string, script func(*World)) {
 	sched.Run(seed, func() {
-		w := &World{Random: rand.New(rand.NewPCG(seed, 1)), clients: map[string]*memnet.Process{}}
-		w.report = newReport(dir, checker.New())
+		w := &World{Random: rand.New(rand.NewPCG(seed, 1)), run: &run{}, clients: map[string]*memnet.Process{}}
+		w.report, w.clusters = newReport(dir, checker.New()), []*World{w}
 		cryptorand.Reader = rand.NewChaCha8([32]byte{}) // Clients draw their member IDs from it.
 		time.AfterFunc(longestRun, func() { w.Fail("the run hangs", "it has not ended after %v", longestRun) })
 		go collectGarbage()
@@ -81,8 +89,24 @@ func (w *World) Start(plan Plan) {
 	sched.PreemptEvery(plan.PreemptEvery)
 	w.Network = memnet.New(w.Random.Uint64(), plan.Latency)
 	w.Network.BacksOff = plan.BacksOff
+	w.found()
+}
+
+// StartSecond starts a second cluster with the same plan, on the same network. It has a checker of its own.
+func (w *World) StartSecond() *World {
+	second := &World{
+		report: w.newSecond(), Plan: w.Plan, Random: w.Random, Network: w.Network,
+		run: w.run, subnet: secondSubnet, clients: map[string]*memnet.Process{},
+	}
+	w.clusters = append(w.clusters, second)
+	second.startObserving()
+	second.found()
+	return second
+}
+
+func (w *World) found() {
 	w.Operator = w.newOperator()
-	for range plan.Brokers {
+	for range w.Plan.Brokers {
 		w.AddMachine()
 	}
 }

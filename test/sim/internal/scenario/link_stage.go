@@ -1,0 +1,232 @@
+//go:build sim
+
+package scenario
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/internaltopic"
+	"github.com/ikada-io/ikada/internal/testutil/memnet"
+	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/test/internal/history"
+	"github.com/ikada-io/ikada/test/sim/internal/world"
+)
+
+const (
+	linkName                                = "standby"
+	keptTopic, trimmedTopic, compactedTopic = "kept", "trimmed", "compacted"
+	// tombstoneLifetime is short enough for a link to be down for longer.
+	tombstoneLifetime = 12 * time.Second
+)
+
+var linkedPartitions = []history.Partition{{Topic: keptTopic}, {Topic: keptTopic, Index: 1}, {Topic: trimmedTopic}, {Topic: compactedTopic}}
+
+// linked is two clusters with a link between them. A reversal swaps source and mirror.
+type linked struct {
+	*world.World
+	source, mirror *site
+	configs        map[string]map[string]string
+	// writes has every record that was given to a producer of either cluster, by its name.
+	writes map[string]*linkedWrite
+	// expires means that retention trims trimmedTopic. Otherwise DeleteRecords does.
+	expires bool
+	// mayHalt means that the source has lost records.
+	mayHalt bool
+}
+
+// A site is one of the two clusters.
+type site struct {
+	*world.World
+	link *linked
+	// owed has the records that the cluster has acknowledged as committed, has shown to a read_committed consumer, or
+	// has taken over.
+	owed map[string]*linkedWrite
+	// trimmedTo is the highest offset below which the records of trimmedTopic may have been deleted.
+	trimmedTo int64
+}
+
+func newLinked(w *world.World) *linked {
+	plan := drawPlan(w)
+	plan.Brokers, plan.Level, plan.Racks, plan.Clients = min(plan.Brokers, 4), version.MaxLevel, 0, nil
+	delete(plan.Settings, "cluster.voters")
+	plan.Settings["cluster.link.sync.interval.ms"] = world.OneOf(w, "1000", "5000")
+	w.CheckBrokersOnly()
+	w.Start(plan)
+	l := &linked{World: w, writes: map[string]*linkedWrite{}, expires: w.Chance(0.3)}
+	l.source, l.mirror = l.newSite(w), l.newSite(w.StartSecond())
+	l.configs = map[string]map[string]string{keptTopic: {}, trimmedTopic: {}, compactedTopic: {
+		"cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0", "segment.ms": "1500",
+		"delete.retention.ms": fmt.Sprint(world.OneOf(w, tombstoneLifetime, tombstoneLifetime, 24*time.Hour).Milliseconds()),
+	}}
+	if l.expires {
+		l.configs[trimmedTopic] = map[string]string{"retention.ms": "6000", "segment.ms": "1500"}
+	}
+	l.awaitWhole()
+	go l.forbidHalts()
+	return l
+}
+
+func (l *linked) newSite(w *world.World) *site {
+	w.ForbidLossExcept(nil)
+	for _, topic := range []string{compactedTopic, internaltopic.Offsets, internaltopic.Transactions} {
+		w.Add(history.Event{Kind: history.Topic, Topic: topic, Cleanup: history.Compact})
+	}
+	w.Add(history.Event{Kind: history.Topic, Topic: trimmedTopic, Cleanup: history.Expire})
+	return &site{World: w, link: l, owed: map[string]*linkedWrite{}}
+}
+
+func (l *linked) awaitWhole() {
+	l.source.AwaitWhole()
+	l.mirror.AwaitWhole()
+}
+
+func (l *linked) forbidHalts() {
+	for range time.Tick(200 * time.Millisecond) {
+		for _, name := range linkedPartitions {
+			if state := l.mirror.stateOf(name); state.State == metadata.MirrorHalted && !l.mayHalt {
+				l.Fail("a mirror halts, though its source has lost nothing", "%s: %s", name, state.Reason)
+			}
+		}
+	}
+}
+
+// stateOf returns the zero value for a partition that has never been a mirror.
+func (s *site) stateOf(name history.Partition) (state metadata.PartitionMirror) {
+	if p := s.Partition(name); p != nil && p.Mirror != nil {
+		state = *p.Mirror
+	}
+	return state
+}
+
+func (l *linked) awaitState(wanted metadata.MirrorState, names ...history.Partition) {
+	l.Await("a mirror does not reach its state", 2*world.HealWithin, func() string {
+		for _, name := range names {
+			if state := l.mirror.stateOf(name); state.State != wanted {
+				return fmt.Sprintf("%s is %+v instead of in state %d", name, state, wanted)
+			}
+		}
+		return ""
+	})
+}
+
+func (l *linked) awaitEnd(s *site, name history.Partition, wanted func(int64) bool) {
+	l.Await("the script does not get on", patience, func() string {
+		replicas, err := s.Contents(name)
+		if err == nil && !wanted(replicas[0].End) {
+			return fmt.Sprintf("%s ends at %d", name, replicas[0].End)
+		}
+		return describe(err)
+	})
+}
+
+func describe(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+func (l *linked) createTopics() {
+	counts := map[string]int32{}
+	for _, name := range linkedPartitions {
+		counts[name.Topic]++
+	}
+	for _, topic := range slices.Sorted(maps.Keys(counts)) {
+		configs := map[string]*string{}
+		for key, value := range l.configs[topic] {
+			configs[key] = &value
+		}
+		l.source.Operator.Insist("create "+topic, func(ctx context.Context) error {
+			_, err := l.source.Operator.Kafka.CreateTopic(ctx, counts[topic], 3, configs, topic)
+			return ignore(err, kerr.TopicAlreadyExists)
+		})
+	}
+}
+
+func (l *linked) createLink() {
+	l.mirror.Operator.Insist("create the link", func(ctx context.Context) error {
+		_, err := l.mirror.Operator.Ikada.CreateLink(ctx, admin.LinkRequest{Name: linkName, Source: l.source.Seeds()})
+		if l.mirror.Image().Link(linkName) != nil {
+			return nil
+		}
+		return err
+	})
+	l.awaitState(metadata.MirrorCopying, linkedPartitions...)
+}
+
+// between returns the routes from the mirror's brokers to the source's.
+func (l *linked) between() (routes []memnet.Route) {
+	for _, from := range l.mirror.Members() {
+		for _, to := range l.source.Members() {
+			routes = append(routes, memnet.Route{From: from.Address, To: to.Address})
+		}
+	}
+	return routes
+}
+
+// faults returns what may strike either cluster. None of it may cost a committed record.
+func (l *linked) faults() []fault {
+	return slices.Concat(processFaults, networkFaults, []fault{
+		{"elect-preferred", (*nemesis).electPreferred},
+		{"reassign", (*nemesis).reassign},
+		{"cut-between-clusters", func(n *nemesis) { n.impair(cut, both(l.between())) }},
+		{"cut-some-links-between-clusters", func(n *nemesis) { n.impair(cut, n.some(both(l.between()))) }},
+		{"delay-between-clusters", func(n *nemesis) {
+			n.impair(memnet.Impairment{Delay: world.OneOf(n.World, 50*time.Millisecond, time.Second)}, both(l.between()))
+		}},
+	})
+}
+
+// underFaults takes a step while faults strike both clusters, and waits until those are whole again.
+func (l *linked) underFaults(step func()) {
+	over := make(chan struct{})
+	var running sync.WaitGroup
+	for _, s := range []*site{l.source, l.mirror} {
+		n := &nemesis{World: s.World, shared: &shared{over: over, synced: true, effects: map[string]*effect{}}}
+		faults, pace := l.faults(), world.OneOf(l.World, time.Second, 3*time.Second, 8*time.Second)
+		l.Random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
+		running.Go(func() {
+			for time.Sleep(l.UpTo(pace)); !n.isOver(); time.Sleep(l.UpTo(world.OneOf(l.World, pace, pace, 30*time.Millisecond))) {
+				n.start(world.OneOf(l.World, faults[:5]...))
+			}
+			n.running.Wait()
+		})
+	}
+	time.AfterFunc(6*time.Second+l.UpTo(12*time.Second), func() { close(over) })
+	time.Sleep(l.UpTo(3 * time.Second))
+	step()
+	running.Wait()
+	l.awaitWhole()
+}
+
+// interrupt keeps the link from copying until the function that it returns is called.
+func (l *linked) interrupt() (end func()) {
+	down := world.OneOf(l.World, nil, nil, l.source, l.mirror)
+	if down == nil {
+		l.Fault("long-cut-between-clusters", "")
+		return l.Network.Impair(cut, both(l.between())...)
+	}
+	return down.cutAllPower()
+}
+
+func (s *site) cutAllPower() (restart func()) {
+	s.Fault("cluster-down", "")
+	var restarts []func()
+	for _, m := range s.Members() {
+		restarts = append(restarts, m.CutPower(0.5))
+	}
+	return func() {
+		for _, restart := range restarts {
+			restart()
+		}
+	}
+}
