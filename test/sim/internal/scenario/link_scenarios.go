@@ -4,10 +4,13 @@ package scenario
 
 import (
 	"context"
-	"maps"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/ikada-io/ikada/internal/testutil/memnet"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/sim/internal/world"
 )
 
@@ -40,28 +43,104 @@ var linkScenarios = map[string]func(*world.World){
 		l.mirror.requireKept()
 	},
 	"link-halts-if-its-source-loses-records": haltAfterLoss,
+	"link-reaches-only-a-deposed-leader":     reachDeposedLeader,
+	"link-fails-over-while-it-copies-again":  failOverAfterEmptying,
+	"link-misses-a-tombstone": func(w *world.World) {
+		l := newLinked(w)
+		l.missTombstones()()
+		l.requireCopy()
+	},
+}
+
+// missTombstones cuts the link until the source has removed tombstones that the mirror has not seen, and stops the clients.
+func (l *linked) missTombstones() (heal func()) {
+	l.configs[compactedTopic]["delete.retention.ms"] = fmt.Sprint(tombstoneLifetime.Milliseconds())
+	l.createTopics()
+	load := l.source.serve()
+	l.createLink()
+	l.mirror.watch()
+	time.Sleep(7 * time.Second)
+	heal = l.Network.Impair(cut, both(l.between())...)
+	time.Sleep(2 * tombstoneLifetime)
+	load.finish()
+	return heal
+}
+
+// failOverAfterEmptying loses the source just after the mirror has emptied a partition to copy it again.
+func failOverAfterEmptying(w *world.World) {
+	l := newLinked(w)
+	l.missTombstones()()
+	for began := time.Now(); l.mirror.stateOf(history.Partition{Topic: compactedTopic}).Truncation.LeaderEpoch == 0; time.Sleep(time.Millisecond) {
+		l.Require(time.Since(began) < patience, "the script does not get on", "the partition is not emptied")
+	}
+	heal := l.Network.Impair(cut, both(l.between())...)
+	l.takeOver()
+	heal()
+	l.mirror.serveAwhile()
+	l.mirror.requireKept()
+}
+
+// reachDeposedLeader lets the mirror copy from a new leader, and then reach only the old one, which has not heard of that.
+func reachDeposedLeader(w *world.World) {
+	l := newLinked(w)
+	l.createTopics()
+	l.createLink()
+	name := linkedPartitions[0]
+	l.write(name, 2)
+	deposed := l.source.Machine(l.source.Partition(name).Leader)
+	var inside, others []memnet.Route
+	for _, m := range l.source.Members() {
+		if m != deposed {
+			inside = append(inside, memnet.Route{From: deposed.Address, To: m.Address})
+		}
+	}
+	for _, address := range world.ClientAddresses {
+		inside = append(inside, memnet.Route{From: deposed.Address, To: address})
+	}
+	for _, route := range l.between() {
+		if route.To == deposed.Address {
+			inside = append(inside, route)
+		} else {
+			others = append(others, route)
+		}
+	}
+	rejoin := l.Network.Impair(cut, both(inside)...)
+	l.write(name, 3)
+	l.awaitEnd(l.mirror, name, func(end int64) bool { return end == 5 })
+	stayApart := l.Network.Impair(cut, both(slices.DeleteFunc(inside, func(r memnet.Route) bool { return r.From != deposed.Address }))...)
+	rejoin()
+	heal := l.Network.Impair(cut, both(others)...)
+	if l.Chance(0.5) { // A new leader of the mirror knows nothing of the source's epochs.
+		l.mirror.Machine(l.mirror.Partition(name).Leader).Kill()()
+	}
+	time.Sleep(time.Minute)
+	heal()
+	stayApart()
+	l.awaitWhole()
+	l.write(name, 1)
+	l.requireCopy()
+}
+
+// write has the source acknowledge some records, one by one.
+func (l *linked) write(name history.Partition, count int) {
+	client := l.source.NewClient("writer")
+	defer client.Close()
+	for range count {
+		err := client.ProduceSync(context.Background(), l.source.declare(name, nil).record()).FirstErr()
+		l.Require(err == nil, "a request of the script fails", "%v", err)
+	}
 }
 
 // haltAfterLoss has the source write other records at the offsets that it has lost, before the mirror hears from it again.
 func haltAfterLoss(w *world.World) {
 	l := newLinked(w)
 	name := linkedPartitions[0]
-	configs := maps.Clone(l.configs[name.Topic])
-	configs["flush.messages"] = neverFlush
-	l.configs[name.Topic] = configs
+	l.configs[name.Topic]["flush.messages"] = neverFlush
 	l.source.ForbidLossExcept([]string{name.Topic})
 	l.createTopics()
 	l.createLink()
-	write := func(count int) {
-		client := l.source.NewClient("writer")
-		defer client.Close()
-		for range count {
-			err := client.ProduceSync(context.Background(), l.source.declare(name, nil).record()).FirstErr()
-			l.Require(err == nil, "a request of the script fails", "%v", err)
-		}
-	}
 	const copied = 5
-	write(copied)
+	l.write(name, copied)
 	l.awaitEnd(l.mirror, name, func(end int64) bool { return end == copied })
 
 	heal := l.Network.Impair(cut, both(l.between())...)
@@ -74,7 +153,7 @@ func haltAfterLoss(w *world.World) {
 	}
 	l.source.AwaitWhole()
 	l.awaitEnd(l.source, name, func(end int64) bool { return end < copied })
-	write(2 * copied)
+	l.write(name, 2*copied)
 	l.mayHalt = true
 	heal()
 	l.awaitState(metadata.MirrorHalted, name)

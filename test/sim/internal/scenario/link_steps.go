@@ -70,6 +70,18 @@ func (l *linked) promote(load *linkedLoad) {
 	l.Require(maps.Equal(theirs, ours), "a group does not resume where it stopped", "it has %v at the source, and %v after the promotion", theirs, ours)
 }
 
+// takeOver fails the link over.
+func (l *linked) takeOver() {
+	l.stopLink(true)
+	for name, offset := range l.mirror.groupOffsets() {
+		stop := l.mirror.stateOf(name).StopOffset
+		l.Require(offset <= stop, "a group would skip new records", "it is at %d in %s, which has failed over at %d", offset, name, stop)
+	}
+	// A partition that was being copied again from its start has only a part of what it once showed.
+	maps.DeleteFunc(l.mirror.owed, func(_ string, w *linkedWrite) bool { return l.mirror.stateOf(w.partition).Truncation.LeaderEpoch > 0 })
+	l.mirror.trimmedTo = l.source.trimmedTo
+}
+
 // failOver has the mirror take over from a source whose clients go on, and returns the clients that it then has itself.
 func (l *linked) failOver(old *linkedLoad) (current *linkedLoad) {
 	l.underFaults(func() {
@@ -81,14 +93,7 @@ func (l *linked) failOver(old *linkedLoad) (current *linkedLoad) {
 			restore = l.Network.Impair(cut, both(l.between())...)
 		}
 		time.Sleep(l.UpTo(2 * time.Second))
-		l.stopLink(true)
-		for name, offset := range l.mirror.groupOffsets() {
-			stop := l.mirror.stateOf(name).StopOffset
-			l.Require(offset <= stop, "a group would skip new records", "it is at %d in %s, which has failed over at %d", offset, name, stop)
-		}
-		// A partition that was being copied again from its start has only a part of what it once showed.
-		maps.DeleteFunc(l.mirror.owed, func(_ string, w *linkedWrite) bool { return l.mirror.stateOf(w.partition).Truncation.LeaderEpoch > 0 })
-		l.mirror.trimmedTo = l.source.trimmedTo
+		l.takeOver()
 		restore()
 	})
 	l.mirror.requireKept() // No new producer has yet had the chance to end a mirrored transaction.
