@@ -78,7 +78,24 @@ func (s *Step) fetched(topic *metadata.Topic, index int32) kmsg.OffsetFetchRespo
 	if s.requireStable && s.group != nil && topic != nil && len(s.group.pendingOffsets[topicPartition{topic.Name, index}]) > 0 {
 		offset, code = s.offsetOf(nil, index), kerr.UnstableOffsetCommit.Code
 	}
+	if offset.Offset > 0 {
+		offset = s.withinFailover(offset, topic, index)
+	}
 	return kmsg.OffsetFetchResponseGroupTopicPartition{
 		Partition: index, Offset: offset.Offset, LeaderEpoch: offset.LeaderEpoch, Metadata: new(offset.Metadata), ErrorCode: code,
 	}
+}
+
+// withinFailover lowers an offset from before a failover to where its partition stopped. It can lie beyond that if the
+// mirror had been emptied to be copied again, and the group would then skip the records that are written next.
+func (s *Step) withinFailover(offset record.Offset, topic *metadata.Topic, index int32) record.Offset {
+	if topic.Mirror == nil || topic.Mirror.End != metadata.FailedOver || topic.Mirror.Since == 0 { // 0 is for a reversal that was given up.
+		return offset
+	}
+	m := s.Image.Partition(metadata.TopicIDPartition{Topic: topic.ID, Partition: index}).Mirror
+	hasStopped := m != nil && (m.State == metadata.MirrorStopped || m.State == metadata.MirrorEnded)
+	if hasStopped && m.Truncation.LeaderEpoch > 0 && offset.Offset > m.StopOffset && (offset.Mirrored || offset.CommittedAt < m.CompleteAt) {
+		offset.Offset, offset.LeaderEpoch = m.StopOffset, -1
+	}
+	return offset
 }
