@@ -5,7 +5,6 @@ package scenario
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ikada-io/ikada/internal/testutil/memnet"
@@ -88,7 +87,7 @@ func reachDeposedLeader(w *world.World) {
 	name := linkedPartitions[0]
 	l.write(name, 2)
 	deposed := l.source.Machine(l.source.Partition(name).Leader)
-	var inside, others []memnet.Route
+	var inside, toDeposed, others []memnet.Route
 	for _, m := range l.source.Members() {
 		if m != deposed {
 			inside = append(inside, memnet.Route{From: deposed.Address, To: m.Address})
@@ -99,23 +98,23 @@ func reachDeposedLeader(w *world.World) {
 	}
 	for _, route := range l.between() {
 		if route.To == deposed.Address {
-			inside = append(inside, route)
+			toDeposed = append(toDeposed, route)
 		} else {
 			others = append(others, route)
 		}
 	}
 	rejoin := l.Network.Impair(cut, both(inside)...)
+	heal := l.Network.Impair(cut, both(toDeposed)...)
 	l.write(name, 3)
 	l.awaitEnd(l.mirror, name, func(end int64) bool { return end == 5 })
-	stayApart := l.Network.Impair(cut, both(slices.DeleteFunc(inside, func(r memnet.Route) bool { return r.From != deposed.Address }))...)
-	rejoin()
-	heal := l.Network.Impair(cut, both(others)...)
+	heal()
+	heal = l.Network.Impair(cut, both(others)...)
 	if l.Chance(0.5) { // A new leader of the mirror knows nothing of the source's epochs.
 		l.mirror.Machine(l.mirror.Partition(name).Leader).Kill()()
 	}
 	time.Sleep(time.Minute)
 	heal()
-	stayApart()
+	rejoin()
 	l.awaitWhole()
 	l.write(name, 1)
 	l.requireCopy()

@@ -80,6 +80,14 @@ func (l *linked) takeOver() {
 	// A partition that was being copied again from its start has only a part of what it once showed.
 	maps.DeleteFunc(l.mirror.owed, func(_ string, w *linkedWrite) bool { return l.mirror.stateOf(w.partition).Truncation.LeaderEpoch > 0 })
 	l.mirror.trimmedTo = l.source.trimmedTo
+	// The mirror may have skipped what the source had deleted, and not yet have raised its own log start.
+	trimmed := history.Partition{Topic: trimmedTopic}
+	for offset := range l.mirror.stateOf(trimmed).StopOffset {
+		if l.expires || offset < l.source.trimmedTo {
+			l.mirror.Add(history.Event{Kind: history.GivenUp, Partition: trimmed, Offset: offset})
+			l.source.Add(history.Event{Kind: history.GivenUp, Partition: trimmed, Offset: offset})
+		}
+	}
 }
 
 // failOver has the mirror take over from a source whose clients go on, and returns the clients that it then has itself.
