@@ -5,6 +5,7 @@ package scenario
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ikada-io/ikada/internal/testutil/memnet"
@@ -87,34 +88,31 @@ func reachDeposedLeader(w *world.World) {
 	name := linkedPartitions[0]
 	l.write(name, 2)
 	deposed := l.source.Machine(l.source.Partition(name).Leader)
-	var inside, toDeposed, others []memnet.Route
-	for _, m := range l.source.Members() {
-		if m != deposed {
-			inside = append(inside, memnet.Route{From: deposed.Address, To: m.Address})
-		}
+	others := slices.DeleteFunc(l.source.Members(), func(m *world.Machine) bool { return m == deposed })
+	var inside []memnet.Route
+	for _, m := range others {
+		inside = append(inside, memnet.Route{From: deposed.Address, To: m.Address})
 	}
 	for _, address := range world.ClientAddresses {
 		inside = append(inside, memnet.Route{From: deposed.Address, To: address})
 	}
-	for _, route := range l.between() {
-		if route.To == deposed.Address {
-			toDeposed = append(toDeposed, route)
-		} else {
-			others = append(others, route)
-		}
-	}
 	rejoin := l.Network.Impair(cut, both(inside)...)
-	heal := l.Network.Impair(cut, both(toDeposed)...)
+	heal := l.Network.Impair(cut, both(slices.DeleteFunc(l.between(), func(r memnet.Route) bool { return r.To != deposed.Address }))...)
 	l.write(name, 3)
 	l.awaitEnd(l.mirror, name, func(end int64) bool { return end == 5 })
 	heal()
-	heal = l.Network.Impair(cut, both(others)...)
-	if l.Chance(0.5) { // A new leader of the mirror knows nothing of the source's epochs.
+	var restarts []func()
+	for _, m := range others {
+		restarts = append(restarts, m.Kill())
+	}
+	if l.Chance(0.5) { // A new leader of the mirror has not seen the source's later epoch.
 		l.mirror.Machine(l.mirror.Partition(name).Leader).Kill()()
 	}
-	time.Sleep(time.Minute)
-	heal()
+	time.Sleep(20 * time.Second)
 	rejoin()
+	for _, restart := range restarts {
+		restart()
+	}
 	l.awaitWhole()
 	l.write(name, 1)
 	l.requireCopy()

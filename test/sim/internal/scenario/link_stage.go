@@ -119,7 +119,7 @@ func (l *linked) awaitState(wanted metadata.MirrorState, names ...history.Partit
 }
 
 func (l *linked) awaitEnd(s *site, name history.Partition, wanted func(int64) bool) {
-	l.Await("the script does not get on", patience, func() string {
+	l.Await("the script does not get on", world.HealWithin, func() string {
 		replicas, err := s.Contents(name)
 		if err == nil && !wanted(replicas[0].End) {
 			return fmt.Sprintf("%s ends at %d", name, replicas[0].End)
