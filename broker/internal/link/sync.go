@@ -16,8 +16,7 @@ import (
 const (
 	// syncTimeout bounds one copy of the topics or of the offsets.
 	syncTimeout = 2 * time.Minute
-	// maxSyncPause bounds the pause after a slow copy, which is otherwise four times its length, so that a large source
-	// is not kept busy.
+	// maxSyncPause bounds the pause between slow copies.
 	maxSyncPause = time.Minute
 )
 
@@ -25,19 +24,32 @@ const (
 func (r *runner) keepSyncing() {
 	interval := config.LinkSyncInterval.Get(r.service.Settings)
 	repeat := func(into *findings, look func(context.Context) findings) {
+		pace := syncPace{interval: interval}
 		for pause := time.Duration(0); notify.Sleep(r.ctx, pause, nil); {
 			ctx, cancel := context.WithTimeout(r.ctx, syncTimeout)
 			began := time.Now()
 			found := look(ctx)
 			cancel()
-			if pause = interval; len(found.problems) == 0 {
-				pause = max(interval, min(4*time.Since(began), maxSyncPause))
-			}
+			pause = pace.after(time.Since(began), len(found.problems) > 0)
 			r.record(into, found)
 		}
 	}
 	r.routines.Go(func() { repeat(&r.groupFindings, r.syncGroups) })
 	repeat(&r.topicFindings, r.syncOnController)
+}
+
+// syncPace spaces the copies, so that a large source is not kept busy.
+type syncPace struct{ interval, lastLength time.Duration }
+
+// after returns the pause after a copy, which is four times the shorter of the last two. A single slow one has only
+// waited for a source that was starting or electing, and a long pause after it would leave the offsets stale.
+func (p *syncPace) after(length time.Duration, failed bool) time.Duration {
+	if failed {
+		length = 0
+	}
+	usual := min(length, p.lastLength)
+	p.lastLength = length
+	return max(p.interval, min(4*usual, maxSyncPause))
 }
 
 // record keeps findings, and logs the problems that are new.
