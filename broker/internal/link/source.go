@@ -76,9 +76,12 @@ func dialer(network env.Network, secured *tls.Config) func(context.Context, stri
 // explain puts the failure of a request in an operator's words.
 func (s *source) explain(err error) error {
 	var advice string
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	switch {
 	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.UnsupportedSaslMechanism), errors.Is(err, kerr.IllegalSaslState):
 		return fmt.Errorf("the source refuses the link's login (see --source-config): %w", err)
+	case notTLS || strings.Contains(err.Error(), "tls alert record"): // franz-go has no type for the second.
+		return fmt.Errorf("the source at %s has another security.protocol than the link (see --source-config): %w", strings.Join(s.seeds, ","), err)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		advice = "; if it always does, its security.protocol may differ from that of --source-config"
 	}
