@@ -38,11 +38,11 @@ func haltsForARecreatedTopic(p *pair) {
 			assert.Contains(c, mirror.Partitions[0].Problem, "created again")
 		}
 	})
-	_, err := p.try("verify")
 	for _, topic := range []string{shorter, longer} {
+		_, err := p.try("verify", "--topics", topic)
 		require.ErrorContains(p.t, err, topic+"-0")
 		assert.Equal(p.t, []string{"a", "b"}, p.read(topic, 2))
-		_, err := p.ikada.Admin.DeleteTopic(p.t.Context(), topic)
+		_, err = p.ikada.Admin.DeleteTopic(p.t.Context(), topic)
 		require.NoError(p.t, err)
 	}
 	p.requireSame(shorter)

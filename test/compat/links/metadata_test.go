@@ -100,6 +100,8 @@ func copiesACLsAndQuotas(p *pair) {
 	require.ErrorContains(p.t, err, "the source refuses the link's login")
 	_, err = p.try("create", flags[:2]...)
 	require.ErrorContains(p.t, err, "security.protocol")
+	_, err = p.try("create", "--source", p.kafka.Bootstrap(), "--source-config", writeFile(p.t, "security.protocol=SSL"))
+	require.ErrorContains(p.t, err, "security.protocol")
 
 	leftOut := strings.Join(p.create().LeftOut, "\n")
 	assert.Regexp(p.t, `"User:root".*makes nobody an administrator`, leftOut)
@@ -160,7 +162,6 @@ func reportsWhatIsLeftOut(p *pair) {
 	}
 
 	plan := p.create("--dry-run")
-	p.t.Logf("left out:\n%s", strings.Join(plan.LeftOut, "\n"))
 	for _, pattern := range want {
 		assert.Regexp(p.t, pattern, strings.Join(plan.LeftOut, "\n"))
 	}
