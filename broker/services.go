@@ -69,7 +69,7 @@ func (s *server) startServices(ctx context.Context, self *metadata.Broker) (*ser
 	})
 	v.links = link.New(link.Options{
 		Self: self, Cluster: s.node, Controller: s.node.Controller(), Replicas: replicas, Groups: v.groups, Call: s.callLinks, Env: s.env,
-		Secrets: s.secrets, Settings: s.settings, Decompression: s.decompression, Logger: s.log.Named("link"),
+		Descriptors: s.descriptors, Secrets: s.secrets, Settings: s.settings, Decompression: s.decompression, Logger: s.log.Named("link"),
 		CreateOffsetsTopic: func(ctx context.Context) error { return v.handlers.CreateInternalTopic(ctx, internaltopic.Offsets) },
 	})
 	replicas.SubscribeLeadership(v.links.OnLeadershipChange)

@@ -22,8 +22,8 @@ type Link struct {
 	Ended      bool `cbor:"10,keyasint,omitempty"`
 	SkipACLs   bool `cbor:"11,keyasint,omitempty"`
 	SkipQuotas bool `cbor:"12,keyasint,omitempty"`
-	// ACLs and Quotas are those that the link has created here. It removes them when the source does, and
-	// leaves all others alone.
+	// ACLs and Quotas are those that the link has created here, and the ACLs that it shares with another link
+	// which did. It removes them when the source does, and leaves all others alone.
 	ACLs   []LinkACL     `cbor:"13,keyasint,omitempty"`
 	Quotas []QuotaEntity `cbor:"14,keyasint,omitempty"`
 }

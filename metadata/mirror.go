@@ -50,7 +50,7 @@ const (
 // a leader learns of it in order with its epochs.
 type PartitionMirror struct {
 	State MirrorState `cbor:"1,keyasint"`
-	// Reason says why the partition has halted.
+	// Reason says why the partition has halted. It stays if the partition is failed over in that state.
 	Reason string `cbor:"2,keyasint,omitempty"`
 	// CompleteAt is a time, in Unix milliseconds, at which the log had all that the source had, or was empty.
 	// It is renewed only for a compacted topic, where it shows whether a tombstone may have been missed.
@@ -63,6 +63,9 @@ type PartitionMirror struct {
 	// are another cluster's, and say nothing about a producer here that has the same ID.
 	ProducersFrom int64      `cbor:"6,keyasint,omitempty"`
 	Truncation    Truncation `cbor:"7,keyasint,omitzero"`
+	// StableOffset is where the first of the OpenTransactions began, or else StopOffset. The source may have committed
+	// those transactions, so a reversal saves their records too.
+	StableOffset int64 `cbor:"8,keyasint,omitempty"`
 }
 
 // Truncation removes the records from Offset on that were written before LeaderEpoch. A replica that has not

@@ -111,14 +111,14 @@ func (l *Leader) AbortMirrored() error {
 	return nil
 }
 
-// MirrorEnd returns the partition's mirror state with its log end offset, and whether all of the log is committed.
-// Unless that state is one in which the leader appends records, no later leader has any beyond that end.
+// MirrorEnd returns the partition's mirror state with its log end offset, and whether every replica that may lead
+// ends there. Unless that state is one in which the leader appends records, no later leader then has any beyond that end.
 func (l *Leader) MirrorEnd() (state *metadata.PartitionMirror, end int64, committed bool) {
 	if !l.partition.lockUnlessHung() {
 		return l.Mirror(), l.LogEndOffset(), false
 	}
 	defer l.partition.mu.Unlock()
-	return l.Mirror(), l.LogEndOffset(), l.IsCurrent() && l.HighWatermark() >= l.LogEndOffset()
+	return l.Mirror(), l.LogEndOffset(), l.IsCurrent() && l.tracker.EndIsFinal()
 }
 
 // FollowLogStart starts to raise a mirror's log start offset to its source's, as far as the log is committed. It

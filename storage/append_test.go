@@ -335,3 +335,13 @@ func TestATailThatAKilledProcessCutOffDoesNotReturnToARolledSegment(t *testing.T
 	require.NoError(t, err)
 	require.Equal(t, size, after)
 }
+
+func TestALogThatIsTruncatedToNothingForgetsWhatWasCleanedBeyondItsEnd(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, plain(0))
+	f.fill(9)
+	require.NoError(t, f.RaiseCleanedOffset(5))
+	require.NoError(t, f.TruncateTo(0))
+	f.crash()
+	require.EqualValues(t, none, f.CleanedOffset())
+}

@@ -105,6 +105,8 @@ func (l *localLog) truncate(point truncationPoint) error {
 	if end <= l.offsets.LogStart() {
 		l.corruption.clear()
 		l.producers = producers.Restore(l.producers.SnapshotBelow(end))
+		// A higher value would keep a leader from noticing that the log, as it fills again, misses a tombstone.
+		l.cleaning.cleanedOffset.Store(min(l.cleaning.cleanedOffset.Load(), end-1))
 		return l.commitTruncation(0, end)
 	}
 	if point.cursor.Position > 0 {

@@ -71,6 +71,11 @@ func newEpochMetadata(old raftfsm.Backup, next newEpoch) (raftfsm.Backup, error)
 				}
 			}
 			record.Partition = &p
+		case record.Link != nil:
+			// Its mirrors may have been promoted since, and must not follow the source's deletions again.
+			link := *record.Link
+			link.Paused = !link.Ended
+			record.Link = &link
 		case record.ControllerTerm != nil && record.ControllerTerm.Start > next.committed:
 			continue
 		case record.DeletedTopic != nil, record.AdminResult != nil:

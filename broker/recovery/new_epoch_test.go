@@ -61,3 +61,14 @@ func TestIndependentRecoveriesDoNotShareLeaderEpochs(t *testing.T) {
 	}
 	require.Greater(t, math.Abs(epochs[0]-epochs[1]), 1000.0)
 }
+
+func TestARecoveryKeepsLinksAndPausesThoseThatStillCopy(t *testing.T) {
+	mirror := &metadata.PartitionMirror{State: metadata.MirrorCopying, Truncation: metadata.Truncation{LeaderEpoch: 2, Offset: 7}}
+	old := backupWith(metadata.Partition{Key: key, Mirror: mirror})
+	active, ended := metadata.Link{Name: "active", ID: 1, Credentials: []byte("sealed")}, metadata.Link{Name: "ended", ID: 2, Ended: true}
+	old.Image, _ = old.Image.Apply(91, []metadata.Record{{Link: new(active)}, {Link: new(ended)}})
+	recovered, err := newEpochMetadata(old, newEpoch{clusterEpoch: metadata.ClusterEpoch{Number: 1}, level: 3, now: time.Now()})
+	require.NoError(t, err)
+	active.Paused = true
+	require.Equal(t, []any{&active, &ended, mirror}, []any{recovered.Image.Link("active"), recovered.Image.Link("ended"), recovered.Image.Partition(key).Mirror})
+}

@@ -124,10 +124,14 @@ type MirrorPartition struct {
 	SourceEnd int64 `json:"source_end"`
 	Lag       Lag   `json:"lag"`
 	// StopOffset is where the mirroring ended, at StoppedMs, and Aborted counts the transactions that were open there.
-	StopOffset int64  `json:"stop_offset"`
-	StoppedMs  int64  `json:"stopped_ms,omitempty"`
-	Aborted    int32  `json:"aborted_transactions"`
-	Problem    string `json:"problem,omitempty"`
+	StopOffset int64 `json:"stop_offset"`
+	StoppedMs  int64 `json:"stopped_ms,omitempty"`
+	Aborted    int32 `json:"aborted_transactions"`
+	// StableOffset is where the first of those transactions began, or else StopOffset.
+	StableOffset int64 `json:"stable_offset"`
+	// WasHalted means that the partition was failed over while it was halted, and so may differ from its source anywhere.
+	WasHalted bool   `json:"was_halted,omitempty"`
+	Problem   string `json:"problem,omitempty"`
 }
 
 // LinkRequest creates, changes or reverses a link. A field that is nil keeps its value, or takes the default.

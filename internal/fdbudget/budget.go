@@ -94,6 +94,8 @@ type Account struct {
 	shares  atomic.Pointer[Shares]
 	// nodes is the size of the cluster, and at least minNodes. It changes under budget.mu.
 	nodes atomic.Int64
+	// linkConnections is guarded by budget.mu.
+	linkConnections int
 
 	closeFiles atomic.Pointer[func()]
 	// deadline is when a shortage is no longer waited out. It is nil while the broker runs.
@@ -131,7 +133,7 @@ func reserved(accounts []*Account) int {
 	total := perProcess
 	for _, a := range accounts {
 		o := a.options
-		total += perBroker + o.Listeners*perListener + o.LogDirs*perLogDir + a.Nodes()*(perNode+2*o.Fetchers)
+		total += perBroker + o.Listeners*perListener + o.LogDirs*perLogDir + a.Nodes()*(perNode+2*o.Fetchers) + a.linkConnections
 	}
 	return total
 }
@@ -171,6 +173,16 @@ func (a *Account) SetFetchers(fetchers int) {
 	defer a.budget.mu.Unlock()
 	a.options.Fetchers = fetchers
 	a.budget.divide()
+}
+
+// SetLinkConnections says how many connections the broker's links may have to other clusters.
+func (a *Account) SetLinkConnections(connections int) {
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	if a.linkConnections != connections {
+		a.linkConnections = connections
+		a.budget.divide()
+	}
 }
 
 // Close gives the broker's descriptors to the others.

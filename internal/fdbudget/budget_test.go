@@ -57,6 +57,9 @@ func TestSharesFollowTheBrokersOfAProcessAndTheNodesOfACluster(t *testing.T) {
 	third.Close()
 	require.Equal(t, alone, first.Shares())
 
+	first.SetLinkConnections(24)
+	require.Equal(t, alone.Clients-24/2, first.Shares().Clients)
+	first.SetLinkConnections(0)
 	first.SetNodes(10)
 	require.Equal(t, alone.Clients-7*18/2, first.Shares().Clients)
 	first.SetNodes(1000)

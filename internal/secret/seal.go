@@ -25,6 +25,9 @@ func sealer(secret, purpose string) (cipher.AEAD, error) {
 
 // Seal encrypts data with AES-256-GCM, under a key that is derived from the first secret and the purpose.
 func (s Secrets) Seal(purpose string, data []byte) ([]byte, error) {
+	if len(s) == 0 {
+		return nil, errors.New("the cluster has no secret to encrypt with")
+	}
 	aead, err := sealer(s[0], purpose)
 	if err != nil {
 		return nil, err

@@ -230,6 +230,8 @@ func TestEveryAPIHasItsRule(t *testing.T) {
 		for operation, needed := range map[admin.Operation]kmsg.ACLOperation{
 			admin.OpStatus: describe, admin.OpPlan: describe, admin.OpMeta: describeConfigs,
 			admin.OpExecute: alter, admin.OpDecommission: alter, admin.OpRemove: alter, admin.OpBackup: alter, admin.OpRepair: alter,
+			admin.OpLinks: describe, admin.OpCreateLink: alter, admin.OpAlterLink: alter, admin.OpDeleteLink: alter, admin.OpVerifyLink: alter,
+			admin.OpStopLink: alter, admin.OpReverseLink: alter, admin.OpFinishReversal: alter,
 		} {
 			user, request := "user of "+string(operation), &admin.Request{Operation: operation, TimeoutMillis: 5000, Body: []byte("{}")}
 			c.addUsers(user)

@@ -274,3 +274,22 @@ func TestGroupsOffsetsFollowTheSourceUntilTheyAreCommittedHere(t *testing.T) {
 	l.source.commitOffset("readers", "orders", 4)
 	l.awaitOffset("readers", "orders", 4)
 }
+
+func TestAMissedTombstoneIsFoundAlthoughTheMirrorDoesNotCompact(t *testing.T) {
+	t.Parallel()
+	l := twoClusters(t, 1, 1, "log.cleaner.backoff.ms=20")
+	l.source.createTopic("state", 1, "delete.retention.ms=10")
+	l.source.writeValues("state", "removed=1", "kept=1")
+	l.create()
+	l.awaitCopied("state")
+	l.setPaused(true)
+	paused := time.Now()
+	l.source.writeValues("state", "removed=", "new=1")
+	l.source.alterTopic("state", quickCompaction...)
+	l.compactAll("state", 2)
+	l.source.alterTopic("state", "cleanup.policy=delete")
+	time.Sleep(time.Until(paused.Add(5 * time.Second))) // A shorter absence counts as none.
+	l.setPaused(false)
+	l.awaitLog("copying a partition again")
+	l.requireSame("state")
+}

@@ -3,6 +3,7 @@ package integration_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -50,6 +51,15 @@ func TestAPromotionWaitsUntilNothingCanBeLost(t *testing.T) {
 
 	l.source.writeValues("orders", "late")
 	l.awaitLinkProblem("the source has 1 record(s) of topic orders that were written after its promotion")
+	repeated, err := l.ikada.StopLink(testContext(t), admin.StopRequest{Name: linkName})
+	require.NoError(t, err)
+	require.Contains(t, fmt.Sprint(repeated.Warnings), "written after its promotion")
+	_, err = l.source.kafka.UpdatePartitions(testContext(t), 2, "orders")
+	require.NoError(t, err)
+	writeTo(t, l.source.writer(), "orders", 1, "in a later partition")
+	l.awaitLinkProblem("the source has 2 record(s) of topic orders")
+	l.source.createTopic("later", 1)
+	l.await("the later topic is left out", func(link admin.Link) bool { return strings.Contains(fmt.Sprint(link.LeftOut), "topic later") })
 	require.NoError(t, l.ikada.DeleteLink(testContext(t), linkName))
 	require.Equal(t, []string{"first", "second", "third"}, l.committedValues("orders", 3))
 }
@@ -126,7 +136,9 @@ func (l linked) reverse() linked {
 	back := linked{l.source, l.adminClient}
 	require.NoError(l.t, back.ikada.ReverseLink(testContext(l.t), back.request()))
 	link := back.await("every log is settled", func(link admin.Link) bool {
-		return allPartitions(link, func(p admin.MirrorPartition) bool { return p.State == admin.MirrorReversing && p.Settled })
+		// A topic that only the other cluster has may be copying already.
+		return allPartitions(link, func(p admin.MirrorPartition) bool { return p.Settled }) &&
+			!allPartitions(link, func(p admin.MirrorPartition) bool { return p.State != admin.MirrorReversing })
 	})
 	require.NoError(l.t, back.ikada.FinishReversal(testContext(l.t), admin.SavedTails{Name: linkName, Topics: link.Mirrors}))
 	return back
@@ -173,4 +185,46 @@ func TestAReversalReplacesWhatTheOldSourceHadBeyondTheFailover(t *testing.T) {
 	again := back.reverse()
 	again.requireSame("orders")
 	require.Empty(t, again.verify().Differences)
+}
+
+func TestATransactionOutlastsAReversalThatIsGivenUp(t *testing.T) {
+	t.Parallel()
+	l := twoClusters(t, 1, 1)
+	l.source.createTopic("orders", 1)
+	l.create()
+	l.end(true)
+	commit := l.source.beginWriting("open", "orders", "in a transaction")
+	back := linked{l.source, l.adminClient}
+	require.NoError(t, back.ikada.ReverseLink(testContext(t), back.request()))
+	back.end(true)
+	commit(kgo.TryCommit)
+	back.writeValues("orders", "after it")
+	require.Equal(t, []string{"in a transaction"}, back.committedValues("orders", 1)[:1])
+}
+
+func TestAReversalTrustsNothingOfAPartitionThatHadHalted(t *testing.T) {
+	t.Parallel()
+	l := twoClusters(t, 1, 1)
+	l.source.createTopic("orders", 1)
+	l.source.writeValues("orders", "shared")
+	dir, backup := l.source.settings[1]["log.dirs"], t.TempDir()
+	l.source.stop(1)
+	require.NoError(t, os.CopyFS(backup, os.DirFS(dir)))
+	l.source.start(1)
+	l.source.writeValues("orders", "only at the mirror")
+	l.create()
+	l.awaitCopied("orders")
+	l.setPaused(true)
+	l.source.stop(1)
+	require.NoError(t, os.RemoveAll(dir))
+	require.NoError(t, os.CopyFS(dir, os.DirFS(backup)))
+	l.source.start(1)
+	l.source.writeValues("orders", "only at the source")
+	l.setPaused(false)
+	l.awaitLinkProblem("halted")
+	require.True(t, l.end(true).Mirrors[0].Partitions[0].WasHalted)
+
+	back := l.reverse()
+	back.await("it copies", func(link admin.Link) bool { return link.Mirrors[0].State == admin.MirrorCopying })
+	back.requireSame("orders")
 }

@@ -41,9 +41,9 @@ func sameBatch(memory *batch.MemoryLimit, a, b batch.Batch) bool {
 
 // recordDigest stands for a record in comparisons.
 type recordDigest struct {
-	offset       int64
-	key, content uint64
-	tombstone    bool
+	offset             int64
+	key, content       uint64
+	tombstone, keyless bool
 }
 
 var digestSeed = maphash.MakeSeed()
@@ -69,7 +69,7 @@ func digestRecords(memory *batch.MemoryLimit, b batch.Batch) (digests []recordDi
 			add(name)
 			add(value)
 		}
-		digests = append(digests, recordDigest{record.Offset, key, hash.Sum64(), record.Value == nil})
+		digests = append(digests, recordDigest{record.Offset, key, hash.Sum64(), record.Value == nil, record.Key == nil})
 		return true
 	})
 	return digests, err

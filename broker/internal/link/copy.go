@@ -198,11 +198,9 @@ func tombstoneLifetime(leader *replication.Leader) time.Duration {
 var errOutdated = errors.New("the source may have removed tombstones or transaction markers that the mirror has not seen")
 
 // checkTombstones refuses batches from which compaction has removed records, if the mirror has been behind for so long that
-// those may include the tombstone of a key that it holds, or the marker of a transaction.
+// those may include the tombstone of a key that it holds, or the marker of a transaction. The gaps count
+// whatever the mirror's cleanup.policy is: the source's may have changed meanwhile, or be hidden from the link.
 func (f *fetcher) checkTombstones(p *partition, data []byte) error {
-	if !p.leader.Settings().Compact {
-		return nil
-	}
 	isEmpty, lifetime := p.leader.LogEndOffset() == p.leader.LogStartOffset(), tombstoneLifetime(p.leader)
 	f.runner.mu.Lock()
 	if isEmpty || p.skipping {
@@ -211,7 +209,7 @@ func (f *fetcher) checkTombstones(p *partition, data []byte) error {
 	contactAt, completeAt := p.times()
 	f.runner.mu.Unlock()
 	p.interrupted = p.interrupted || time.Since(contactAt) > lifetime
-	tooSlow := time.Since(completeAt) > max(lifetime, minCatchUpTime)
+	tooSlow := p.leader.Settings().Compact && time.Since(completeAt) > max(lifetime, minCatchUpTime)
 	switch {
 	case !p.interrupted && !tooSlow || !lacksRecords(data, p.leader.LogEndOffset()):
 		return nil

@@ -79,7 +79,7 @@ func describe(link *metadata.Link, status gatheredStatus, withPartitions bool) a
 }
 
 func describePartition(link *metadata.Link, topic *metadata.Topic, state *metadata.Partition, reported PartitionStatus, answered bool) admin.MirrorPartition {
-	p := admin.MirrorPartition{Partition: state.Key.Partition, Leader: state.Leader, Start: -1, End: -1, SourceEnd: -1, StopOffset: -1}
+	p := admin.MirrorPartition{Partition: state.Key.Partition, Leader: state.Leader, Start: -1, End: -1, SourceEnd: -1, StopOffset: -1, StableOffset: -1}
 	if answered {
 		p.Start, p.End, p.Settled, p.SourceEnd, p.Problem = reported.Start, reported.End, reported.Settled, reported.SourceEnd, reported.Problem
 	} else if state.Leader == metadata.NoBroker && state.Mirror.ReadOnly() {
@@ -95,9 +95,10 @@ func describePartition(link *metadata.Link, topic *metadata.Topic, state *metada
 	case metadata.MirrorHalted:
 		p.State, p.Lag, p.Problem = admin.MirrorHalted, reported.Lag(), "halted, because "+m.Reason
 	case metadata.MirrorReversing:
-		p.State, p.StopOffset = admin.MirrorReversing, m.StopOffset
+		p.State, p.StopOffset, p.StableOffset = admin.MirrorReversing, m.StopOffset, m.StableOffset
 	case metadata.MirrorEnded:
 		p.StopOffset, p.StoppedMs, p.Aborted = m.StopOffset, m.CompleteAt, m.OpenTransactions
+		p.StableOffset, p.WasHalted = m.StableOffset, m.Reason != ""
 		if p.State = admin.MirrorFailedOver; topic.Mirror.End == metadata.Promoted {
 			p.State = admin.MirrorPromoted
 		}

@@ -41,7 +41,7 @@ type fetcher struct {
 
 	added       []*partition
 	hasUnwanted bool
-	// answeredAt is when the last response had been applied.
+	// answeredAt is the knownAt of the last response.
 	answeredAt time.Time
 }
 
@@ -81,6 +81,7 @@ func (f *fetcher) run() {
 		}
 		request := f.session.request(size)
 		request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(fetchWait.Milliseconds()), 1, size
+		askedAt := time.Now()
 		response, err := r.fetching.fetch(r.ctx, f.broker, request, f.session.withoutID == 0)
 		switch {
 		case err != nil:
@@ -92,7 +93,7 @@ func (f *fetcher) run() {
 			f.releaseAll(sourceError(response.ErrorCode))
 		default:
 			f.session.answered(response)
-			f.pace(f.apply(response))
+			f.pace(f.apply(response, askedAt))
 		}
 	}
 }
@@ -126,9 +127,9 @@ func (f *fetcher) takeChanges() (added []*partition, size int32, ended bool) {
 	return added, r.fetchBytes(len(r.fetchers)), false
 }
 
-// releaseOn gives a partition back to the locator, unless err is nil.
+// releaseOn gives a partition back to the locator, unless err is nil or a response that named it twice has done so.
 func (f *fetcher) releaseOn(p *partition, err error) {
-	if err == nil {
+	if err == nil || f.session.members[p.topicPartition] != p {
 		return
 	}
 	r := f.runner
@@ -151,7 +152,10 @@ func (f *fetcher) releaseAll(err error) {
 }
 
 // apply appends what a response has, and returns its size.
-func (f *fetcher) apply(response *kmsg.FetchResponse) (bytes int) {
+func (f *fetcher) apply(response *kmsg.FetchResponse, askedAt time.Time) (bytes int) {
+	if response.ThrottleMillis > 0 && len(response.Topics) == 0 {
+		return 0 // A quota has emptied it, so it does not show that the partitions are quiet.
+	}
 	var doubtful, ahead []*partition
 	f.noteSilence()
 	for i := range response.Topics {
@@ -159,7 +163,7 @@ func (f *fetcher) apply(response *kmsg.FetchResponse) (bytes int) {
 		for j := range topic.Partitions {
 			answer := &topic.Partitions[j]
 			p := f.session.member(topic, answer.Partition)
-			if p == nil {
+			if p == nil || f.runner.ctx.Err() != nil {
 				continue
 			}
 			bytes += len(answer.RecordBatches)
@@ -176,11 +180,20 @@ func (f *fetcher) apply(response *kmsg.FetchResponse) (bytes int) {
 	}
 	f.burst.Flush()
 	f.runner.mu.Lock()
-	f.answeredAt = time.Now()
+	f.answeredAt = knownAt(askedAt, time.Now())
 	f.runner.mu.Unlock()
 	f.checkBounds(doubtful)
 	f.awaitReplicas(ahead)
 	return bytes
+}
+
+// knownAt returns the time for which a response stands. If this broker has stood still since it asked, the response is
+// that old, and the next one must find the silence.
+func knownAt(askedAt, appliedAt time.Time) time.Time {
+	if appliedAt.Sub(askedAt) > minTombstoneLifetime {
+		return askedAt
+	}
+	return appliedAt
 }
 
 // noteSilence marks the partitions that may have missed a tombstone because this broker has stood still.

@@ -53,6 +53,7 @@ func (r *runner) locate(due []*partition) {
 	found := map[string]sourceTopic{}
 	if err == nil {
 		found = indexTopics(response)
+		r.service.reserveDescriptors()
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -47,13 +48,19 @@ type CopiedOffsets struct {
 	Differing []string `cbor:"3,keyasint,omitempty"`
 	Active    []string `cbor:"4,keyasint,omitempty"`
 	LeftOut   []string `cbor:"5,keyasint,omitempty"`
+	// Partial means that an offset was left out, because its partition waits to be copied again.
+	Partial bool `cbor:"6,keyasint,omitempty"`
 }
 
 func (r *runner) syncGroups(ctx context.Context) findings {
 	if r.link.Paused || r.link.Ended {
 		return findings{}
 	}
+	began := time.Now()
 	copied := r.copyOffsets(ctx, OffsetsQuery{})
+	if len(copied.Problems) == 0 && !copied.Partial {
+		r.service.Groups.OffsetsCopied(r.link.Name, began)
+	}
 	return findings{problems: copied.Problems, leftOut: copied.LeftOut}
 }
 
@@ -253,6 +260,8 @@ func (c *offsetCopy) limit(image *metadata.Image, offsets []group.MirroredOffset
 			limited = append(limited, offset)
 		} else if c.Final {
 			c.problem("%s is not being copied at the moment", name)
+		} else if state := image.Partition(offset.Key); state != nil && state.Mirror.Copying() {
+			c.result.Partial = true
 		}
 	}
 	return limited

@@ -53,8 +53,10 @@ func (s *Service) formerLink(ctx context.Context, source *source, name string) (
 		return admin.Link{}, errors.New("a link is reversed only between two Ikada clusters, and --source is not one")
 	case errors.Is(err, kerr.ResourceNotFound):
 		return admin.Link{}, fmt.Errorf("the cluster at --source has no link %.100q; -b names the old source, and --source the cluster that took over", name)
-	case err != nil || len(links) != 1:
+	case err != nil:
 		return admin.Link{}, fmt.Errorf("the cluster at --source does not describe its link: %w", err)
+	case len(links) != 1:
+		return admin.Link{}, fmt.Errorf("the cluster at --source describes %d links instead of one", len(links))
 	case links[0].SourceClusterID != s.Cluster.Image().Cluster().ID:
 		return admin.Link{}, fmt.Errorf("link %s at --source has copied from cluster %.100q, which is not this one; "+
 			"to fill a new cluster, use 'ikada link create'", name, links[0].SourceClusterID)
@@ -85,8 +87,9 @@ func reversedTopics(image *metadata.Image, former admin.Link, expression string)
 		// A partition that was added there after the failover shares nothing with one that was added here.
 		reversed.Stops = make([]decide.MirrorStop, min(max(mirror.PartitionCount, 0), here.PartitionCount))
 		for _, p := range mirror.Partitions {
-			if p.Partition >= 0 && int(p.Partition) < len(reversed.Stops) {
-				reversed.Stops[p.Partition] = decide.MirrorStop{Offset: max(p.StopOffset, 0), At: p.StoppedMs}
+			// One that was halted is not known to share anything either, so all of it is saved and copied again.
+			if p.Partition >= 0 && int(p.Partition) < len(reversed.Stops) && !p.WasHalted {
+				reversed.Stops[p.Partition] = decide.MirrorStop{Offset: max(p.StopOffset, 0), StableOffset: max(p.StableOffset, 0), At: p.StoppedMs}
 			}
 		}
 		topics = append(topics, reversed)

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
@@ -16,6 +17,7 @@ import (
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/fdbudget"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/secret"
@@ -42,6 +44,7 @@ type Options struct {
 	// CreateOffsetsTopic creates __consumer_offsets, unless it exists.
 	CreateOffsetsTopic func(context.Context) error
 	Env                env.Env
+	Descriptors        *fdbudget.Account
 	Secrets            secret.Secrets
 	Settings           *config.Settings
 	Decompression      *batch.MemoryLimit
@@ -95,6 +98,10 @@ func (s *Service) mirrorLeaders() map[topicPartition]*replication.Leader {
 	return maps.Clone(s.leaders)
 }
 
+// runnerPatience is how long a runner that is being replaced may take to stop. One whose fetcher waits for a hung disk
+// appends nothing more, and must not hold up a failover of the partitions on the other disks.
+const runnerPatience = 5 * time.Second
+
 // Run keeps a runner going for each link, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
 	var running sync.WaitGroup
@@ -104,7 +111,7 @@ func (s *Service) Run(ctx context.Context) {
 		for _, r := range s.allRunners() {
 			if !r.runs(image.Link(r.link.Name)) {
 				r.cancel()
-				<-r.stopped // Two runners must not append to the same partition.
+				notify.Sleep(ctx, runnerPatience, r.stopped)
 				s.setRunner(r.link.Name, nil)
 			}
 		}
@@ -115,6 +122,7 @@ func (s *Service) Run(ctx context.Context) {
 				running.Go(r.run)
 			}
 		}
+		s.reserveDescriptors()
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -139,6 +147,23 @@ func (s *Service) setRunner(name string, r *runner) {
 		s.runners[name] = r
 	}
 	s.runnersChanged.Raise()
+}
+
+// connectionsPerAddress is what a runner's two clients may keep open to one address: each has one for fetches, one for
+// requests with a timeout of their own, and one for the rest.
+const connectionsPerAddress = 6
+
+// reserveDescriptors has descriptors set aside for the connections to every broker that the sources have named.
+func (s *Service) reserveDescriptors() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	addresses := 0
+	for _, r := range s.runners {
+		if r.unusable == nil {
+			addresses += len(r.link.Source) + int(max(r.fetching.brokers.Load(), r.source.brokers.Load()))
+		}
+	}
+	s.Descriptors.SetLinkConnections(addresses * connectionsPerAddress)
 }
 
 func (s *Service) runner(name string) *runner {

@@ -32,7 +32,7 @@ func (s *session) restart() { s.epoch = 0 }
 // add restarts the session, since the source may still have the partition at another offset or epoch, and the
 // version of the requests may change.
 func (s *session) add(p *partition) {
-	s.members[p.topicPartition], s.names[p.sourceID] = p, p.topic
+	s.members[p.topicPartition] = p
 	if p.sourceID == (metadata.TopicID{}) {
 		s.withoutID++
 	}
@@ -57,10 +57,12 @@ func (s *session) request(partitionBytes int32) *kmsg.FetchRequest {
 	if s.epoch == 0 {
 		// The order of a map is random, so every partition gets its turn even without a session.
 		listed, s.forgotten = maps.Values(s.members), nil
+		clear(s.names)
 	}
 	name := func(p *partition) string { return p.topic }
 	for topic, partitions := range byTopic(slices.Collect(listed), name) {
 		asked := kmsg.FetchRequestTopic{Topic: topic, TopicID: partitions[0].sourceID}
+		s.names[asked.TopicID] = topic
 		for _, p := range partitions {
 			asked.Partitions = append(asked.Partitions, fetchPartition(p.partition, p.sourceEpoch, p.next, partitionBytes))
 		}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -35,6 +36,8 @@ type source struct {
 	seeds []string
 	// clusterID is empty while a new link finds out what it is.
 	clusterID string
+	// brokers counts those in the last metadata.
+	brokers atomic.Int32
 }
 
 func newSource(network env.Network, link *metadata.Link, credentials clientauth.Credentials) (*source, error) {
@@ -51,7 +54,7 @@ func newSource(network env.Network, link *metadata.Link, credentials clientauth.
 		options = append(options, kgo.SASL(login))
 	}
 	client, err := kgo.NewClient(options...)
-	return &source{client, link.Source, link.SourceClusterID}, err
+	return &source{Client: client, seeds: link.Source, clusterID: link.SourceClusterID}, err
 }
 
 func dialer(network env.Network, secured *tls.Config) func(context.Context, string, string) (net.Conn, error) {
@@ -106,6 +109,7 @@ func (s *source) metadata(ctx context.Context, topics []string) (*kmsg.MetadataR
 	case s.clusterID != "" && *response.ClusterID != s.clusterID:
 		return nil, fmt.Errorf("the cluster at %s has the ID %.100q, but the link was made for %s", strings.Join(s.seeds, ","), *response.ClusterID, s.clusterID)
 	}
+	s.brokers.Store(int32(len(response.Brokers)))
 	return response, nil
 }
 

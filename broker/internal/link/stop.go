@@ -50,6 +50,8 @@ func (s *Service) Stop(ctx context.Context, request admin.StopRequest) (stop adm
 	s.Logger.Info("ending the mirroring of topics", zap.String("link", link.Name), zap.Int("topics", len(p.mirrors)), zap.Bool("failover", request.Failover))
 	if end == metadata.Promoted {
 		p.checkAfterwards(ctx)
+	} else if !request.Failover {
+		p.checkAgain(ctx)
 	}
 	if err := p.choose(); err != nil { // A failover of the whole link also takes the topics that it has just gained.
 		return stop, err
@@ -199,58 +201,9 @@ func (p *promotion) checkAfterwards(ctx context.Context) {
 	}
 }
 
-// watchFormerSources finds the records that the sources of promoted and failed-over topics have beyond their mirrors.
-// It is no problem that such a source cannot be reached.
-func (r *runner) watchFormerSources(ctx context.Context, found *findings) {
-	image := r.image()
-	topics := slices.DeleteFunc(slices.Collect(image.TopicsOfLink(r.link.Name)), (*metadata.Topic).IsMirror)
-	if len(topics) == 0 {
-		return
+// checkAgain is for topics that have been promoted already, perhaps by an attempt whose warnings were lost.
+func (p *promotion) checkAgain(ctx context.Context) {
+	if r, err := p.service.awaitRunner(ctx, p.request.Name); err == nil && r.unusable == nil {
+		r.watchFormerSources(ctx, p.chosen, &p.findings)
 	}
-	response, err := r.source.metadata(ctx, namesOf(topics))
-	if err != nil {
-		return
-	}
-	located := indexTopics(response)
-	topics = slices.DeleteFunc(topics, func(topic *metadata.Topic) bool {
-		at := located[topic.Name]
-		return at.MetadataResponseTopic == nil || at.ErrorCode != 0 || at.TopicID != topic.Mirror.SourceID && topic.Mirror.SourceID != metadata.TopicID{}
-	})
-	ends := r.source.offsets(ctx, partitionsOf(topics), logEnd)
-	var reversed map[string]int32
-	for _, topic := range topics {
-		var records int64
-		var first string
-		for p := range image.PartitionsOf(topic.ID) {
-			name := topicPartition{topic.Name, p.Key.Partition}
-			if m := p.Mirror; m != nil && !m.ReadOnly() && ends[name].err == nil && ends[name].offset > m.StopOffset {
-				if records += ends[name].offset - m.StopOffset; first == "" {
-					first = fmt.Sprintf("%s from offset %d on", name, m.StopOffset)
-				}
-			}
-		}
-		if records > 0 && reversed == nil {
-			reversed = r.source.generations(ctx)
-		}
-		switch {
-		case records == 0 || reversed[topic.ID.String()] > topic.Mirror.Generation:
-		case topic.Mirror.End == metadata.Promoted:
-			found.problem("the source has %d record(s) of topic %s that were written after its promotion and are not here, such as in %s", records, topic.Name, first)
-		default:
-			found.leaveOut("%d record(s) of topic %s that the source has beyond the failover, such as in %s", records, topic.Name, first)
-		}
-	}
-}
-
-// generations returns the metadata.TopicMirror.Generation of the source's own mirrors, by the IDs of what they mirror.
-// Kafka has none.
-func (s *source) generations(ctx context.Context) map[string]int32 {
-	generations := map[string]int32{}
-	links, _ := admin.NewClient(s.Client).Links(ctx, admin.LinkQuery{})
-	for _, link := range links {
-		for _, mirror := range link.Mirrors {
-			generations[mirror.SourceID] = mirror.Generation
-		}
-	}
-	return generations
 }

@@ -93,7 +93,11 @@ func (r *runner) supervise(p *partition) *decide.MirrorReport {
 		return r.superviseCopying(p, state)
 	case metadata.MirrorStopping:
 		if seen, end, committed := p.leader.MirrorEnd(); seen == state && committed {
-			return p.newReport(decide.MirrorReport{Event: decide.MirrorStoppedAt, Offset: end, OpenTransactions: int32(len(p.leader.OpenTransactions()))})
+			report := decide.MirrorReport{Event: decide.MirrorStoppedAt, Offset: end, StableOffset: end}
+			for _, producer := range p.leader.OpenTransactions() {
+				report.OpenTransactions, report.StableOffset = report.OpenTransactions+1, min(report.StableOffset, producer.CurrentTxnFirstOffset)
+			}
+			return p.newReport(report)
 		}
 	case metadata.MirrorStopped:
 		if p.leader.Partition().IsOnHungDisk() || p.leader.AbortMirrored() != nil {

@@ -32,6 +32,7 @@ func (r *runner) keepSyncing() {
 			cancel()
 			pause = pace.after(time.Since(began), len(found.problems) > 0)
 			r.record(into, found)
+			r.service.reserveDescriptors()
 		}
 	}
 	r.routines.Go(func() { repeat(&r.groupFindings, r.syncGroups) })
@@ -78,7 +79,7 @@ func (r *runner) syncOnController(ctx context.Context) (found findings) {
 		synced := r.syncTopics(ctx)
 		found.problems, found.leftOut = append(found.problems, synced.problems...), synced.leftOut
 	}
-	r.watchFormerSources(ctx, &found)
+	r.watchFormerSources(ctx, nil, &found)
 	return found
 }
 
@@ -112,10 +113,8 @@ func (r *runner) survey(ctx context.Context) (*survey, decide.LinkSync, error) {
 	}
 	sync, err := s.surveyAll(ctx)
 	sync.Topics = s.outOfLine()
-	if sync.ACLs != nil {
-		if missing, removed := decide.ACLChanges(s.image, s.link.ACLs, *sync.ACLs); len(missing)+len(removed) == 0 {
-			sync.ACLs = nil
-		}
+	if sync.ACLs != nil && !decide.CompareACLs(s.image, s.link, *sync.ACLs).Differ(s.link) {
+		sync.ACLs = nil
 	}
 	if sync.Quotas != nil {
 		if changes, _ := decide.QuotaChanges(s.image, s.link.Quotas, *sync.Quotas); len(changes) == 0 {

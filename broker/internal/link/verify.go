@@ -199,8 +199,10 @@ func (r *runner) verifyTheRest(ctx context.Context, expression string) []string 
 		}
 	}
 	if sync.ACLs != nil {
-		missing, removed := decide.ACLChanges(s.image, s.link.ACLs, *sync.ACLs)
-		differences = append(differences, fmt.Sprintf("%d of the source's ACLs are missing here, and %d that it has removed are still here", len(missing), len(removed)))
+		if acls := decide.CompareACLs(s.image, s.link, *sync.ACLs); len(acls.Missing)+len(acls.Removed) > 0 {
+			differences = append(differences, fmt.Sprintf("%d of the source's ACLs are missing here, and %d that it has removed are still here",
+				len(acls.Missing), len(acls.Removed)))
+		}
 	}
 	if sync.Quotas != nil {
 		differences = append(differences, "the source has other quotas")

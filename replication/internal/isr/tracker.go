@@ -75,6 +75,13 @@ func (t *Tracker) Proposal() *metadata.ISRChange { return t.proposal }
 // MeetsMinISR reports whether the committed ISR is large enough to commit writes.
 func (t *Tracker) MeetsMinISR() bool { return len(t.partition.ISR) >= int(t.partition.MinISR) }
 
+// EndIsFinal reports whether every replica that may lead next ends exactly where the leader does. The high watermark
+// alone does not show that: a replica may still have records of an earlier epoch that it has yet to truncate.
+func (t *Tracker) EndIsFinal() bool {
+	lags := func(f follower) bool { return t.InMaximalISR(f.id) && f.end < t.end }
+	return t.MeetsMinISR() && t.highWatermark >= t.end && !slices.ContainsFunc(t.followers, lags)
+}
+
 // InMaximalISR reports whether a broker is in the committed ISR or in the proposed one. The high
 // watermark waits for both, since the leader cannot know which of them is in force.
 func (t *Tracker) InMaximalISR(broker int32) bool {

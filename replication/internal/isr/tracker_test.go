@@ -214,3 +214,22 @@ func TestEveryElectableReplicaHoldsWhatIsCommitted(t *testing.T) {
 		})
 	})
 }
+
+func TestAnEndIsFinalOnlyOnceNoElectableReplicaCanHaveMore(t *testing.T) {
+	start := func(inSync ...int32) *scene {
+		s := newScene(10, 2, inSync...)
+		s.highWatermark = 10 // An earlier epoch has committed all that this leader has.
+		return s
+	}
+	require.False(t, start(1).EndIsFinal(), "an eligible replica may have more")
+	s := start(1, 2, 3)
+	s.ack(2, 10)
+	require.False(t, s.EndIsFinal(), "broker 3 may not have truncated yet")
+	s.ack(3, 10)
+	require.True(t, s.EndIsFinal())
+	s.write(11)
+	require.False(t, s.EndIsFinal())
+	s = start(1, 2)
+	s.ack(2, 10)
+	require.True(t, s.EndIsFinal(), "a replica that is out of sync does not count")
+}

@@ -223,10 +223,10 @@ func (s *StateManager) Reaching(offset int64) map[int64]bool {
 }
 
 // ForgetBelow forgets the batches and markers below offset, and the producers that have no others. It leaves
-// alone a producer that is in a transaction.
+// alone a producer whose open transaction began below offset.
 func (s *StateManager) ForgetBelow(offset int64) {
 	s.byID.deleteFunc(func(p *Producer) bool {
-		if p.CurrentTxnFirstOffset != nil {
+		if p.CurrentTxnFirstOffset != nil && *p.CurrentTxnFirstOffset < offset {
 			return false
 		}
 		p.Batches = slices.DeleteFunc(p.Batches, func(b BatchMetadata) bool { return b.LastOffset < offset })

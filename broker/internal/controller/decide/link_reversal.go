@@ -32,6 +32,8 @@ type ReversedTopic struct {
 type MirrorStop struct {
 	Offset int64 `cbor:"1,keyasint,omitempty"`
 	At     int64 `cbor:"2,keyasint,omitempty"`
+	// StableOffset is that of metadata.PartitionMirror.
+	StableOffset int64 `cbor:"3,keyasint,omitempty"`
 }
 
 func isReversing(image *metadata.Image, topic *metadata.Topic) bool {
@@ -66,7 +68,10 @@ func ReverseLink(d *Draft, reversal Reversal) (None, error) {
 		}))
 		d.updateMirrors([]*metadata.Topic{topic}, func(p *metadata.Partition, m *metadata.PartitionMirror) {
 			stop := reversed.Stops[p.Key.Partition]
-			*m = metadata.PartitionMirror{State: metadata.MirrorReversing, StopOffset: stop.Offset, CompleteAt: stop.At, Truncation: m.Truncation}
+			*m = metadata.PartitionMirror{
+				State: metadata.MirrorReversing, StopOffset: stop.Offset, StableOffset: stop.StableOffset, CompleteAt: stop.At,
+				ProducersFrom: m.ProducersFrom, Truncation: m.Truncation,
+			}
 		})
 	}
 	return None{}, nil
@@ -130,7 +135,7 @@ func FinishReversal(d *Draft, saved SavedTails) (None, error) {
 			default:
 				m.Truncation = truncateTo(p, m.StopOffset)
 			}
-			m.State, m.StopOffset = metadata.MirrorCopying, 0
+			m.State, m.StopOffset, m.StableOffset = metadata.MirrorCopying, 0, 0
 		})
 	}
 	return None{}, err

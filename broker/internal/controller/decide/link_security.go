@@ -3,6 +3,8 @@ package decide
 import (
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -17,35 +19,93 @@ func HasACL(image *metadata.Image, acl auth.ACL) bool {
 	return found
 }
 
-// ACLChanges returns the source's ACLs that are missing here, and those of a link's own that the source has removed.
-func ACLChanges(image *metadata.Image, own []metadata.LinkACL, source []auth.ACL) (missing, removed []auth.ACL) {
-	atSource := make(map[auth.ACL]bool, len(source))
+// ACLChanges is what would bring a link's ACLs in line with its source's.
+type ACLChanges struct {
+	// Missing are the source's ACLs that this cluster lacks, and Removed those of the link's own that the source does.
+	Missing, Removed []auth.ACL
+	// Own are the link's own ACLs afterwards.
+	Own []metadata.LinkACL
+}
+
+// Differ reports whether the changes are any at all.
+func (c ACLChanges) Differ(link *metadata.Link) bool {
+	return len(c.Missing) > 0 || !slices.Equal(c.Own, link.ACLs)
+}
+
+// CompareACLs works out a link's ACLChanges. An ACL that several links have copied belongs to each of them, and goes
+// only with the last. One that names a topic which has been promoted or failed over belongs to this cluster.
+func CompareACLs(image *metadata.Image, link *metadata.Link, source []auth.ACL) (changes ACLChanges) {
+	ofOthers := map[auth.ACL]bool{}
+	for other := range image.Links() {
+		if other.Name != link.Name {
+			for _, acl := range other.ACLs {
+				ofOthers[auth.ACL(acl)] = true
+			}
+		}
+	}
+	unseen := make(map[auth.ACL]bool, len(source))
 	for _, acl := range source {
-		if !atSource[acl] && !HasACL(image, acl) {
-			missing = append(missing, acl)
-		}
-		atSource[acl] = true
+		unseen[acl] = true
 	}
-	for _, acl := range own {
-		if !atSource[auth.ACL(acl)] {
-			removed = append(removed, auth.ACL(acl))
+	keep := func(acl auth.ACL, isOwn bool) {
+		exists := HasACL(image, acl)
+		if !exists {
+			changes.Missing = append(changes.Missing, acl)
+		}
+		if isOwn || !exists || ofOthers[acl] {
+			changes.Own = append(changes.Own, metadata.LinkACL(acl))
+		}
+		delete(unseen, acl)
+	}
+	for _, own := range link.ACLs {
+		switch acl := auth.ACL(own); {
+		case namesFormerMirror(image, link, acl.Pattern):
+		case unseen[acl]:
+			keep(acl, true)
+		case !ofOthers[acl]:
+			changes.Removed = append(changes.Removed, acl)
 		}
 	}
-	return missing, removed
+	for _, acl := range source {
+		if unseen[acl] && !namesFormerMirror(image, link, acl.Pattern) {
+			keep(acl, false)
+		}
+	}
+	return changes
+}
+
+func namesFormerMirror(image *metadata.Image, link *metadata.Link, pattern metadata.ResourcePattern) bool {
+	if pattern.Type != kmsg.ACLResourceTypeTopic || pattern.Prefixed {
+		return false
+	}
+	topic := image.TopicNamed(pattern.Name)
+	return topic != nil && topic.Mirror != nil && topic.Mirror.Link == link.Name && !topic.IsMirror()
 }
 
 // syncACLs applies the ACLChanges, and returns the link's own ACLs afterwards.
-func syncACLs(d *Draft, own []metadata.LinkACL, source []auth.ACL) ([]metadata.LinkACL, error) {
-	missing, removed := ACLChanges(d.image, own, source)
-	if _, err := DeleteACLs(d, removed); err != nil {
+func syncACLs(d *Draft, link *metadata.Link, source []auth.ACL) ([]metadata.LinkACL, error) {
+	changes := CompareACLs(d.image, link, source)
+	if _, err := DeleteACLs(d, changes.Removed); err != nil {
 		return nil, err
 	}
-	own = slices.DeleteFunc(slices.Clone(own), func(acl metadata.LinkACL) bool { return !HasACL(d.image, auth.ACL(acl)) })
-	for _, acl := range missing {
-		own = append(own, metadata.LinkACL(acl))
+	_, err := CreateACLs(d, changes.Missing)
+	return changes.Own, err
+}
+
+// releaseACLs returns the records by which the other links give up the ACLs of one that is being deleted, so that those stay.
+func releaseACLs(image *metadata.Image, deleted *metadata.Link) (records []metadata.Record) {
+	released := make(map[metadata.LinkACL]bool, len(deleted.ACLs))
+	for _, acl := range deleted.ACLs {
+		released[acl] = true
 	}
-	_, err := CreateACLs(d, missing)
-	return own, err
+	for other := range image.Links() {
+		link := *other
+		link.ACLs = slices.DeleteFunc(slices.Clone(other.ACLs), func(acl metadata.LinkACL) bool { return released[acl] })
+		if other.Name != deleted.Name && len(link.ACLs) < len(other.ACLs) {
+			records = append(records, metadata.Record{Link: &link})
+		}
+	}
+	return records
 }
 
 // QuotaChanges returns what would bring a link's own quotas in line with the source's. It also returns the entities

@@ -80,7 +80,7 @@ func SyncLink(d *Draft, sync LinkSync) ([]*kafkaerr.Error, error) {
 	}
 	link := *old
 	if sync.ACLs != nil {
-		if link.ACLs, err = syncACLs(d, old.ACLs, *sync.ACLs); err != nil {
+		if link.ACLs, err = syncACLs(d, old, *sync.ACLs); err != nil {
 			return nil, err
 		}
 	}

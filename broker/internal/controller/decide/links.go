@@ -111,10 +111,11 @@ func AlterLink(d *Draft, change LinkChange) (None, error) {
 
 // DeleteLink removes a link that has no read-only partition left. Its topics, ACLs and quotas stay.
 func DeleteLink(d *Draft, name string) (None, error) {
-	if _, err := FindLink(d.image, LinkRef{Name: name}); err != nil {
+	link, err := FindLink(d.image, LinkRef{Name: name})
+	if err != nil {
 		return None{}, err
 	}
-	var records []metadata.Record
+	records := releaseACLs(d.image, link)
 	for topic := range d.image.TopicsOfLink(name) {
 		for partition := range d.image.PartitionsOf(topic.ID) {
 			if partition.Mirror.ReadOnly() {

@@ -69,6 +69,8 @@ func StopMirrors(d *Draft, request StopMirrorsRequest) (None, error) {
 	for topic := range d.image.TopicsOfLink(link.Name) {
 		switch {
 		case !topic.IsMirror():
+		case request.End == metadata.Promoted && chosen[topic.ID] && !isCopying(d.image, topic):
+			return None{}, kafkaerr.New(kerr.InvalidRequest, "topic %s has just stopped copying; see 'ikada link describe %s'", topic.Name, link.Name)
 		case chosen[topic.ID] || request.EndLink && request.End == metadata.FailedOver:
 			topics = append(topics, topic)
 			records = append(records, changeTopicMirror(topic, func(m *metadata.TopicMirror) {
@@ -86,8 +88,24 @@ func StopMirrors(d *Draft, request StopMirrorsRequest) (None, error) {
 		records = append(records, metadata.Record{Link: &ended})
 	}
 	d.write(records...)
-	d.updateMirrors(topics, func(_ *metadata.Partition, m *metadata.PartitionMirror) { m.State = metadata.MirrorStopping })
+	d.updateMirrors(topics, func(_ *metadata.Partition, m *metadata.PartitionMirror) {
+		if m.State == metadata.MirrorReversing {
+			m.State = metadata.MirrorEnded // Its producers and their open transactions are this cluster's own.
+		} else {
+			m.State = metadata.MirrorStopping
+		}
+	})
 	return None{}, nil
+}
+
+// isCopying reports whether every partition of a topic is.
+func isCopying(image *metadata.Image, topic *metadata.Topic) bool {
+	for partition := range image.PartitionsOf(topic.ID) {
+		if !partition.Mirror.Copying() {
+			return false
+		}
+	}
+	return true
 }
 
 // MirrorEvent is what a MirrorReport says.
@@ -100,7 +118,7 @@ const (
 	MirrorComplete MirrorEvent = 2
 	// MirrorOutdated has the partition emptied at the time At, and copied again.
 	MirrorOutdated MirrorEvent = 3
-	// MirrorStoppedAt gives the Offset at which a stopping partition ends, and its OpenTransactions.
+	// MirrorStoppedAt gives the Offset at which a stopping partition ends, its OpenTransactions and its StableOffset.
 	MirrorStoppedAt MirrorEvent = 4
 	// MirrorAborted says that no transaction is open, and that the log is committed up to its end, Offset.
 	MirrorAborted MirrorEvent = 5
@@ -116,6 +134,7 @@ type MirrorReport struct {
 	At               int64 `cbor:"5,keyasint,omitempty"`
 	Offset           int64 `cbor:"6,keyasint,omitempty"`
 	OpenTransactions int32 `cbor:"7,keyasint,omitempty"`
+	StableOffset     int64 `cbor:"8,keyasint,omitempty"`
 }
 
 // ReportMirrors applies the reports that come from a partition's present leader and fit its state, and ignores the others.
@@ -139,7 +158,8 @@ func (r MirrorReport) apply(p *metadata.Partition, m *metadata.PartitionMirror) 
 	case r.Event == MirrorOutdated && m.Copying():
 		m.CompleteAt, m.Truncation = r.At, truncateTo(p, 0)
 	case r.Event == MirrorStoppedAt && m.State == metadata.MirrorStopping:
-		m.State, m.StopOffset, m.OpenTransactions, m.CompleteAt = metadata.MirrorStopped, r.Offset, r.OpenTransactions, r.At
+		m.State, m.CompleteAt = metadata.MirrorStopped, r.At
+		m.StopOffset, m.StableOffset, m.OpenTransactions = r.Offset, r.StableOffset, r.OpenTransactions
 	case r.Event == MirrorAborted && m.State == metadata.MirrorStopped:
 		m.State, m.ProducersFrom = metadata.MirrorEnded, r.Offset
 	}

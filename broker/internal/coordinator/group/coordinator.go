@@ -16,6 +16,7 @@ package group
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -62,6 +63,8 @@ type Coordinator struct {
 	// topicChanges counts the metadata changes that may affect subscriptions, and topicDeletions
 	// those that may have deleted a topic.
 	topicChanges, topicDeletions atomic.Uint64
+	// offsetCopies has the times of OffsetsCopied, by link.
+	offsetCopies sync.Map
 }
 
 // New returns a coordinator that leads no partition yet.
@@ -90,6 +93,7 @@ func New(options Options) *Coordinator {
 			NewID:                  options.Rand.Text,
 		},
 	}
+	c.config.OffsetsCopiedAt = c.offsetsCopiedAt
 	c.runtime = coordinator.NewRuntime(coordinator.Options[*shard]{
 		Topic: internaltopic.Offsets, Image: options.Image, CommitTimeout: c.commitTimeout, NewMachine: c.newShard,
 		Logger: func(partition int32) *zap.Logger {

@@ -3,6 +3,7 @@ package group
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -26,6 +27,16 @@ func (c *Coordinator) CommitMirrored(ctx context.Context, group string, offsets 
 	return doWithResult(ctx, c, group, func(step *machine.Step) ([]MirroredOffset, error) {
 		return step.CommitMirrored(group, offsets, checkOnly)
 	})
+}
+
+// OffsetsCopied notes that a link has copied every offset that its source had at a time. Only such a copy lets the
+// offsets expire that the source no longer has.
+func (c *Coordinator) OffsetsCopied(link string, at time.Time) { c.offsetCopies.Store(link, at) }
+
+func (c *Coordinator) offsetsCopiedAt(link string) time.Time {
+	stored, _ := c.offsetCopies.Load(link)
+	at, _ := stored.(time.Time)
+	return at
 }
 
 // OffsetDelete deletes the offsets of topics that no member subscribes to (KIP-496).

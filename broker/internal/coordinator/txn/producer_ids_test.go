@@ -77,3 +77,18 @@ func TestTheBlockIsUsedUpWhileTheControllerIsUnavailable(t *testing.T) {
 		})
 	}
 }
+
+func TestABlockBelowTheFloorIsReplaced(t *testing.T) {
+	ids, controller := newProducerIDs(t)
+	ids.lowest = func() int64 { return 1000 }
+	next := func() int64 {
+		id, err := ids.Next(t.Context())
+		require.NoError(t, err)
+		return id
+	}
+	controller.absent = true
+	require.EqualValues(t, 0, next(), "without a controller, producers can still start")
+	controller.absent = false
+	controller.blocks <- 2000
+	require.Equal(t, []int64{2000, 2001}, []int64{next(), next()})
+}

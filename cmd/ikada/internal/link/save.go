@@ -31,6 +31,7 @@ type tail struct {
 }
 
 // saveTails writes a topic's tails to a new file in dir, and syncs it. It leaves out markers and aborted records.
+// A tail includes the transactions that were open where it begins, since the other cluster has aborted them.
 func saveTails(ctx context.Context, c *client.Client, topic admin.MirrorTopic, dir string, progress io.Writer) (tails []tail, err error) {
 	var file *renameio.PendingFile
 	var buffered *bufio.Writer
@@ -42,7 +43,7 @@ func saveTails(ctx context.Context, c *client.Client, topic admin.MirrorTopic, d
 	path := filepath.Join(dir, fmt.Sprintf("%s.%s.jsonl", name, time.Now().UTC().Format("20060102T150405.000")))
 	for _, p := range topic.Partitions {
 		t := tail{Partition: client.Partition{Topic: topic.Topic, Index: p.Partition}, Offset: min(p.StopOffset, p.End), End: p.End}
-		if from := max(p.StopOffset, p.Start); from < p.End {
+		if from := max(p.StableOffset, p.Start); from < p.End {
 			if file == nil {
 				if file, err = createPending(path); err != nil {
 					return nil, err
@@ -51,7 +52,7 @@ func saveTails(ctx context.Context, c *client.Client, topic admin.MirrorTopic, d
 				buffered = bufio.NewWriter(file)
 			}
 			fmt.Fprintf(progress, "saving the offsets from %d up to %d of %s\n", from, p.End, t.Partition)
-			if t.Records, err = writeTail(ctx, c, t.Partition, from, p.End, buffered); err != nil {
+			if t.Records, err = writeTail(ctx, c, t.Partition, from, p.StopOffset, p.End, buffered); err != nil {
 				return nil, err
 			}
 			t.File = path
@@ -78,8 +79,8 @@ func createPending(path string) (*renameio.PendingFile, error) {
 }
 
 // writeTail reads the tail twice, first for its markers. A reader of committed records would stop at a transaction that is
-// still open, and lose whatever follows it.
-func writeTail(ctx context.Context, c *client.Client, p client.Partition, from, to int64, w io.Writer) (count int64, err error) {
+// still open, and lose whatever follows it. Below stop, it takes only the transactions that had not ended there.
+func writeTail(ctx context.Context, c *client.Client, p client.Partition, from, stop, to int64, w io.Writer) (count int64, err error) {
 	type marker struct {
 		offset  int64
 		aborted bool
@@ -101,7 +102,9 @@ func writeTail(ctx context.Context, c *client.Client, p client.Partition, from, 
 		if r.Attrs.IsControl() && len(later) > 0 && later[0].offset <= r.Offset {
 			markers[r.ProducerID] = later[1:]
 		}
-		if r.Attrs.IsControl() || r.Attrs.IsTransactional() && len(later) > 0 && later[0].aborted {
+		decided := r.Attrs.IsTransactional() && len(later) > 0
+		shared := r.Offset < stop && (!r.Attrs.IsTransactional() || decided && later[0].offset < stop)
+		if r.Attrs.IsControl() || decided && later[0].aborted || shared {
 			return nil
 		}
 		count++

@@ -33,6 +33,8 @@ type Config struct {
 
 	// NewID returns a short string that is unique across all brokers, for use in member IDs.
 	NewID func() string
+	// OffsetsCopiedAt returns when a link began its last complete copy of the offsets, or the zero time.
+	OffsetsCopiedAt func(link string) time.Time
 }
 
 // Inputs is everything outside the Machine that a step depends on.

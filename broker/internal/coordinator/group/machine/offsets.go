@@ -238,7 +238,7 @@ func (s *Step) cleanUpOffsets() {
 		offset := g.offsets[at]
 		// A tombstone would also delete the pending offsets, which may belong to a new topic of the same
 		// name.
-		if len(g.pendingOffsets[at]) == 0 && (s.Image.Topic(offset.Topic) == nil || !subscribed(at.topic) && s.expired(offset)) {
+		if len(g.pendingOffsets[at]) == 0 && (s.Image.Topic(offset.Topic) == nil || !subscribed(at.topic) && s.expired(offset) && !s.linkKeeps(offset, at.index)) {
 			s.writeOffset(at, nil)
 		}
 	}

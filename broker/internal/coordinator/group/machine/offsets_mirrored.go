@@ -63,3 +63,22 @@ func (s *Step) findOrCreateForLink(group string) error {
 	}
 	return err
 }
+
+// linkKeeps reports whether a copied offset outlasts its retention. That counts only up to the link's last complete
+// copy, which would have renewed the offset if the source still had it, so a source that is down for days takes no
+// offsets with it. When the partition begins to take writes, the retention starts again.
+func (s *Step) linkKeeps(offset record.Offset, index int32) bool {
+	partition := s.Image.Partition(metadata.TopicIDPartition{Topic: offset.Topic, Partition: index})
+	if !offset.Mirrored || partition == nil || partition.Mirror == nil {
+		return false
+	}
+	retention := s.config.OffsetsRetention.Milliseconds()
+	switch state := partition.Mirror; {
+	case state.Copying():
+		return s.config.OffsetsCopiedAt(s.Image.Topic(offset.Topic).Mirror.Link).UnixMilli()-offset.CommittedAt < retention
+	case state.ReadOnly():
+		return true
+	default:
+		return s.Now.UnixMilli()-state.CompleteAt < retention
+	}
+}
