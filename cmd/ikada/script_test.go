@@ -43,7 +43,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"broker": startBroker, "member": startMember, "await": await, "address": setAddress, "unquoted": writeUnquoted,
 			"join": joinBroker, "stop-broker": stopBroker, "transact": transact, "certificates": writeCertificates,
-			"delete-records": deleteRecords, "share-member": shareMember, "streams-member": streamsMember,
+			"delete-records": deleteRecords, "share-member": shareMember, "streams-member": streamsMember, "produce-batch": produceBatch,
 		},
 	})
 }
@@ -141,6 +141,21 @@ func transact(ts *testscript.TestScript, _ bool, args []string) {
 	if args[0] != "open" {
 		ts.Check(producer.EndTransaction(ctx, args[0] == "commit"))
 	}
+}
+
+// produceBatch is `produce-batch TOPIC VALUE...`, which writes the values in one batch.
+func produceBatch(ts *testscript.TestScript, _ bool, args []string) {
+	producer, err := kgo.NewClient(kgo.SeedBrokers(ts.Getenv(config.BootstrapServerVariable)), kgo.ManualFlushing())
+	ts.Check(err)
+	defer producer.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var results kgo.FirstErrPromise
+	for _, value := range args[1:] {
+		producer.Produce(ctx, &kgo.Record{Topic: args[0], Value: []byte(value)}, results.Promise())
+	}
+	ts.Check(producer.Flush(ctx))
+	ts.Check(results.Err())
 }
 
 // deleteRecords is `delete-records TOPIC OFFSET`, which raises the log start of partition 0.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -145,4 +146,15 @@ func TestASourcesPasswordIsNeverShownAndOutlastsARotation(t *testing.T) {
 		}
 		return err
 	}))
+}
+
+func TestALinkSaysSoIfItsSourceGainsACLsThatAreOffHere(t *testing.T) {
+	t.Parallel()
+	l := linked{newCluster(t, 1, quickSync).adminClient(), newCluster(t, 1, "authorizer.class.name=standard", "allow.everyone.if.no.acl.found=true").adminClient()}
+	l.create()
+	_, err := l.source.kafka.CreateACLs(testContext(t), kadm.NewACLs().Topics("orders").ResourcePatternType(kadm.ACLPatternLiteral).Operations(kadm.OpRead).Allow("User:alice"))
+	require.NoError(t, err)
+	l.await("the exposure is listed", func(link admin.Link) bool {
+		return strings.Contains(fmt.Sprint(link.LeftOut), "any client can read the mirrors")
+	})
 }

@@ -39,7 +39,7 @@ func (s *Service) Create(ctx context.Context, request admin.LinkRequest) (plan a
 	if link.Topics != "" && len(plan.Topics) == 0 {
 		plan.LeftOut = append(plan.LeftOut, errNoMatch(link.Topics, "that can be mirrored at present").Error())
 	}
-	if enabled, _, _ := s.Settings.Authorization(); !enabled && (plan.ACLs > 0 || surveyed.aclsHidden) {
+	if s.exposes(surveyed, plan.ACLs > 0) {
 		const exposure = "the source protects its topics with ACLs, which are off here, so any client of this cluster could read the mirrors; " +
 			"set authorizer.class.name=standard on every broker, or accept that with --skip-acls"
 		if plan.LeftOut = append(plan.LeftOut, exposure); !request.DryRun {
@@ -58,6 +58,12 @@ func (s *Service) Create(ctx context.Context, request admin.LinkRequest) (plan a
 		plan.LeftOut = shorten(append(plan.LeftOut, r.syncTopics(ctx).problems...))
 	}
 	return plan, nil
+}
+
+// exposes reports whether a source has ACLs, which this cluster does not enforce.
+func (s *Service) exposes(surveyed *survey, foundACLs bool) bool {
+	enabled, _, _ := s.Settings.Authorization()
+	return !enabled && (foundACLs || surveyed.aclsHidden)
 }
 
 func (s *Service) newLink(request admin.LinkRequest) *metadata.Link {

@@ -138,9 +138,14 @@ func (c *offsetCopy) run(ctx context.Context) error {
 		ctx = kadm.RequireStable(ctx)
 	}
 	for names := range slices.Chunk(slices.Sorted(maps.Keys(groups)), groupsPerRequest) {
+		if c.Final { // The states come first, since a member commits just before it leaves.
+			c.completeStates(ctx, names, groups)
+		}
 		offsets := c.fetch(ctx, names)
-		if c.Final {
-			c.findActive(ctx, slices.Sorted(maps.Keys(offsets)), groups)
+		for _, name := range names {
+			if c.Final && offsets[name] != nil && groups[name] != "Empty" && groups[name] != "Dead" {
+				c.result.Active = append(c.result.Active, name)
+			}
 		}
 		c.commit(ctx, offsets)
 	}
@@ -197,16 +202,12 @@ func (c *offsetCopy) fetch(ctx context.Context, groups []string) map[string][]gr
 	return offsets
 }
 
-func (c *offsetCopy) findActive(ctx context.Context, names []string, states map[string]string) {
+// completeStates asks for the states that the source has not listed.
+func (c *offsetCopy) completeStates(ctx context.Context, names []string, states map[string]string) {
 	if unknown := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return states[name] != "" }); len(unknown) > 0 {
 		described, _ := kadm.NewClient(c.source.Client).DescribeGroups(ctx, unknown...) // One that is missing counts as active.
 		for name, g := range described {
 			states[name] = g.State
-		}
-	}
-	for _, name := range names {
-		if states[name] != "Empty" && states[name] != "Dead" {
-			c.result.Active = append(c.result.Active, name)
 		}
 	}
 }

@@ -113,6 +113,9 @@ func (r *runner) survey(ctx context.Context) (*survey, decide.LinkSync, error) {
 	}
 	sync, err := s.surveyAll(ctx)
 	sync.Topics = s.outOfLine()
+	if r.service.exposes(s, sync.ACLs != nil && len(*sync.ACLs) > 0) { // Either cluster has changed since the link was created.
+		s.leaveOut("the protection of the source's ACLs: they are off here, so any client can read the mirrors; set authorizer.class.name=standard on every broker")
+	}
 	if sync.ACLs != nil && !decide.CompareACLs(s.image, s.link, *sync.ACLs).Differ(s.link) {
 		sync.ACLs = nil
 	}

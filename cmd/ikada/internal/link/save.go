@@ -2,6 +2,7 @@ package link
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -18,6 +20,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/records"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/vfs"
 )
 
@@ -43,7 +46,12 @@ func saveTails(ctx context.Context, c *client.Client, topic admin.MirrorTopic, d
 	path := filepath.Join(dir, fmt.Sprintf("%s.%s.jsonl", name, time.Now().UTC().Format("20060102T150405.000")))
 	for _, p := range topic.Partitions {
 		t := tail{Partition: client.Partition{Topic: topic.Topic, Index: p.Partition}, Offset: min(p.StopOffset, p.End), End: p.End}
-		if from := max(p.StableOffset, p.Start); from < p.End {
+		if p.Start < t.Offset && t.Offset < p.End {
+			if t.Offset, err = cutAt(ctx, c, t.Partition, t.Offset); err != nil {
+				return nil, err
+			}
+		}
+		if from := max(min(p.StableOffset, t.Offset), p.Start); from < p.End {
 			if file == nil {
 				if file, err = createPending(path); err != nil {
 					return nil, err
@@ -52,7 +60,7 @@ func saveTails(ctx context.Context, c *client.Client, topic admin.MirrorTopic, d
 				buffered = bufio.NewWriter(file)
 			}
 			fmt.Fprintf(progress, "saving the offsets from %d up to %d of %s\n", from, p.End, t.Partition)
-			if t.Records, err = writeTail(ctx, c, t.Partition, from, p.StopOffset, p.End, buffered); err != nil {
+			if t.Records, err = writeTail(ctx, c, t.Partition, from, t.Offset, p.End, buffered); err != nil {
 				return nil, err
 			}
 			t.File = path
@@ -121,25 +129,17 @@ func readRange(ctx context.Context, c *client.Client, p client.Partition, from, 
 		return err
 	}
 	for from < to {
-		request, asked := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
-		asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes, request.MaxBytes = p.Index, from, 4<<20, 4<<20
-		request.Topics = []kmsg.FetchRequestTopic{{Topic: p.Topic, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
-		request.MinBytes, request.MaxWaitMillis = 1, c.BrokerWaitMillis()
-		answer, err := c.Broker(int(layout[p].Leader)).RetriableRequest(ctx, admin.FetchByName{FetchRequest: request})
+		answer, err := fetch(ctx, c, layout[p].Leader, p, from)
 		if err != nil {
 			return err
 		}
-		response := answer.(*kmsg.FetchResponse)
-		if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
-			continue // A quota has held the response back.
-		}
 		options := kgo.ProcessFetchPartitionOpts{KeepControlRecords: true, Offset: from, Topic: p.Topic, Partition: p.Index}
-		fetched, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+		fetched, next := kgo.ProcessFetchPartition(options, answer, kgo.DefaultDecompressor(), nil)
 		if fetched.Err != nil {
 			return fetched.Err
 		}
-		if next <= from && response.ThrottleMillis == 0 {
-			return errors.New("its leader does not give the records")
+		if next <= from {
+			return errNoRecords
 		}
 		for _, record := range fetched.Records {
 			if err := visit(record); err != nil {
@@ -149,4 +149,47 @@ func readRange(ctx context.Context, c *client.Client, p client.Partition, from, 
 		from = next
 	}
 	return nil
+}
+
+var errNoRecords = errors.New("its leader does not give the records")
+
+// fetch returns at least one batch, from the one that holds offset on.
+func fetch(ctx context.Context, c *client.Client, leader int32, p client.Partition, offset int64) (*kmsg.FetchResponseTopicPartition, error) {
+	for {
+		request, asked := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
+		asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes, request.MaxBytes = p.Index, offset, 4<<20, 4<<20
+		request.Topics = []kmsg.FetchRequestTopic{{Topic: p.Topic, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
+		request.MinBytes, request.MaxWaitMillis = 1, c.BrokerWaitMillis()
+		answer, err := c.Broker(int(leader)).RetriableRequest(ctx, admin.FetchByName{FetchRequest: request})
+		if err != nil {
+			return nil, err
+		}
+		response := answer.(*kmsg.FetchResponse)
+		if len(response.Topics) == 1 && len(response.Topics[0].Partitions) == 1 {
+			if found := &response.Topics[0].Partitions[0]; found.ErrorCode != 0 || len(found.RecordBatches) > 0 {
+				return found, kerr.ErrorForCode(found.ErrorCode)
+			}
+		}
+		if response.ThrottleMillis == 0 { // Otherwise a quota has held the records back.
+			return nil, cmp.Or(kerr.ErrorForCode(response.ErrorCode), errNoRecords)
+		}
+	}
+}
+
+// cutAt returns where a truncation to offset ends the log. That is lower if offset lies inside a batch, as it may if the
+// old source has lost records and written others in their place.
+func cutAt(ctx context.Context, c *client.Client, p client.Partition, offset int64) (int64, error) {
+	layout, err := c.Layout(ctx)
+	if err != nil {
+		return 0, err
+	}
+	answer, err := fetch(ctx, c, layout[p].Leader, p, offset)
+	if err != nil {
+		return 0, err
+	}
+	first, err := batch.Header(answer.RecordBatches)
+	if err != nil {
+		return 0, err
+	}
+	return min(offset, first.BaseOffset()), nil
 }
