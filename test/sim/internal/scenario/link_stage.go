@@ -91,11 +91,7 @@ func (l *linked) awaitWhole() {
 
 func (l *linked) forbidHalts() {
 	for range time.Tick(200 * time.Millisecond) {
-		for _, name := range linkedPartitions {
-			if state := l.mirror.stateOf(name); state.State == metadata.MirrorHalted && !l.mayHalt {
-				l.Fail("a mirror halts, though its source has lost nothing", "%s: %s", name, state.Reason)
-			}
-		}
+		l.Require(l.mayHalt || l.Logged("halting a mirror") == 0, "a mirror halts, though its source has lost nothing", "a broker has logged why")
 	}
 }
 
