@@ -137,6 +137,9 @@ func (f *fetcher) releaseOn(p *partition, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.unassign(p, err)
+	if !p.wantsFetching() {
+		return // The log may have changed under its next leader or in a failover, which says nothing about the source.
+	}
 	if reason, mustHalt := errors.AsType[divergence](err); mustHalt {
 		r.halt(p, reason)
 	} else if errors.Is(err, errOutdated) {
