@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/sim/internal/world"
 )
@@ -86,6 +87,11 @@ func (l *linked) requireSameRecords() {
 		}
 		ours, err := l.mirror.Contents(name)
 		for _, replica := range ours {
+			// After a promotion, a transaction from before the reversal may time out, and leave its marker.
+			if state := l.mirror.stateOf(name); state.State == metadata.MirrorEnded &&
+				!slices.ContainsFunc(replica.Records, func(r world.Stored) bool { return r.Offset >= state.StopOffset && !r.Marker }) {
+				replica.End = min(replica.End, state.StopOffset)
+			}
 			if err := compareContents(theirs[0], replica, name.Topic == compactedTopic); err != nil {
 				return fmt.Errorf("%s on broker %d: %w", name, replica.Broker, err)
 			}
