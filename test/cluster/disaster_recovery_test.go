@@ -67,9 +67,20 @@ func TestTheDisasterRecoveryGuideRunsAsWritten(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, string(records), `"value":"stranded"`)
 	shell("ikada produce orders --input json -b standby1:9092 < " + saved[0])
+	promote, reverse := blocks[0], blocks[1]
 	next("link promote")
 	shell("echo back | ikada produce orders -b main1:9092; echo new | ikada produce added -b main1:9092")
 	next("link reverse dr -b standby1")
+	awaitSame(standby)
+
+	// The second disaster leaves nothing of the main cluster.
+	require.NoError(t, main.Kill())
+	shell("ikada link failover dr -b standby1:9092")
+	require.NoError(t, main.Broker(1).Wipe())
+	require.NoError(t, main.Start(t.Context()))
+	next("link delete")
+	shell(promote)
+	shell(reverse)
 	awaitSame(standby)
 	require.Empty(t, blocks)
 	for _, address := range []string{"main1:9092", "standby1:9092"} {
