@@ -3,8 +3,11 @@
 package links_test
 
 import (
+	"strings"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/test/compat/internal/testbed"
@@ -71,5 +74,17 @@ func outlastsAKill(p *pair) {
 	p.commit("outage", topic, 2)
 	assert.Len(p.t, p.requireSame(topic), 2)
 	p.awaitOffset("outage", topic, 2)
+	p.verify()
+}
+
+// The topic has more than the quota allows in its whole window. Before Kafka 2.6, a fetch of it all never succeeds.
+func copiesUnderAQuota(p *pair) {
+	topic, producer := p.topic("orders", 1, uncompacted), p.producer(p.kafka.Bed, kgo.ProducerBatchCompression(kgo.NoCompression()))
+	for range 25 {
+		p.send(producer, topic, 0, strings.Repeat("x", 50_000))
+	}
+	p.kafka.limitFetches(p.t, "ikada-link-"+p.name, 1_000_000)
+	p.create()
+	p.requireSame(topic)
 	p.verify()
 }

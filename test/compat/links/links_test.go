@@ -30,6 +30,7 @@ func TestLinksFromKafka(t *testing.T) {
 			run("security", copiesACLsAndQuotas)
 			run("report", reportsWhatIsLeftOut)
 			run("recreated", haltsForARecreatedTopic)
+			run("throttled", copiesUnderAQuota)
 			run("outage", outlastsAKill)
 		})
 	}

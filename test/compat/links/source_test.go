@@ -46,7 +46,7 @@ func startSource(t *testing.T, version string) *source {
 		System: harness.Kafka, Version: version, Brokers: 1, Settings: map[string]string{
 			"log.retention.hours": "-1", "log.retention.bytes": "123456789012", "log.cleanup.policy": "compact",
 			"log.cleaner.backoff.ms": "100", "log.cleaner.dedupe.buffer.size": "2097152", "log.initial.task.delay.ms": "0",
-			"auto.create.topics.enable": "false", "group.initial.rebalance.delay.ms": "0",
+			"auto.create.topics.enable": "false", "quota.window.num": "2", "group.initial.rebalance.delay.ms": "0",
 			"offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1", "super.users": "User:ANONYMOUS",
 		},
 	})}}
@@ -122,4 +122,18 @@ func describeACLs(t *testing.T, c require.TestingT, bed *testbed.Bed, filter *ka
 
 func literalACLs() *kadm.ACLBuilder {
 	return kadm.NewACLs().ResourcePatternType(kadm.ACLPatternLiteral)
+}
+
+// limitFetches sets a client ID's quota in bytes per second.
+func (s *source) limitFetches(t *testing.T, client string, rate int) {
+	if s.isOldest() {
+		require.NoError(t, s.Tool(t.Context(), "kafka.admin.ConfigCommand", "--zookeeper", s.Broker(1).Settings["zookeeper.connect"],
+			"--alter", "--entity-type", "clients", "--entity-name", client, "--add-config", fmt.Sprint("consumer_byte_rate=", rate)))
+		return
+	}
+	altered, err := s.Admin.AlterClientQuotas(t.Context(), []kadm.AlterClientQuotaEntry{{
+		Entity: kadm.ClientQuotaEntity{{Type: "client-id", Name: &client}}, Ops: []kadm.AlterClientQuotaOp{{Key: "consumer_byte_rate", Value: float64(rate)}},
+	}})
+	require.NoError(t, err)
+	require.NoError(t, altered[0].Err)
 }

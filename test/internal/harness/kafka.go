@@ -71,6 +71,15 @@ func KafkaTool(ctx context.Context, class string, args ...string) (*exec.Cmd, er
 	return javaCommand(ctx, classpath, class, args...), nil
 }
 
+// Tool runs a tool class from the brokers' own release of Kafka to its end.
+func (c *Cluster) Tool(ctx context.Context, class string, args ...string) error {
+	kafka, ok := c.driver.(kafkaDriver)
+	if !ok {
+		return fmt.Errorf("%s has no Java tools", c.System)
+	}
+	return runToEnd(javaCommand(ctx, kafka.classpath, class, args...))
+}
+
 func javaCommand(ctx context.Context, classpath, class string, args ...string) *exec.Cmd {
 	return Command(ctx, "java", slices.Concat(quickJVM, []string{"-cp", classpath, class}, args)...)
 }
