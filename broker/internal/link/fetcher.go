@@ -156,7 +156,7 @@ func (f *fetcher) releaseAll(err error) {
 
 // apply appends what a response has, and returns its size.
 func (f *fetcher) apply(response *kmsg.FetchResponse, askedAt time.Time) (bytes int) {
-	if response.ThrottleMillis > 0 && len(response.Topics) == 0 {
+	if droppedByQuota(response) {
 		return 0 // A quota has emptied it, so it does not show that the partitions are quiet.
 	}
 	var doubtful, ahead []*partition

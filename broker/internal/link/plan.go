@@ -125,6 +125,11 @@ func (s *survey) readFirstBatches(
 		s.problem("%v", err)
 		return nil
 	}
+	if droppedByQuota(response) {
+		for _, p := range partitions {
+			problems.add(p, "its first records were not checked, because the link has reached its quota at the source")
+		}
+	}
 	for _, topic := range response.Topics {
 		for _, answer := range topic.Partitions {
 			p := topicPartition{topic.Topic, answer.Partition}

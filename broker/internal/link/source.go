@@ -34,6 +34,7 @@ const (
 type source struct {
 	*kgo.Client
 	seeds []string
+	quota quotaFit
 	// clusterID is empty while a new link finds out what it is.
 	clusterID string
 	// brokers counts those in the last metadata.
@@ -169,6 +170,7 @@ func byTopic[T any](items []T, topic func(T) string) map[string][]T {
 
 // fetch sends a request to one of the source's brokers, without a retry.
 func (s *source) fetch(ctx context.Context, broker int32, request *kmsg.FetchRequest, byID bool) (*kmsg.FetchResponse, error) {
+	request.MaxBytes = s.quota.size(request.MaxBytes)
 	var versioned kmsg.Request = request
 	if !byID {
 		versioned = admin.FetchByName{FetchRequest: request}
@@ -177,7 +179,9 @@ func (s *source) fetch(ctx context.Context, broker int32, request *kmsg.FetchReq
 	if err != nil {
 		return nil, s.explain(err)
 	}
-	return response.(*kmsg.FetchResponse), nil
+	fetched := response.(*kmsg.FetchResponse)
+	s.quota.note(request.MaxBytes, fetched)
+	return fetched, nil
 }
 
 func fetchPartition(partition, leaderEpoch int32, offset int64, maxBytes int32) kmsg.FetchRequestTopicPartition {
