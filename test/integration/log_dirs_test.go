@@ -301,7 +301,7 @@ func TestAnOldLogDoesNotLeadWhileTheDirectoryOfItsSuccessorIsMissing(t *testing.
 	d.createOnSecond("orders", 1)
 	require.NoError(t, d.reassign("orders", 1, 2))
 	d.awaitPartition("orders", 1, 1, 2)
-	d.awaitHealthy()
+	d.awaitNoReassignments() // The replicas are listed, and the cluster is healthy, while broker 2 still copies.
 	third := twoDisks{second: d.first + ".third", adminClient: d.adminClient}
 	d.stop(1)
 	mountSecond := d.unmount()

@@ -1,7 +1,9 @@
 package integration_test
 
 import (
+	"cmp"
 	"encoding/binary"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"net"
@@ -149,7 +151,9 @@ func (c *rawConn) produce(request *kmsg.ProduceRequest) kmsg.ProduceResponseTopi
 func (c *rawConn) mustProduce(topic string, partition int32, records []byte) int64 {
 	c.t.Helper()
 	result := c.produce(produceRequest(topic, partition, records))
-	requireCode(c.t, nil, result.ErrorCode)
+	if result.ErrorCode != 0 {
+		requireCode(c.t, nil, result.ErrorCode, fmt.Sprintf("the broker says %q, and now knows the topic as %+v", *cmp.Or(result.ErrorMessage, new("")), c.topic(topic)))
+	}
 	return result.BaseOffset
 }
 

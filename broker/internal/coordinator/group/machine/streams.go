@@ -87,6 +87,11 @@ func (g *streamsGroup) anyMember(test func(*member) bool) bool {
 	return false
 }
 
+// streamsRules has no type parameter, so that the linter sees which methods it needs.
+type streamsRules interface{ modernRules[assignment.Task] }
+
+var _ streamsRules = (*streamsGroup)(nil)
+
 func (*streamsGroup) typeName() string { return "streams" }
 
 func (g *streamsGroup) listing() kmsg.ListGroupsResponseGroup {
