@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -59,13 +60,12 @@ func (r *runner) locate(due []*partition) {
 	defer r.mu.Unlock()
 	for _, p := range due {
 		at, problem := found[p.topic].locate(p.partition, p.sourceID)
-		if reason, mustHalt := errors.AsType[divergence](problem); mustHalt {
+		switch reason, mustHalt := errors.AsType[divergence](problem); {
+		case mustHalt:
 			r.halt(p, reason)
-		} else if err != nil {
-			r.unassign(p, err)
-		} else if problem != nil {
-			r.unassign(p, problem)
-		} else {
+		case problem != nil:
+			r.unassign(p, cmp.Or(err, problem))
+		default:
 			r.assign(p, at.Leader, at.LeaderEpoch)
 		}
 	}

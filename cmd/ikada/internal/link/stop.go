@@ -104,7 +104,7 @@ func (s *stopper) stop(c *client.Client) (stop admin.Stop, err error) {
 			lowestLag, progressAt = stop.Lag.Records, time.Now()
 		}
 		if time.Since(progressAt) >= s.wait {
-			return "", true, errors.Join(errors.New("nothing has been promoted, because:"), output.FirstErrors(asErrors(stop.Obstacles)),
+			return "", true, errors.Join(errors.New("nothing has been promoted, for these reasons"), output.FirstErrors(asErrors(stop.Obstacles)),
 				fmt.Errorf("if the source is gone, 'ikada link failover %s' goes on without it", s.request.Name))
 		}
 		return fmt.Sprintf("waiting, %d record(s) behind: %s", stop.Lag.Records, strings.Join(stop.Obstacles[:min(3, len(stop.Obstacles))], "; ")), false, nil
@@ -142,7 +142,7 @@ func (s *stopper) awaitWritable(c *client.Client, stop admin.Stop, before admin.
 		failures = append(failures, fmt.Errorf("%d partition(s) take writes only once they have a leader and enough replicas in sync; see 'ikada cluster health'", stopping))
 	}
 	if !s.request.Failover && len(before.LeftOut) > 0 {
-		output.Report(s.cmd.ErrOrStderr(), errors.Join(errors.New("the link has left out:"), output.FirstErrors(asErrors(before.LeftOut))))
+		output.Report(s.cmd.ErrOrStderr(), errors.Join(errors.New("the link has left these out"), output.FirstErrors(asErrors(before.LeftOut))))
 	}
 	return errors.Join(s.printer.Print(partitions, table), output.FirstErrors(failures))
 }
