@@ -195,8 +195,18 @@ func TestEveryAPIHasItsRule(t *testing.T) {
 		check := func(key kmsg.Key, version int16) {
 			user := fmt.Sprint(key.Name(), version)
 			c.addUsers(user)
-			conn, request := c.dial(1).as(user), testrequest.New(key, version, hidden)
+			names := hidden
+			if key == kmsg.AlterShareGroupOffsets || key == kmsg.DeleteShareGroupOffsets { // They answer for a topic only in an empty share group.
+				names.Group = "queue of " + user
+				c.mustRequest(&kmsg.AlterShareGroupOffsetsRequest{GroupID: names.Group, Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{
+					{Topic: hiddenTopic, Partitions: []kmsg.AlterShareGroupOffsetsRequestTopicPartition{{}}},
+				}})
+			}
+			conn, request := c.dial(1).as(user), testrequest.New(key, version, names)
 			for _, r := range permissionsFor(key, version) {
+				if r.name == hiddenGroup {
+					r.name = names.Group
+				}
 				assert.Contains(t, testrequest.ErrorCodes(call[kmsg.Response](conn, request)), denials[r.kind], "%s without %v", user, r)
 				c.allow(user, r)
 			}
