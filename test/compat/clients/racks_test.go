@@ -49,13 +49,18 @@ func (r *rackConsumer) bytesServed(t *testing.T, b *harness.Broker) float64 {
 	return served
 }
 
-// pass writes a few records, and waits until the consumer has had each record once.
-func (r *rackConsumer) pass(t *testing.T) {
+// write writes a few records.
+func (r *rackConsumer) write(t *testing.T) {
 	for range 5 {
 		record, err := r.producer.ProduceSync(t.Context(), kgo.StringRecord(*numbered(len(r.sent)).Value)).First()
 		require.NoError(t, err)
 		r.sent = append(r.sent, drivers.FromFranz(record))
 	}
+}
+
+// pass writes a few records, and waits until the consumer has had each record once.
+func (r *rackConsumer) pass(t *testing.T) {
+	r.write(t)
 	r.expect(t, r.sent)
 }
 
@@ -109,15 +114,21 @@ func TestConsumersReadInTheirRackAndOutliveThatBroker(t *testing.T) {
 			r := &rackConsumer{c.consume(t, job), bed, job.Topic, bed.Client(t, kgo.DefaultProduceTopic(job.Topic)), nil, near}
 			require.Less(t, r.shareAcrossRacks(t), 0.01)
 
+			// Debian's kcat has a librdkafka before 2.1.0, which waits up to five minutes for its follower to return.
+			passWithoutFollower := r.pass
+			if library.name == "kcat" {
+				passWithoutFollower = r.write
+			}
+
 			// The follower stands still with the consumer's fetch, and falls out of the ISR.
 			require.NoError(t, near.Pause())
-			r.pass(t)
+			passWithoutFollower(t)
 			require.NoError(t, near.Resume())
 			inSync()
 			r.awaitReturnToRack(t)
 
 			require.NoError(t, near.Kill())
-			r.pass(t)
+			passWithoutFollower(t)
 			require.NoError(t, near.Start(t.Context()))
 			inSync()
 			r.awaitReturnToRack(t)
