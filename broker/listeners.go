@@ -65,18 +65,19 @@ func (s *server) serveClients(handlers *api.Service) error {
 
 // maxConnections is max.connections, or the clients' share of the file descriptors if that is less.
 func (s *server) maxConnections() int {
-	return min(int(config.MaxConnections.Get(s.liveSettings())), s.descriptors.Shares().Clients)
+	return min(int(config.MaxConnections.Get(s.connectionLimits())), s.descriptors.Shares().Clients)
 }
 
-// maxConnectionsFrom is max.connections.per.ip, or the override for this address.
 func (s *server) maxConnectionsFrom(address netip.Addr) int {
-	settings := s.liveSettings()
-	for _, override := range config.MaxConnectionsOverrides.Get(settings) {
-		if override.Address == address {
-			return int(override.Limit)
-		}
+	return int(s.connectionLimits().MaxConnectionsFrom(address))
+}
+
+// connectionLimits returns the settings from which the limits on connections are read.
+func (s *server) connectionLimits() *config.Settings {
+	if config.DynamicConnectionLimits.Get(s.settings) {
+		return s.liveSettings()
 	}
-	return int(config.MaxConnectionsPerIP.Get(settings))
+	return s.settings
 }
 
 // liveSettings returns the settings with the overrides from the metadata. The broker must have joined.

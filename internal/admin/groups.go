@@ -36,6 +36,8 @@ type Group struct {
 	Members []Member
 	// Inputs has the topics that a Streams group's topology reads, whether or not the group has members.
 	Inputs []string
+	// MissingSources has the source topics among them that do not exist, in order.
+	MissingSources []string
 	// Err is kerr.GroupIDNotFound for a group that does not exist.
 	Err error
 }
@@ -80,7 +82,7 @@ func (c *Client) describeClassic(ctx context.Context, names []string, groups map
 			continue
 		}
 		for _, g := range shard.Resp.(*kmsg.DescribeGroupsResponse).Groups {
-			group := Group{ClassicGroup, g.ProtocolType, g.State, g.Protocol, shard.Meta.NodeID, nil, nil, kerr.ErrorForCode(g.ErrorCode)}
+			group := Group{ClassicGroup, g.ProtocolType, g.State, g.Protocol, shard.Meta.NodeID, nil, nil, nil, kerr.ErrorForCode(g.ErrorCode)}
 			if group.Err == nil && g.State == "Dead" { // Older versions of the request have no error for a missing group.
 				group.Err = kerr.GroupIDNotFound
 			}
@@ -118,7 +120,7 @@ func (c *Client) describeConsumer(ctx context.Context, names []string, groups ma
 			continue
 		}
 		for _, g := range shard.Resp.(*kmsg.ConsumerGroupDescribeResponse).Groups {
-			group := Group{ConsumerGroup, consumerProtocol, g.State, g.AssignorName, shard.Meta.NodeID, nil, nil, kerr.ErrorForCode(g.ErrorCode)}
+			group := Group{ConsumerGroup, consumerProtocol, g.State, g.AssignorName, shard.Meta.NodeID, nil, nil, nil, kerr.ErrorForCode(g.ErrorCode)}
 			for _, m := range g.Members {
 				member := Member{m.MemberID, m.ClientID, strings.TrimPrefix(m.ClientHost, "/"), m.InstanceID, m.SubscribedTopics, nil}
 				for _, topic := range m.Assignment.TopicPartitions {

@@ -81,7 +81,7 @@ func (c coordinator) describeShare(ctx context.Context, names []string, groups m
 		return err
 	}
 	for _, g := range response.Groups {
-		group := Group{ShareGroup, ShareGroup, g.GroupState, g.Assignor, c.id, nil, nil, errorOfType(g.ErrorCode)}
+		group := Group{ShareGroup, ShareGroup, g.GroupState, g.Assignor, c.id, nil, nil, nil, errorOfType(g.ErrorCode)}
 		for _, m := range g.Members {
 			member := Member{ID: m.MemberID, ClientID: m.ClientID, Host: strings.TrimPrefix(m.ClientHost, "/"), Subscription: m.SubscribedTopicNames}
 			for _, topic := range m.Assignment.TopicPartitions {
@@ -108,6 +108,7 @@ func (c coordinator) describeStreams(ctx context.Context, names []string, groups
 	for _, g := range response.Groups {
 		inputsOf, allInputs := inputTopics(g.Topology)
 		group := Group{Type: StreamsGroup, ProtocolType: StreamsGroup, State: g.State, Coordinator: c.id, Inputs: allInputs, Err: errorOfType(g.ErrorCode)}
+		group.MissingSources = missingSources(g.Topology, counts)
 		if g.AssignorName != nil {
 			group.Assignor = *g.AssignorName
 		}
@@ -153,6 +154,22 @@ func (c coordinator) inputPartitionCounts(ctx context.Context, groups []kmsg.Str
 		}
 	}
 	return counts, nil
+}
+
+// missingSources returns the source topics of a topology that have no partitions, in order.
+func missingSources(topology *kmsg.StreamsGroupDescribeResponseGroupTopology, counts map[string]int) (missing []string) {
+	if topology == nil {
+		return nil
+	}
+	for _, subtopology := range topology.Subtopologies {
+		for _, topic := range subtopology.SourceTopics {
+			if counts[topic] == 0 {
+				missing = append(missing, topic)
+			}
+		}
+	}
+	slices.Sort(missing)
+	return slices.Compact(missing)
 }
 
 // inputTopics returns the source and repartition topics of a topology, by subtopology and all together.

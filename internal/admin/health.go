@@ -111,5 +111,5 @@ func (s Status) LocalProblems() []Problem {
 			problems = append(problems, b.diskProblems()...)
 		}
 	}
-	return slices.Concat(problems, s.corruptionProblems(), s.LinkProblems)
+	return append(problems, slices.Concat(s.corruptionProblems(), s.LinkProblems, s.ShareProblems)...)
 }

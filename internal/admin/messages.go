@@ -17,6 +17,8 @@ type Status struct {
 	Links []LinkSummary `json:"links,omitempty"`
 	// LinkProblems are those of the links' work on the broker that answers.
 	LinkProblems []Problem `json:"linkProblems,omitempty"`
+	// ShareProblems are those of the share partitions that the broker that answers leads.
+	ShareProblems []Problem `json:"shareProblems,omitempty"`
 	// Controller is a broker ID, or -1 while there is none.
 	Controller int32 `json:"controller"`
 	// Brokers are in order of ID, fenced ones included. A decommissioned or removed one is absent.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -65,6 +66,16 @@ func CheckReachable(clusterDefaults, broker map[string]string) error {
 			MaxConnectionsPerIP.key(), MaxConnectionsOverrides.key())
 	}
 	return nil
+}
+
+// MaxConnectionsFrom is max.connections.per.ip, or the override for this address.
+func (s *Settings) MaxConnectionsFrom(address netip.Addr) int32 {
+	for _, override := range MaxConnectionsOverrides.Get(s) {
+		if override.Address == address {
+			return override.Limit
+		}
+	}
+	return MaxConnectionsPerIP.Get(s)
 }
 
 // admitsClients reports whether any address may connect.

@@ -1,8 +1,11 @@
 package config
 
 import (
+	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -43,7 +46,7 @@ type ShareGroup struct {
 // StreamsGroup is the configuration of a Streams group (KIP-1071).
 type StreamsGroup struct {
 	Membership
-	StandbyReplicas, WarmupReplicas           int32
+	StandbyReplicas                           int32
 	InitialRebalanceDelay, TaskOffsetInterval time.Duration
 	AcceptableRecoveryLag                     int64
 	RackAwareTags                             []string
@@ -103,6 +106,9 @@ func (s *Settings) CheckGroup(overrides map[string]string) (map[string]string, e
 			return nil, kafkaerr.New(kerr.InvalidConfig, "the value of group setting %s has %d bytes, and the limit is %d", key, size, maxGroupValueBytes)
 		}
 		value, normal, err := row.readOverride("group", key, overrides[key])
+		if err != nil && (row.least != nil || row.most != nil) {
+			return nil, kafkaerr.New(kerr.InvalidConfig, "invalid group setting %s=%s: it must be %s", key, quote(overrides[key]), s.boundsOf(row))
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -121,6 +127,19 @@ func (s *Settings) CheckGroup(overrides map[string]string) (map[string]string, e
 		}
 	}
 	return normalised, nil
+}
+
+// boundsOf describes the values that this broker's bounds leave to a group. Every setting without a lower bound starts at 0.
+func (s *Settings) boundsOf(row *setting) string {
+	cite := func(bound *setting) string { return fmt.Sprintf("%s (%s)", s.describe(bound).Value, bound.key()) }
+	least, most := "0", strconv.Itoa(math.MaxInt32)
+	if row.least != nil {
+		least = cite(row.least)
+	}
+	if row.most != nil {
+		most = cite(row.most)
+	}
+	return "a whole number from " + least + " to " + most
 }
 
 func groupKeyAdvice(key string) string {

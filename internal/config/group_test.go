@@ -40,7 +40,7 @@ func TestEveryGroupOverrideReachesItsField(t *testing.T) {
 	assert.Equal(t, &Group{
 		Membership{45001 * ms, 5001 * ms, ms},
 		ShareGroup{Membership{45002 * ms, 5002 * ms, 2 * ms}, 15 * time.Second, 10, 100, OffsetReset{ResetByDuration, time.Hour}, true, false, "dlq.a", true},
-		StreamsGroup{Membership{45003 * ms, 5003 * ms, 3 * ms}, 1, 6, 4 * ms, 15 * time.Second, 5, []string{"zone"}},
+		StreamsGroup{Membership{45003 * ms, 5003 * ms, 3 * ms}, 1, 4 * ms, 15 * time.Second, 5, []string{"zone"}},
 	}, s.Group(overrides))
 	assert.Equal(t, defaults, *s.Group(nil))
 	assert.Zero(t, testing.AllocsPerRun(10, func() { s.Group(nil) }))
@@ -60,7 +60,9 @@ func TestRefusedGroupOverrides(t *testing.T) {
 	for want, overrides := range map[string]string{
 		`the nearest known one is share.isolation.level`:                             "share.isolation.levle=1",
 		`a group overrides it with share.session.timeout.ms`:                         "group.share.session.timeout.ms=50000",
-		`it must be a whole number from 2 to 25`:                                     "share.delivery.count.limit=1",
+		`from 15000 (group.share.min.record.lock.duration.ms) to 60000 (group.share`: "share.record.lock.duration.ms=45s",
+		`from 0 to 2 (group.streams.max.standby.replicas)`:                           "streams.num.standby.replicas=-1",
+		`from 2 (group.share.min.delivery.count.limit) to 10 (group.share.max`:       "share.delivery.count.limit=1",
 		`with group.share.max.delivery.count.limit=10`:                               "share.delivery.count.limit=11",
 		`with group.consumer.min.session.timeout.ms=45000`:                           "consumer.session.timeout.ms=44999",
 		`share.heartbeat.interval.ms=5000 must be below share.session.timeout.ms=50`: "share.session.timeout.ms=5000",

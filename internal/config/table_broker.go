@@ -123,6 +123,8 @@ var (
 		"The maximum number of client connections from one address. Lowering it closes none that are open.").changesLive()
 	MaxConnectionsOverrides = define(sectionRequests, "max.connections.per.ip.overrides", describedAs(kmsg.ConfigTypeString, listOf(addressLimit)), "",
 		"Limits that replace max.connections.per.ip for particular addresses. If that is 0, they must admit some address, and a broker whose file has the 0 ignores a dynamic list that admits none.").changesLive().describedEmpty()
+	DynamicConnectionLimits = define(sectionRequests, "cluster.dynamic.connection.limits.enable", boolean, "true",
+		"Whether this broker obeys dynamic values of max.connections, max.connections.per.ip and its overrides. Start it with false to undo a limit that keeps you out.")
 	LinkSyncInterval = define(sectionCluster, "cluster.link.sync.interval.ms", millis(50), "5000",
 		"How often a link copies new topics, settings, ACLs, quotas and the groups' offsets. Records are copied as they arrive.")
 	MaxProducers = define(sectionRequests, "cluster.max.producers.per.partition", integer(1), "250000",

@@ -12,6 +12,12 @@ const DeadLetterTopicKey = "errors.deadletterqueue.topic.name"
 // DeadLetterCopyKey is the group setting that has the keys and values of records copied to that topic.
 const DeadLetterCopyKey = "errors.deadletterqueue.copy.record.enable"
 
+// These are the brokers' settings for the names of dead-letter topics, and for creating them.
+const (
+	DeadLetterPrefixKey     = "errors.deadletterqueue.topic.name.prefix"
+	DeadLetterAutoCreateKey = "errors.deadletterqueue.auto.create.topics.enable"
+)
+
 // groupOnly adds a setting that groups override, and whose default no broker can change.
 func groupOnly[T any](groupName string, k kind[T], fallback string, assign func(*Group, T), doc string) Key[T] {
 	return register(groupRow(groupName, nil, fallback, assign, doc), k)
@@ -24,10 +30,11 @@ func perGroup[T any](groupName string, k kind[T], fallback string, assign func(*
 }
 
 func groupRow[T any](groupName string, names []name, fallback string, assign func(*Group, T), doc string) *setting {
-	return &setting{
-		section: sectionGroup, groupName: groupName, names: names, fallback: fallback, doc: doc,
-		assignGroup: func(g *Group, value any) { assign(g, value.(T)) },
+	row := &setting{section: sectionGroup, groupName: groupName, names: names, fallback: fallback, doc: doc}
+	if assign != nil {
+		row.assignGroup = func(g *Group, value any) { assign(g, value.(T)) }
 	}
+	return row
 }
 
 // groupHint adds a Kafka group setting that tunes Kafka's internals and changes nothing a client can see.
@@ -127,9 +134,9 @@ var (
 		"The maximum number of members of a share group.")
 	MaxShareSessions = define(sectionGroups, "group.share.max.share.sessions", integer(1), "2000",
 		"The maximum number of share sessions on this broker. A share consumer has one on each broker that it reads from.")
-	DeadLetterTopicPrefix = define(sectionGroups, "errors.deadletterqueue.topic.name.prefix", anyText, "dlq.",
+	DeadLetterTopicPrefix = define(sectionGroups, DeadLetterPrefixKey, anyText, "dlq.",
 		"What the name of a dead-letter topic must start with. If it is empty, any name will do.").changesLive()
-	DeadLetterAutoCreate = define(sectionGroups, "errors.deadletterqueue.auto.create.topics.enable", boolean, "false",
+	DeadLetterAutoCreate = define(sectionGroups, DeadLetterAutoCreateKey, boolean, "false",
 		"Whether a dead-letter topic that does not exist is created.").changesLive()
 )
 
@@ -147,8 +154,7 @@ var (
 	_ = perGroup("streams.acceptable.recovery.lag", long(0), "10000",
 		func(g *Group, v int64) { g.Streams.AcceptableRecoveryLag = v },
 		"The lag in records up to which a member counts a warm-up task as caught up. It is only passed on to the members.")
-	_ = perGroup("streams.num.warmup.replicas", integer(0), "2",
-		func(g *Group, v int32) { g.Streams.WarmupReplicas = v },
+	_ = perGroup("streams.num.warmup.replicas", integer(0), "2", nil,
 		"The most warm-up tasks that a group may have. It has no effect: like Kafka 4.4, Ikada assigns none.").
 		atMost("group.streams.max.warmup.replicas", "20")
 	_ = perGroup("streams.rack.aware.assignment.tags", listOf(anyText), "",

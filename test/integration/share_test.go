@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/testutil/testrequest"
 )
@@ -327,6 +328,7 @@ func TestRejectedAndExhaustedRecordsWaitForTheirDeadLetterTopic(t *testing.T) {
 func TestDeadLettersGoOnlyToTopicsThatAreMeantForThem(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)
+	o := c.adminClient()
 	c.createTopic("dlq.plain", 1)
 	c.createTopic("payments", 1, "errors.deadletterqueue.group.enable=true")
 	for topic, reason := range map[string]string{"dlq.plain": "does not have errors.deadletterqueue.group.enable", "payments": "does not start with"} {
@@ -335,8 +337,10 @@ func TestDeadLettersGoOnlyToTopicsThatAreMeantForThem(t *testing.T) {
 		a.requireFetch(1, "0-0#1")
 		a.ack(0, 0, ackReject)
 		c.awaitLog(reason)
+		o.awaitStatus("health has the reason", func(s admin.Status) bool { return strings.Contains(fmt.Sprint(s.Problems()), reason) })
 		q.configure("errors.deadletterqueue.topic.name=").awaitProgress("start 1 lag 0")
 		require.Zero(t, a.listOffset(7, topic, -1).Offset)
+		o.awaitStatus("the cluster is healthy again", func(s admin.Status) bool { return len(s.Problems()) == 0 })
 	}
 }
 

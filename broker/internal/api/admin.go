@@ -16,6 +16,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/repair"
+	"github.com/ikada-io/ikada/broker/internal/share"
 	"github.com/ikada-io/ikada/broker/internal/status"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
@@ -37,6 +38,7 @@ type adminHandler struct {
 	metrics    *metrics.Registry
 	repairs    *repair.Service
 	links      *link.Service
+	shares     *share.Manager
 }
 
 // operation returns the function that runs an operation, or nil if this broker has none of that name.
@@ -122,6 +124,7 @@ func (h *adminHandler) clusterStatus(ctx context.Context, c *caller, _ struct{})
 	sizes := h.controller.ReplicaSizes(ctx)
 	result := h.view().Status(sizes, c.listener)
 	result.Unready, result.LinkProblems = h.unready(), h.links.Problems()
+	result.ShareProblems = h.shares.Problems()
 	for _, replica := range repair.CorruptReplicas(h.image(), result.AnsweredBy, h.logs) {
 		result.AddCorrupt(replica)
 	}

@@ -62,6 +62,9 @@ func (h *configHandler) alterResources(ctx context.Context, c *caller, resources
 			if errs[i] == nil && alteration.Resource.Kind == metadata.GroupResource {
 				errs[i] = h.authorizeDeadLetters(c, &alteration)
 			}
+			if errs[i] == nil && alteration.Resource.Kind == metadata.BrokerResource {
+				errs[i] = h.checkCallerStaysAdmitted(c, alteration)
+			}
 			if errs[i] == nil {
 				alterations, indexes = append(alterations, alteration), append(indexes, i)
 			}

@@ -97,7 +97,7 @@ func New(o Options) *Service {
 			security: &securityHandler{image: o.Image, controller: o.Controller},
 			admin: &adminHandler{
 				image: o.Image, changed: o.Changed, view: o.View, unready: o.Unready, controller: o.Controller, logs: o.Logs, metrics: o.Metrics,
-				repairs: o.Repairs, links: o.Links,
+				repairs: o.Repairs, links: o.Links, shares: o.Shares,
 			},
 		}),
 		autoTopics: autoTopics,

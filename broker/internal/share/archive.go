@@ -51,7 +51,11 @@ func (g *shareGroup) runArchiver() {
 		}
 		var failure error
 		for _, p := range partitions {
-			failure = cmp.Or(g.archive(ctx, p), failure)
+			err := g.archive(ctx, p)
+			failure = cmp.Or(err, failure)
+			g.mu.Lock()
+			p.archiveFailure = err
+			g.mu.Unlock()
 		}
 		if giveUp = ctx.Err() != nil || failure != nil && g.users.Load() == 0; giveUp || failure == nil {
 			backoff.Reset()

@@ -66,6 +66,8 @@ type sharePartition struct {
 	// that has succeeded. The first write is the claim.
 	lastBegun, lastStored int64
 	isDirty               bool
+	// archiveFailure says why the last attempt to write dead letters has failed. It is nil if it has not.
+	archiveFailure error
 	// dropped says why the partition is no longer in use. It is nil until then.
 	dropped error
 }
