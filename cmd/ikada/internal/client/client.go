@@ -135,7 +135,7 @@ func (c *Client) explain(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("the cluster did not answer within %s: %w", c.Timeout, err)
 	}
-	return errors.Join(err, c.Unreachable())
+	return errors.Join(ExplainClosed(err), c.Unreachable())
 }
 
 // UntilSignal returns a context for work that may outlast the timeout. The first signal cancels it,

@@ -133,6 +133,7 @@ func (c *Client) explainSeed(seed string, err error) error {
 	if !c.logsIn {
 		causes = append(causes, "it needs --user")
 	}
+	causes, err = append(causes, limitCause), rewordClosed(err, "it closes the connection at once")
 	return unreachableError{fmt.Errorf("the bootstrap server %s does not answer as a Kafka broker (%w); %s", seed, err, strings.Join(causes, ", or "))}
 }
 

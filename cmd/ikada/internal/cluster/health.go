@@ -42,6 +42,7 @@ has a seed in another cluster, or is the seed of one. No log is known to be corr
 partition has a leader, and all of its replicas are in sync. Every advertised address
 answers from this machine within two seconds: on the listener that the command uses, the
 expected broker must answer a request, and the other listeners must accept a connection.
+No share group with consumers is failing to write to its dead-letter topic.
 
 JSON: {healthy, problems}, where each problem is {what, advice}.`,
 		Example: `  ikada cluster health

@@ -21,6 +21,8 @@ type description struct {
 	Members    []member   `json:"members"`
 	TotalLag   *int64     `json:"total_lag"`
 	Partitions []progress `json:"partitions"`
+	// MissingSources keep a Streams group in the state NotReady.
+	MissingSources []string `json:"missing_source_topics,omitempty"`
 }
 
 type member struct {
@@ -54,13 +56,15 @@ stored offsets count.
 A share group's committed offset is its start offset, the first that it has not finished.
 Its lag leaves out the finished records after that, and its partitions have no one member.
 A Streams group's list covers the source and repartition topics of its topology, and each
-member reads the partitions of its active tasks.
+member reads the partitions of its active tasks. Source topics that do not exist are listed
+too, since the group is NotReady until they do.
 
 JSON: {` + summaryFields + `, assignor, members, total_lag,
 partitions}. members is an array of {member_id, instance_id, client_id, host,
 assignment}; assignment maps topics to partitions. partitions is an array of {topic,
 partition, committed_offset, end_offset, lag, member_id, host}, with null for what is
-absent or unknown. total_lag is null if the lag of any partition is.`,
+absent or unknown. total_lag is null if the lag of any partition is. A Streams group that
+lacks source topics also has missing_source_topics, an array of their names.`,
 		Example: `  ikada group describe billing
   ikada group describe billing -o json | jq .total_lag`,
 		Args:              cobra.ExactArgs(1),
@@ -86,7 +90,7 @@ absent or unknown. total_lag is null if the lag of any partition is.`,
 }
 
 func describe(g group, lag admin.GroupLag) description {
-	d := description{summary{g.Name, g.Type, g.ProtocolType, g.State, g.Coordinator}, g.Assignor, []member{}, output.Known(lag.Total()), []progress{}}
+	d := description{summary{g.Name, g.Type, g.ProtocolType, g.State, g.Coordinator}, g.Assignor, []member{}, output.Known(lag.Total()), []progress{}, g.MissingSources}
 	for _, m := range g.Members {
 		assignment := map[string][]int32{}
 		for topic, partitions := range m.Owns {
@@ -125,5 +129,9 @@ func (d description) tables() []*output.Table {
 		}
 		members.Add(m.MemberID, m.InstanceID, m.ClientID, m.Host, count)
 	}
-	return []*output.Table{head, partitions, members}
+	missing := output.NewTable("MISSING SOURCE TOPIC")
+	for _, topic := range d.MissingSources {
+		missing.Add(topic)
+	}
+	return []*output.Table{head, missing, partitions, members}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/settings"
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
@@ -155,7 +156,7 @@ func (s *seek) committed(ctx context.Context, c *client.Client) (map[string]map[
 	g, err := lookUp(ctx, c, s.Name)
 	switch {
 	case errors.Is(err, errNoGroup) && len(s.topics) > 0:
-		return nil, nil
+		return nil, s.checkTypeOfNewGroup(ctx, c)
 	case errors.Is(err, errNoGroup):
 		return nil, c.Missing(ctx, client.Groups, s.Name)
 	}
@@ -163,7 +164,8 @@ func (s *seek) committed(ctx context.Context, c *client.Client) (map[string]map[
 		return nil, err
 	}
 	if s.share && g.Type != admin.ShareGroup {
-		return nil, fmt.Errorf("group %q is a %s group, and cannot become a share group; leave out --share", s.Name, g.Type)
+		return nil, fmt.Errorf("group %q is a %s group, and cannot become a share group; leave out --share, "+
+			"or first delete it and its offsets with 'ikada group delete'", s.Name, g.Type)
 	}
 	s.share = g.Type == admin.ShareGroup
 	offsets := c.Ikada.Offsets(ctx, map[string]admin.Group{s.Name: g.Group})[s.Name]
@@ -171,6 +173,19 @@ func (s *seek) committed(ctx context.Context, c *client.Client) (map[string]map[
 		return nil, fmt.Errorf("cannot get the offsets of group %q: %w", s.Name, err)
 	}
 	return offsets.Topics, nil
+}
+
+// checkTypeOfNewGroup refuses to create a classic group under a name that is set up for a share group, whose
+// consumers could then not join.
+func (s *seek) checkTypeOfNewGroup(ctx context.Context, c *client.Client) error {
+	if s.share {
+		return nil
+	}
+	if keys := settings.ShareOverrides(ctx, c, s.Name); len(keys) > 0 {
+		return fmt.Errorf("group %q does not exist yet, and has the settings of a share group; add --share, "+
+			"or for a classic group first unset %s with 'ikada group config'", s.Name, strings.Join(keys, ","))
+	}
+	return nil
 }
 
 func (s *seek) send(ctx context.Context, c *client.Client, offsets kadm.Offsets) error {

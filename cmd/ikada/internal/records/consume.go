@@ -14,6 +14,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/arguments"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
 )
 
 type consumeFlags struct {
@@ -117,6 +118,9 @@ func (f *consumeFlags) reader(ctx context.Context, cmd *cobra.Command, c *client
 		if err != nil {
 			return nil, explainStall(ctx, c, topic, f.group, err)
 		}
+		if len(committed) == 0 && isShareGroup(ctx, c, f.group) {
+			return nil, fmt.Errorf("group %q is a share group, which this command cannot join; leave out --group to read the topic without taking its records", f.group)
+		}
 		if len(committed[name]) > 0 && (cmd.Flags().Changed("from") || cmd.Flags().Changed("last")) {
 			output.Report(cmd.ErrOrStderr(), fmt.Errorf("group %q carries on from its committed offsets; 'ikada group seek' moves them", f.group))
 		}
@@ -128,6 +132,11 @@ func (f *consumeFlags) reader(ctx context.Context, cmd *cobra.Command, c *client
 		cluster: c, topic: topic, group: f.group, follow: f.follow, committed: f.committed, remaining: f.count, cursors: newCursors(spans),
 		printer: newRecordPrinter(cmd.OutOrStdout(), json, separator(f.keySeparator)), warnings: cmd.ErrOrStderr(), corrupt: newCorruptPartitions(),
 	}, nil
+}
+
+func isShareGroup(ctx context.Context, c *client.Client, name string) bool {
+	g := c.Ikada.Groups(ctx, name)[name]
+	return g.Err == nil && g.Type == admin.ShareGroup
 }
 
 // heldBack warns about the partitions that end early because of an open transaction, so that a partial

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -21,6 +22,8 @@ type resource struct {
 	// describe may give several lists, of which a later one prevails.
 	describe func(context.Context) (kadm.ResourceConfigs, error)
 	alter    func(context.Context, []kadm.AlterConfig) (kadm.AlterConfigsResponses, error)
+	// warnings, unless it is nil, says why the settings in force may not do what their author expects.
+	warnings func(context.Context, map[string]kadm.Config) error
 }
 
 func (o resource) read(ctx context.Context) (map[string]kadm.Config, error) {
@@ -70,22 +73,6 @@ func Topic(cluster *client.Flags) *cobra.Command {
 	})
 }
 
-// Group is `ikada group config`.
-func Group(cluster *client.Flags) *cobra.Command {
-	return complete(&cobra.Command{
-		Use:   "config GROUP [KEY[=VALUE]]...",
-		Short: "Show or change a group's settings",
-		Long: `Show or change the settings of a consumer, share or Streams group. The group need not
-exist yet, and keeps its overrides when it is deleted. A classic group ignores them.`,
-		Example: `  ikada group config jobs --all
-  ikada group config jobs share.auto.offset.reset=earliest share.delivery.count.limit=3
-  ikada group config billing --unset consumer.session.timeout.ms`,
-		ValidArgsFunction: cluster.Complete(client.Groups),
-	}, cluster, 1, func(_ context.Context, c *client.Client, args []string) (resource, error) {
-		return resourceOfType(c, kmsg.ConfigResourceTypeGroupConfig, args[0], kmsg.ConfigSourceGroupConfig, fmt.Sprintf("group %q", args[0])), nil
-	})
-}
-
 // resourceOfType is a resource for which kadm has no calls. Messages name it by its title.
 func resourceOfType(c *client.Client, kind kmsg.ConfigResourceType, name string, source kmsg.ConfigSource, title string) resource {
 	return resource{
@@ -128,9 +115,9 @@ func Loggers(cluster *client.Flags) *cobra.Command {
 	return complete(&cobra.Command{
 		Use:   "loggers ID [LOGGER[=LEVEL]]...",
 		Short: "Show or change what one broker logs",
-		Long: `Show or change the levels of a running broker's loggers, until it stops. A level is DEBUG,
-INFO, WARN, ERROR or OFF. The level of root holds for each logger that has none of its own,
-and --unset takes a logger's own away.
+		Long: `Show or change the levels of a running broker's loggers, until it stops. A level is TRACE,
+DEBUG, INFO, WARN, ERROR, FATAL or OFF, and TRACE logs no more than DEBUG. The level of root
+holds for each logger that has none of its own, and --unset takes a logger's own away.
 
 JSON: an array of {name, value, source}, by name. The source is logger.`,
 		Example: `  ikada broker loggers 1
@@ -138,6 +125,9 @@ JSON: an array of {name, value, source}, by name. The source is logger.`,
   ikada broker loggers 1 root=INFO --unset raft`,
 		ValidArgsFunction: cluster.Complete(client.Brokers),
 	}, cluster, 1, func(ctx context.Context, c *client.Client, args []string) (resource, error) {
+		if at := slices.IndexFunc(args[1:], isLevel); at >= 0 {
+			return resource{}, fmt.Errorf("%q is a level, and needs a logger; root=%[1]s sets it for the whole broker", args[1+at])
+		}
 		broker, err := c.BrokerNamed(ctx, args[0])
 		if err == nil && broker.State == client.Fenced {
 			err = fmt.Errorf("broker %d is down", broker.ID)
@@ -145,6 +135,10 @@ JSON: an array of {name, value, source}, by name. The source is logger.`,
 		title := fmt.Sprintf("the log of broker %d", broker.ID)
 		return resourceOfType(c, kmsg.ConfigResourceTypeBrokerLogger, fmt.Sprint(broker.ID), kmsg.ConfigSourceDynamicBrokerLoggerConfig, title), err
 	})
+}
+
+func isLevel(text string) bool {
+	return slices.Contains([]string{"TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL", "OFF"}, strings.ToUpper(text))
 }
 
 // Cluster is `ikada cluster config`.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -39,14 +40,21 @@ var sourceNames = map[kmsg.ConfigSource]string{
 }
 
 // complete makes cmd show and change the settings of what find gives for its first few arguments.
-func complete(cmd *cobra.Command, cluster *client.Flags, few int, find func(context.Context, *client.Client, []string) (resource, error)) *cobra.Command {
+func complete(cmd *cobra.Command, cluster *client.Flags, few int, find finder) *cobra.Command {
+	return completeWith(cmd, output.AddFlag(cmd), cluster, few, find)
+}
+
+// finder gives the resource that a command's arguments name.
+type finder func(context.Context, *client.Client, []string) (resource, error)
+
+// completeWith is complete for a command that already has its printer.
+func completeWith(cmd *cobra.Command, printer output.Printer, cluster *client.Flags, few int, find finder) *cobra.Command {
 	if cmd.Name() == "config" {
 		cmd.Long += "\n\n" + usage
 	}
 	cmd.Args = cobra.MinimumNArgs(few)
 	unset := cmd.Flags().StringSlice("unset", nil, "drop the overrides of these `KEYS`")
 	all := cmd.Flags().Bool("all", false, "show every setting")
-	printer := output.AddFlag(cmd)
 	completeOwner := cmd.ValidArgsFunction
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		if len(args) < few {
@@ -68,9 +76,12 @@ func complete(cmd *cobra.Command, cluster *client.Flags, few int, find func(cont
 			return err
 		}
 		asked := parseRequest(args[few:], *unset)
-		inForce, err := asked.apply(ctx, o)
+		inForce, err := asked.apply(ctx, o, cmd.ErrOrStderr())
 		if err != nil {
 			return err
+		}
+		if o.warnings != nil {
+			output.Report(cmd.ErrOrStderr(), o.warnings(ctx, inForce))
 		}
 		result, table := []setting{}, output.NewTable("SETTING", "VALUE", "SOURCE")
 		for _, key := range slices.Sorted(maps.Keys(inForce)) {
@@ -109,8 +120,9 @@ func parseRequest(args, unset []string) (r request) {
 	return r
 }
 
-// apply returns the settings in force afterwards.
-func (r request) apply(ctx context.Context, o resource) (map[string]kadm.Config, error) {
+// apply returns the settings in force afterwards. If they are changed but cannot be read back, it warns, and returns
+// the values that it has set.
+func (r request) apply(ctx context.Context, o resource, warnings io.Writer) (map[string]kadm.Config, error) {
 	inForce, err := o.read(ctx)
 	if err != nil {
 		return nil, err
@@ -128,7 +140,17 @@ func (r request) apply(ctx context.Context, o resource) (map[string]kadm.Config,
 	if err != nil {
 		return nil, fmt.Errorf("cannot change the settings of %s: %w", o.name, err)
 	}
-	return o.read(ctx)
+	if inForce, err = o.read(ctx); err == nil {
+		return inForce, nil
+	}
+	output.Report(warnings, fmt.Errorf("the settings of %s are changed, but cannot be read back\n%w", o.name, client.ExplainClosed(err)))
+	sent := map[string]kadm.Config{}
+	for _, edit := range r.edits {
+		if edit.Op == kadm.SetConfig {
+			sent[edit.Name] = kadm.Config{Key: edit.Name, Value: edit.Value, Source: o.source}
+		}
+	}
+	return sent, nil
 }
 
 // check validates the keys to unset, because a broker would take a mistyped one for an override that

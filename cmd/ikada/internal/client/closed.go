@@ -1,0 +1,41 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"syscall"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// limitCause is one reason for which a broker closes a new connection.
+const limitCause = "it has reached a limit on connections (max.connections or max.connections.per.ip), which its log would say"
+
+// rewordedError is an error with another text.
+type rewordedError struct {
+	error
+	text string
+}
+
+func (e rewordedError) Error() string { return e.text }
+func (e rewordedError) Unwrap() error { return e.error }
+
+// rewordClosed replaces the Kafka client's text for a connection that the broker has closed at once, because
+// that text blames TLS or SASL whatever the cause is.
+func rewordClosed(err error, text string) error {
+	if closed, found := errors.AsType[*kgo.ErrFirstReadEOF](err); found {
+		return rewordedError{err, strings.ReplaceAll(err.Error(), closed.Error(), text)}
+	}
+	return err
+}
+
+// ExplainClosed rewords the error of a closed connection. The bootstrap server has answered by now, so the
+// flags for TLS and the login are right.
+func ExplainClosed(err error) error {
+	if failure, found := errors.AsType[*net.OpError](err); found && (errors.Is(failure, syscall.ECONNRESET) || errors.Is(failure, syscall.EPIPE)) {
+		return fmt.Errorf("%w; that broker has stopped, or %s", err, limitCause)
+	}
+	return rewordClosed(err, "a broker closes new connections at once; it is stopping, or "+limitCause)
+}
