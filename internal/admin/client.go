@@ -30,8 +30,18 @@ const (
 var ErrNotIkada = errors.New("this needs an Ikada cluster, and the broker is not one of Ikada's")
 
 // ClientOptions let a kgo client send the private API as well as Kafka's.
-func ClientOptions() []kgo.Opt {
+func ClientOptions() []kgo.Opt { return optionsFor(kversion.Stable()) }
+
+// AnyBrokerOptions are ClientOptions for a client that does not say which broker it expects at an address (KIP-1242),
+// and so is answered by whichever is there.
+func AnyBrokerOptions() []kgo.Opt {
+	const lastWithoutNodeID = 4
 	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(kmsg.ApiVersions.Int16(), lastWithoutNodeID)
+	return optionsFor(versions)
+}
+
+func optionsFor(versions *kversion.Versions) []kgo.Opt {
 	versions.SetMaxKeyVersion(int16(Key), MaxVersion)
 	return []kgo.Opt{kgo.MaxVersions(versions), kgo.SoftwareNameAndVersion(SoftwareName, "1")}
 }

@@ -158,6 +158,13 @@ func askForProblems(ctx context.Context, c *client.Client, broker int32) ([]admi
 	for client.Silent(err) && notify.Sleep(ctx, healthPause, nil) {
 		s, err = c.Ikada.At(broker).QuickStatus(ctx)
 	}
+	if err != nil && ctx.Err() == nil {
+		// Another broker at the address refuses the usual client without saying who it is.
+		if other, failure := c.Another(admin.AnyBrokerOptions()...); failure == nil {
+			defer other.Close()
+			s, err = admin.NewClient(other).At(broker).QuickStatus(ctx)
+		}
+	}
 	if err == nil && s.AnsweredBy != broker {
 		return nil, fmt.Errorf("broker %d does", s.AnsweredBy)
 	}
