@@ -51,7 +51,11 @@ func lagCells(lag admin.Lag) []any {
 		more = "+"
 	}
 	behind := time.Duration(lag.Seconds * float64(time.Second)).Round(100 * time.Millisecond)
-	return []any{fmt.Sprint(lag.Records, more), output.Bytes(lag.Bytes).String() + more, behind}
+	size := ""
+	if lag.HasBytes() {
+		size = output.Bytes(lag.Bytes).String() + more
+	}
+	return []any{fmt.Sprint(lag.Records, more), size, behind}
 }
 
 func describeCommand(cluster *client.Flags) *cobra.Command {
