@@ -82,7 +82,7 @@ func TestAddedPartitionsAreServedAndDescribed(t *testing.T) {
 	}, dirs[0].Topics)
 	require.Len(t, call[*kmsg.DescribeLogDirsResponse](conn, &kmsg.DescribeLogDirsRequest{Version: 1}).Dirs[0].Topics, 2)
 
-	require.Equal(t, []kmsg.ListConfigResourcesResponseConfigResource{{Name: "1", Type: 4}, {Name: "other", Type: 2}, {Name: "t", Type: 2}},
+	require.Equal(t, []kmsg.ListConfigResourcesResponseConfigResource{{Name: "1", Type: 4}, {Name: "1", Type: 8}, {Name: "other", Type: 2}, {Name: "t", Type: 2}},
 		call[*kmsg.ListConfigResourcesResponse](conn, &kmsg.ListConfigResourcesRequest{Version: 1}).ConfigResources)
 }
 

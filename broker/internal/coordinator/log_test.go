@@ -26,13 +26,13 @@ import (
 type replicaPair struct {
 	replication.Controller // It is never called, because the ISR does not change.
 
-	image  *metadata.Image
+	image  atomic.Pointer[metadata.Image]
 	leader *replication.ReplicaManager
 	// blocked is non-nil while the leader's writes wait, and is closed to release them.
 	blocked atomic.Pointer[chan struct{}]
 }
 
-func (p *replicaPair) Image() *metadata.Image       { return p.image }
+func (p *replicaPair) Image() *metadata.Image       { return p.image.Load() }
 func (p *replicaPair) ControllerContact() time.Time { return time.Now() }
 func (p *replicaPair) MetadataCurrentAt() time.Time { return time.Now() }
 
@@ -63,16 +63,17 @@ func startReplicaPair(t *testing.T, runtime Lifecycle) *replicaPair {
 	key := metadata.TopicIDPartition{Topic: metadata.TopicID{1}}
 	partition := metadata.Partition{Key: key, Replicas: []int32{1, 2}, ISR: []int32{1, 2}, Leader: metadata.NoBroker, MinISR: 2}
 	p := &replicaPair{}
-	p.image, _ = metadata.NewImage().Apply(1, []metadata.Record{
+	image, _ := metadata.NewImage().Apply(1, []metadata.Record{
 		{Broker: &metadata.Broker{ID: 1, Node: "leader", Epoch: 1, State: metadata.Live}},
 		{Broker: &metadata.Broker{ID: 2, Node: "follower", Epoch: 1, State: metadata.Live}},
 	})
+	p.image.Store(image)
 	start := func(id int32) *replication.ReplicaManager {
 		logs, err := storage.Open(storage.Options{Dirs: []string{t.TempDir()}, FS: vfs.OS{}, Rand: env.SeededRand(uint64(id))})
 		require.NoError(t, err)
 		require.NoError(t, logs.Start())
 		replicas, err := replication.Start(t.Context(), replication.Options{
-			Self: p.image.Broker(id), Logs: logs, Cluster: p, Controller: p, Settings: settings, Logger: zap.NewNop(),
+			Self: image.Broker(id), Logs: logs, Cluster: p, Controller: p, Settings: settings, Logger: zap.NewNop(),
 			DynamicSettings: func(*metadata.Image) *config.Settings { return settings },
 		})
 		require.NoError(t, err)
@@ -88,12 +89,13 @@ func startReplicaPair(t *testing.T, runtime Lifecycle) *replicaPair {
 	synctest.Wait()
 
 	partition.Leader = 1
-	p.image, _ = p.image.Apply(2, []metadata.Record{
+	image, _ = image.Apply(2, []metadata.Record{
 		{Topic: &metadata.Topic{ID: key.Topic, Name: testTopic, PartitionCount: 1}}, {Partition: &partition},
 	})
+	p.image.Store(image)
 	for _, replicas := range []*replication.ReplicaManager{p.leader, follower} {
-		replicas.Apply(p.image, metadata.Delta{All: true})
-		require.NoError(t, replicas.AwaitApplied(t.Context(), p.image.Version()))
+		replicas.Apply(image, metadata.Delta{All: true})
+		require.NoError(t, replicas.AwaitApplied(t.Context(), image.Version()))
 	}
 	return p
 }
