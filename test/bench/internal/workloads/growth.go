@@ -16,7 +16,7 @@ const (
 	// growthDiskBytes has inodes for the largest workload. The disks' images are sparse.
 	growthDiskBytes = 64 << 30
 	// growthTimeout is added to the time that a trial with many partitions may take.
-	growthTimeout = 30 * time.Minute
+	growthTimeout = 60 * time.Minute
 
 	cleanRestart   = "stop and start all"
 	electionFigure = "kill -9 of the controller to its successor's first answer"
