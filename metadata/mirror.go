@@ -53,7 +53,8 @@ type PartitionMirror struct {
 	// Reason says why the partition has halted. It stays if the partition is failed over in that state.
 	Reason string `cbor:"2,keyasint,omitempty"`
 	// CompleteAt is a time, in Unix milliseconds, at which the log had all that the source had, or was empty.
-	// It is renewed only for a compacted topic, where it shows whether a tombstone may have been missed.
+	// It is renewed when the partition falls behind, and now and then for a compacted topic, where it shows whether
+	// a tombstone may have been missed.
 	CompleteAt int64 `cbor:"3,keyasint,omitempty"`
 	// StopOffset is the offset from which the two clusters' logs may differ, and OpenTransactions counts the
 	// transactions that had not ended there.

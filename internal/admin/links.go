@@ -15,6 +15,8 @@ type LinkQuery struct {
 	Name string `json:"name,omitempty"`
 	// Partitions asks for each topic's partitions too.
 	Partitions bool `json:"partitions,omitempty"`
+	// AskSource has the source looked at once more, for what it has beyond the topics that are no longer mirrors.
+	AskSource bool `json:"ask_source,omitempty"`
 	// PartitionsOf, unless empty, limits those to one topic's.
 	PartitionsOf string `json:"partitions_of,omitempty"`
 }
@@ -202,6 +204,11 @@ type Verification struct {
 	Differences []string `json:"differences"`
 }
 
+// Reversal is the reply of OpReverseLink.
+type Reversal struct {
+	Topics []string `json:"topics"`
+}
+
 // SavedTails ends a reversal, once what its partitions hold beyond their stop offsets has been saved.
 type SavedTails struct {
 	Name   string        `json:"name"`
@@ -251,6 +258,13 @@ func (c *Client) StopLink(ctx context.Context, request StopRequest) (Stop, error
 func (c *Client) ReverseLink(ctx context.Context, request LinkRequest) error {
 	_, err := call[struct{}](ctx, c, OpReverseLink, request)
 	return err
+}
+
+// PlanReversal returns the topics that ReverseLink would make read-only.
+func (c *Client) PlanReversal(ctx context.Context, request LinkRequest) ([]string, error) {
+	request.DryRun = true
+	planned, err := call[Reversal](ctx, c, OpReverseLink, request)
+	return planned.Topics, err
 }
 
 // FinishReversal has the reversing topics truncated, and start to copy.

@@ -51,7 +51,7 @@ const (
 	OpDeleteLink     Operation = "delete-link"     // LinkQuery, nothing
 	OpVerifyLink     Operation = "verify-link"     // VerifyRequest, Verification
 	OpStopLink       Operation = "stop-link"       // StopRequest, Stop
-	OpReverseLink    Operation = "reverse-link"    // LinkRequest, nothing
+	OpReverseLink    Operation = "reverse-link"    // LinkRequest, Reversal
 	OpFinishReversal Operation = "finish-reversal" // SavedTails, nothing
 )
 

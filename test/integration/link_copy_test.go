@@ -293,3 +293,19 @@ func TestAMissedTombstoneIsFoundAlthoughTheMirrorDoesNotCompact(t *testing.T) {
 	l.awaitLog("copying a partition again")
 	l.requireSame("state")
 }
+
+func TestTheLagInSecondsOutlastsAResumptionAndARestart(t *testing.T) {
+	t.Parallel()
+	l := twoClusters(t, 1, 1)
+	l.source.createTopic("orders", 1)
+	l.create()
+	l.await("it has caught up", func(link admin.Link) bool { return link.Lag == admin.Lag{} })
+	l.setPaused(true)
+	l.source.stop(1)
+	before := l.await("it is far behind", func(link admin.Link) bool { return link.Lag.Seconds > 6 }).Lag.Seconds
+	for _, change := range []func(){func() { l.setPaused(false) }, func() { l.stop(1); l.start(1) }} {
+		change()
+		after := l.await("it has tried its source", func(link admin.Link) bool { return link.Mirrors[0].Partitions[0].Problem != "" })
+		require.GreaterOrEqual(t, after.Lag.Seconds, before)
+	}
+}

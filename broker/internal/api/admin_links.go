@@ -23,7 +23,7 @@ func (h *adminHandler) linkOperation(name admin.Operation) adminFunc {
 	case admin.OpStopLink:
 		return requiring(opAlter, forAnyCaller(h.links.Stop))
 	case admin.OpReverseLink:
-		return requiring(opAlter, withoutReply(h.links.Reverse))
+		return requiring(opAlter, forAnyCaller(h.links.Reverse))
 	case admin.OpFinishReversal:
 		return requiring(opAlter, withoutReply(h.links.FinishReversal))
 	default:

@@ -38,6 +38,8 @@ func (s *Service) Create(ctx context.Context, request admin.LinkRequest) (plan a
 	}
 	if link.Topics != "" && len(plan.Topics) == 0 {
 		plan.LeftOut = append(plan.LeftOut, errNoMatch(link.Topics, "that can be mirrored at present").Error())
+	} else if len(plan.Topics) == 0 {
+		plan.LeftOut = append(plan.LeftOut, "the source has no topic that can be mirrored at present; check that -b names the cluster that gets the copy, and --source the other")
 	}
 	if s.exposes(surveyed, plan.ACLs > 0) {
 		const exposure = "the source protects its topics with ACLs, which are off here, so any client of this cluster could read the mirrors; " +

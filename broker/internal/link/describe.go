@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -11,6 +12,15 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/metadata"
 )
+
+// lookAgain adds what watchFormerSources finds now.
+func (s *Service) lookAgain(ctx context.Context, link string, found *findings) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	if r, err := s.awaitRunner(ctx, link); err == nil && r.unusable == nil {
+		r.watchFormerSources(ctx, nil, found)
+	}
+}
 
 // Describe returns the state of one link, or of all, as their partitions' leaders report it.
 func (s *Service) Describe(ctx context.Context, query admin.LinkQuery) (admin.Links, error) {
@@ -25,7 +35,11 @@ func (s *Service) Describe(ctx context.Context, query admin.LinkQuery) (admin.Li
 	}
 	described := admin.Links{Links: []admin.Link{}}
 	for _, link := range links {
-		one := describe(link, s.gatherStatus(ctx, link.Name, nil), query.Partitions)
+		status := s.gatherStatus(ctx, link.Name, nil)
+		if query.AskSource {
+			s.lookAgain(ctx, link.Name, &status.findings)
+		}
+		one := describe(link, status, query.Partitions)
 		for i, mirror := range one.Mirrors {
 			if query.PartitionsOf != "" && query.PartitionsOf != mirror.Topic {
 				one.Mirrors[i].Partitions = nil
@@ -93,9 +107,10 @@ func describePartition(link *metadata.Link, topic *metadata.Topic, state *metada
 			p.State = admin.MirrorCopying
 		}
 	case metadata.MirrorHalted:
-		p.State, p.Lag, p.Problem = admin.MirrorHalted, reported.Lag(), "halted, because "+m.Reason
+		p.State, p.Lag, p.Problem, p.SourceEnd = admin.MirrorHalted, reported.Lag(), "halted, because "+m.Reason, -1
 	case metadata.MirrorReversing:
 		p.State, p.StopOffset, p.StableOffset = admin.MirrorReversing, m.StopOffset, m.StableOffset
+		p.Problem = cmp.Or(p.Problem, "its reversal has not been finished; run 'ikada link reverse' again")
 	case metadata.MirrorEnded:
 		p.StopOffset, p.StoppedMs, p.Aborted = m.StopOffset, m.CompleteAt, m.OpenTransactions
 		p.StableOffset, p.WasHalted = m.StableOffset, m.Reason != ""

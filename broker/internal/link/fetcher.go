@@ -137,12 +137,12 @@ func (f *fetcher) releaseOn(p *partition, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.unassign(p, err)
-	if !p.wantsFetching() {
-		return // The log may have changed under its next leader or in a failover, which says nothing about the source.
-	}
-	if reason, mustHalt := errors.AsType[divergence](err); mustHalt {
+	switch reason, mustHalt := errors.AsType[divergence](err); {
+	case !mustHalt && !errors.Is(err, errOutdated):
+	case !p.wantsFetching(): // The log may have changed under its next leader or in a failover, which says nothing about the source.
+	case mustHalt:
 		r.halt(p, reason)
-	} else if errors.Is(err, errOutdated) {
+	default:
 		r.log.Warn("copying a partition again from its start", zap.Stringer("partition", p.topicPartition), zap.Error(err))
 		r.reportSoon(p, decide.MirrorReport{Event: decide.MirrorOutdated})
 	}

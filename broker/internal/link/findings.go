@@ -11,6 +11,8 @@ type findings struct {
 	problems, leftOut []string
 	// since is when the looks began to find problems.
 	since time.Time
+	// clashes names the source's topics that the link selects, but whose names are taken here.
+	clashes []string
 }
 
 func (f *findings) problem(format string, args ...any) {
@@ -28,7 +30,7 @@ func (f *findings) replace(newer findings) {
 	if newer.since = f.since; len(f.problems) == 0 {
 		newer.since = time.Now()
 	}
-	*f = findings{shorten(newer.problems), shorten(newer.leftOut), newer.since}
+	*f = findings{problems: shorten(newer.problems), leftOut: shorten(newer.leftOut), since: newer.since}
 }
 
 // maxLines bounds a list of sentences for an operator.

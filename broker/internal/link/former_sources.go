@@ -30,7 +30,14 @@ func (r *runner) watchFormerSources(ctx context.Context, names []string, found *
 	var partitions []topicPartition
 	topics = slices.DeleteFunc(topics, func(topic *metadata.Topic) bool {
 		at := located[topic.Name]
-		return at.MetadataResponseTopic == nil || at.ErrorCode != 0 || at.TopicID != topic.Mirror.SourceID && topic.Mirror.SourceID != metadata.TopicID{}
+		if at.MetadataResponseTopic == nil || at.ErrorCode != 0 {
+			return true
+		}
+		recreated := at.TopicID != topic.Mirror.SourceID && topic.Mirror.SourceID != metadata.TopicID{}
+		if recreated {
+			found.leaveOut("topic %s as it is at the source now: it was created again there", topic.Name)
+		}
+		return recreated
 	})
 	for _, topic := range topics {
 		for index := range located[topic.Name].partitions {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/ikada-io/ikada/internal/admin"
-	"github.com/ikada-io/ikada/metadata"
 )
 
 const (
@@ -46,10 +45,7 @@ func (r *runner) share() Share {
 		}
 		p, name := describePartition(r.link, topic, state, status, true), topicPartition{topic.Name, status.Key.Partition}
 		share.Partitions[p.State]++
-		switch {
-		case state.Mirror.State == metadata.MirrorReversing:
-			problems.add(name, "its reversal has not been finished; run 'ikada link reverse' again")
-		case p.State == admin.MirrorHalted || status.FailingFor >= problemPatience:
+		if p.State == admin.MirrorHalted || p.State == admin.MirrorReversing || status.FailingFor >= problemPatience {
 			problems.add(name, p.Problem)
 		}
 		if state.Mirror.Copying() || p.State == admin.MirrorHalted {

@@ -116,7 +116,11 @@ func (c *offsetCopy) run(ctx context.Context) error {
 	if _, err := c.source.metadata(ctx, []string{}); err != nil { // The cluster at that address may be another by now.
 		return err
 	}
-	groups := c.source.listGroups(ctx, c.link, &c.findings)
+	_, chosen, err := selections(c.link)
+	if err != nil {
+		return err
+	}
+	groups := c.source.listGroups(ctx, chosen, &c.findings)
 	if len(groups) > 0 || c.Final || c.Exact {
 		if err := c.service.CreateOffsetsTopic(ctx); err != nil {
 			return fmt.Errorf("the groups' offsets cannot be stored: %w", err)
@@ -146,19 +150,21 @@ func (c *offsetCopy) run(ctx context.Context) error {
 			if c.Final && offsets[name] != nil && groups[name] != "Empty" && groups[name] != "Dead" {
 				c.result.Active = append(c.result.Active, name)
 			}
+			if offsets[name] != nil && !chosen(name) {
+				c.leaveOut(groupNotChosen, name)
+				delete(offsets, name)
+			}
 		}
 		c.commit(ctx, offsets)
 	}
 	return nil
 }
 
-// listGroups returns the states, by name, of the groups that a link copies. A state is empty if the source does not list them.
-func (s *source) listGroups(ctx context.Context, link *metadata.Link, found *findings) map[string]string {
-	_, chosen, err := selections(link)
-	if err != nil {
-		found.problem("%v", err)
-		return nil
-	}
+const groupNotChosen = "the offsets of group %.200q: --groups does not select it"
+
+// listGroups returns the states, by name, of the groups that have offsets of the usual kind. A state is empty if the
+// source does not list them.
+func (s *source) listGroups(ctx context.Context, chosen selection, found *findings) map[string]string {
 	groups := map[string]string{}
 	for _, shard := range s.RequestSharded(ctx, kmsg.NewPtrListGroupsRequest()) {
 		if shard.Err != nil {
@@ -170,12 +176,10 @@ func (s *source) listGroups(ctx context.Context, link *metadata.Link, found *fin
 			found.problem("the source's groups cannot be listed: %v", kerr.ErrorForCode(response.ErrorCode))
 		}
 		for _, listed := range response.Groups {
-			switch {
-			case !chosen(listed.Group):
-			case strings.EqualFold(listed.GroupType, "share"):
-				found.leaveOut("share group %.200q: set its start with kafka-share-groups --reset-offsets", listed.Group)
-			default:
+			if !strings.EqualFold(listed.GroupType, "share") {
 				groups[listed.Group] = listed.GroupState
+			} else if chosen(listed.Group) {
+				found.leaveOut("share group %.200q: set its start with kafka-share-groups --reset-offsets", listed.Group)
 			}
 		}
 	}

@@ -30,7 +30,17 @@ func (s *survey) plan(ctx context.Context, readRecords bool) (admin.LinkPlan, er
 	if sync.Quotas != nil {
 		plan.Quotas = len(*sync.Quotas)
 	}
-	plan.Groups = len(s.source.listGroups(ctx, s.link, &s.findings))
+	_, chosen, err := selections(s.link)
+	if err != nil {
+		return plan, err
+	}
+	for name := range s.source.listGroups(ctx, chosen, &s.findings) {
+		if chosen(name) {
+			plan.Groups++
+		} else {
+			s.leaveOut(groupNotChosen, name)
+		}
+	}
 	var partitions []topicPartition
 	for _, topic := range s.topics {
 		for index := range topic.Partitions {

@@ -19,30 +19,44 @@ import (
 
 // Reverse makes this cluster's topics read-only, to become mirrors of the cluster that took over from it. The request
 // names that cluster as the source, and the link by which it did.
-func (s *Service) Reverse(ctx context.Context, request admin.LinkRequest) error {
+func (s *Service) Reverse(ctx context.Context, request admin.LinkRequest) (reversed admin.Reversal, err error) {
+	reversal, err := s.planReversal(ctx, request)
+	if err != nil {
+		return reversed, err
+	}
+	for _, topic := range reversal.Topics {
+		reversed.Topics = append(reversed.Topics, nameOf(s.Cluster.Image(), metadata.TopicIDPartition{Topic: topic.ID}).topic)
+	}
+	if request.DryRun {
+		return reversed, nil
+	}
+	return reversed, s.Controller.ReverseLink(ctx, *reversal)
+}
+
+func (s *Service) planReversal(ctx context.Context, request admin.LinkRequest) (*decide.Reversal, error) {
 	if err := s.Controller.CatchUp(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	if err := decide.RequireLevel(s.Cluster.Image(), version.LevelLinks, "links"); err != nil {
-		return err
+		return nil, err
 	}
 	link := s.newLink(request)
 	source, err := s.open(ctx, link, *cmp.Or(request.Credentials, &clientauth.Credentials{}))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer source.Close()
 	former, err := s.formerLink(ctx, source, request.Name)
 	if err != nil {
-		return refusal(err)
+		return nil, refusal(err)
 	}
 	link.Topics, link.Groups = *cmp.Or(request.Topics, &former.Topics), *cmp.Or(request.Groups, &former.Groups)
 	link.SkipACLs, link.SkipQuotas = link.SkipACLs || !former.ACLs, link.SkipQuotas || !former.Quotas
 	topics, err := reversedTopics(s.Cluster.Image(), former, *cmp.Or(request.Topics, new("")))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return s.Controller.ReverseLink(ctx, decide.Reversal{Link: *link, Topics: topics})
+	return &decide.Reversal{Link: *link, Topics: topics}, nil
 }
 
 // formerLink returns the link by which the source has mirrored this cluster.
@@ -52,7 +66,8 @@ func (s *Service) formerLink(ctx context.Context, source *source, name string) (
 	case errors.Is(err, admin.ErrNotIkada):
 		return admin.Link{}, errors.New("a link is reversed only between two Ikada clusters, and --source is not one")
 	case errors.Is(err, kerr.ResourceNotFound):
-		return admin.Link{}, fmt.Errorf("the cluster at --source has no link %.100q; -b names the old source, and --source the cluster that took over", name)
+		return admin.Link{}, fmt.Errorf("the cluster at --source has no link %.100q; -b names the old source, and --source the cluster that took over; "+
+			"to undo a failover instead, see 'A failover by mistake' in docs/guides/disaster-recovery.md", name)
 	case err != nil:
 		return admin.Link{}, fmt.Errorf("the cluster at --source does not describe its link: %w", err)
 	case len(links) != 1:

@@ -96,6 +96,11 @@ func (r *runner) run() {
 	r.keepSupervising()
 	r.mu.Lock()
 	r.closed = true
+	for _, p := range r.partitions {
+		if _, completeAt := p.times(); p.leader.IsCurrent() && p.leader.Mirror().Copying() {
+			r.service.completeAt.Store(p.leader, completeAt)
+		}
+	}
 	r.mu.Unlock()
 	r.routines.Wait()
 }

@@ -1,6 +1,8 @@
 package link
 
 import (
+	"regexp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/broker/internal/pattern"
@@ -11,10 +13,20 @@ import (
 // selection reports whether a name has been chosen.
 type selection func(name string) bool
 
+// wildcardOrList finds 'orders*' and 'a,b', which are valid expressions that would silently miss what they are meant for.
+var (
+	wildcardOrList  = regexp.MustCompile(`^\*|(^|[^\\])[[:alnum:]_-]\*|,[^\]]`)
+	repetitionCount = regexp.MustCompile(`\{\d+,\d*\}`)
+)
+
 // selecting compiles the value of a flag. An empty one chooses every name.
 func selecting(flag, expression string) (selection, error) {
 	if expression == "" {
 		return func(string) bool { return true }, nil
+	}
+	if wildcardOrList.MatchString(repetitionCount.ReplaceAllString(expression, "")) {
+		return nil, kafkaerr.New(kerr.InvalidRegularExpression, "%s %.200q is invalid: it looks like a wildcard or a list, but is read as a regular expression "+
+			"for whole names; write 'orders.*' for a prefix and 'orders|payments' for several, or 'a[b]*' and 'a[,]b' if those are meant", flag, expression)
 	}
 	compiled, err := pattern.CompileFullMatch(expression)
 	if err != nil {

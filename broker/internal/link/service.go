@@ -56,6 +56,8 @@ type Service struct {
 	Options
 	// runnersChanged is raised when a runner has been replaced.
 	runnersChanged notify.Signal
+	// completeAt passes that field of each partition from a runner to its successor, by the *replication.Leader.
+	completeAt sync.Map
 
 	mu      sync.Mutex
 	runners map[string]*runner
@@ -80,6 +82,9 @@ func (s *Service) OnLeadershipChange(topic string, partition int32, leader *repl
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if leader == nil || !leader.Mirror().ReadOnly() {
+		if ended := s.leaders[topicPartition{topic, partition}]; ended != nil {
+			s.completeAt.Delete(ended)
+		}
 		delete(s.leaders, topicPartition{topic, partition})
 		return
 	}

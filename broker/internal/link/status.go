@@ -104,8 +104,10 @@ func (r *runner) statusOf(p *partition) PartitionStatus {
 		s.LagBytes = int64(float64(s.LagRecords) * float64(p.copiedBytes) / float64(p.copiedOffsets))
 	}
 	if !s.Recent || !p.caughtUp {
-		// What an earlier leader knew is not passed on, so this one counts from its own start.
-		s.Behind = min(time.Since(completeAt), time.Since(p.ledSince))
+		// A new leader has only the time in the metadata, which may be far too early, so its first fetch gets a moment.
+		if s.Behind = time.Since(completeAt); time.Since(p.ledSince) < maxStatusAge && p.problem == nil && !p.confirmed && !r.link.Paused {
+			s.Behind = min(s.Behind, time.Since(p.ledSince))
+		}
 	}
 	if p.problem != nil && p.leader.Mirror().Copying() {
 		s.Problem, s.FailingFor = p.problem.Error(), time.Since(p.failingSince)

@@ -106,11 +106,22 @@ func (p *promotion) prepare(ctx context.Context) (err error) {
 	if p.runner.unusable != nil {
 		return refusal(p.runner.unusable)
 	}
-	if p.problems = p.runner.syncTopics(ctx).problems; len(p.problems) > 0 {
+	synced := p.runner.syncTopics(ctx)
+	if p.problems = synced.problems; len(p.problems) > 0 {
 		return nil
 	}
-	if err := p.choose(); err != nil || len(p.mirrors) == 0 {
+	if len(synced.clashes) > 0 && p.request.Topics == "" {
+		return kafkaerr.New(kerr.InvalidRequest, "%d of the source's topics, such as %s, are not mirrored because their names are taken here; "+
+			"see 'ikada link describe %s', or promote the others with --topics '.*'", len(synced.clashes), synced.clashes[0], p.request.Name)
+	}
+	if err := p.choose(); err != nil {
 		return err
+	}
+	if len(p.chosen) == 0 {
+		return kafkaerr.New(kerr.InvalidRequest, "link %s mirrors no topic; see 'ikada link describe %[1]s'", p.request.Name)
+	}
+	if len(p.mirrors) == 0 {
+		return nil
 	}
 	p.ends = p.runner.source.offsets(ctx, partitionsOf(p.mirrors), logEnd)
 	quietUntil := time.Now().Add(quietTime)

@@ -23,6 +23,8 @@ const (
 	reportTimeout     = 5 * time.Second
 	// minCompleteInterval keeps a short delete.retention.ms from flooding the metadata log.
 	minCompleteInterval = time.Minute
+	// recordedLag is how far a partition falls behind before the metadata says since when.
+	recordedLag = 5 * time.Second
 )
 
 func (r *runner) keepSupervising() {
@@ -58,7 +60,11 @@ func (r *runner) adoptLeaders() {
 		topic, known := image.Topic(leader.Key().Topic), r.partitions[name]
 		if topic != nil && topic.Mirror != nil && topic.Mirror.Link == r.link.Name && (known == nil || known.leader != leader) {
 			r.dropFromFetcher(known)
-			r.partitions[name] = newPartition(name, topic, leader)
+			p := newPartition(name, topic, leader)
+			if at, known := r.service.completeAt.LoadAndDelete(leader); known {
+				p.contactAt, p.completeAt = at.(time.Time), at.(time.Time)
+			}
+			r.partitions[name] = p
 		}
 	}
 	notify.Poke(r.locateSoon)
@@ -121,7 +127,9 @@ func (r *runner) superviseCopying(p *partition, state *metadata.PartitionMirror)
 		}
 	}
 	interval := max(tombstoneLifetime(p.leader)/4, minCompleteInterval)
-	if report == nil && p.leader.Settings().Compact && completeAt.Sub(time.UnixMilli(state.CompleteAt)) > interval {
+	// A partition that has fallen behind records since when, so that its lag is right under a later leader too.
+	unrecorded := completeAt.Sub(time.UnixMilli(state.CompleteAt))
+	if report == nil && (p.leader.Settings().Compact && unrecorded > interval || time.Since(completeAt) > recordedLag && unrecorded > time.Second) {
 		return p.newReport(decide.MirrorReport{Event: decide.MirrorComplete, At: completeAt.UnixMilli()})
 	}
 	return report

@@ -56,6 +56,7 @@ func (s *survey) surveyTopics(ctx context.Context) error {
 			candidates = append(candidates, topic)
 		}
 	}
+	s.explainClashes(ctx)
 	for chunk := range slices.Chunk(candidates, topicsPerRequest) {
 		if err := s.addWithSettings(ctx, chunk); err != nil {
 			return err
@@ -76,12 +77,30 @@ func (s *survey) consider(name string, chosen selection) (decide.SourceTopic, bo
 	case here == nil:
 		return topic, true
 	case !ours:
-		s.leaveOut("topic %s: this cluster has a topic %s of its own; delete that to have the source's mirrored", name, here.Name)
+		s.clashes = append(s.clashes, name)
 	case here.IsMirror() && s.continues(here, at):
 		topic.ID, topic.SourceID = here.ID, here.Mirror.SourceID
 		return topic, true
 	}
 	return topic, false
+}
+
+func (s *survey) explainClashes(ctx context.Context) {
+	if len(s.clashes) == 0 {
+		return
+	}
+	mirroredThere := s.source.generations(ctx)
+	for _, name := range s.clashes {
+		here := s.image.CollidingTopic(name)
+		switch _, isOriginal := mirroredThere[here.ID.String()]; {
+		case here.IsMirror():
+			s.leaveOut("topic %s: link %s mirrors a topic of that name already", name, here.Mirror.Link)
+		case isOriginal:
+			s.leaveOut("topic %s: the source's is a copy of this cluster's, so -b and --source may have been swapped; 'ikada link reverse' turns a link round", name)
+		default:
+			s.leaveOut("topic %s: this cluster has a topic %s of its own; if nobody needs that, delete it to have the source's mirrored", name, here.Name)
+		}
+	}
 }
 
 // continues reports whether a mirror takes its settings from a topic. It does not from one that was created again.

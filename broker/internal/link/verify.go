@@ -63,6 +63,9 @@ func (s *Service) Verify(ctx context.Context, request admin.VerifyRequest) (resu
 	if err != nil {
 		return result, err
 	}
+	if len(topics) == 0 {
+		return admin.Verification{Done: true, Differences: []string{"the link mirrors no topic"}}, nil
+	}
 	replies, failures := s.askAll(ctx, PeerRequest{Link: request.Name, Verify: &VerifyQuery{request.Job, namesOf(topics)}})
 	if failures != nil {
 		return result, kafkaerr.New(kerr.BrokerNotAvailable, "%s", failures[0])
@@ -193,6 +196,11 @@ func (r *runner) verifyTheRest(ctx context.Context, expression string) []string 
 		return []string{err.Error()}
 	}
 	differences := s.problems
+	for _, name := range s.clashes {
+		if chosen(name) {
+			differences = append(differences, fmt.Sprintf("topic %s has no mirror, because its name is taken here", name))
+		}
+	}
 	for _, topic := range sync.Topics {
 		if chosen(topic.Name) {
 			differences = append(differences, s.describeDifferences(topic)...)

@@ -87,7 +87,8 @@ func AlterLink(d *Draft, change LinkChange) (None, error) {
 		return None{}, err
 	}
 	if old.Ended && (change.Paused != nil || change.Topics != nil || change.Groups != nil || change.Throttle != nil) {
-		return None{}, kafkaerr.New(kerr.InvalidRequest, "link %s has been promoted or failed over, and copies nothing any more", old.Name)
+		return None{}, kafkaerr.New(kerr.InvalidRequest, "link %s has been promoted or failed over, and copies nothing any more; "+
+			"'A failover by mistake' in docs/guides/disaster-recovery.md says how to mirror again", old.Name)
 	}
 	link := *old
 	if change.Source != nil {

@@ -3,7 +3,9 @@ package link
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -84,12 +86,24 @@ hear of late writes to its source.`,
 	}
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		links, err := c.Ikada.Links(ctx, admin.LinkQuery{Name: args[0], AskSource: true})
+		if err != nil {
+			return err
+		}
 		if err := c.Ikada.DeleteLink(ctx, args[0]); err != nil {
 			return err
 		}
+		warn(cmd, "nothing will report these again", slices.Concat(links[0].Problems, links[0].LeftOut))
 		return printer.PrintDeleted(args)
 	})
 	return named(cluster, cmd)
+}
+
+// warn writes sentences to standard error under a title, unless there are none.
+func warn(cmd *cobra.Command, title string, sentences []string) {
+	if len(sentences) > 0 {
+		output.Report(cmd.ErrOrStderr(), errors.Join(errors.New(title), output.FirstErrors(asErrors(sentences))))
+	}
 }
 
 const (
@@ -107,7 +121,7 @@ func poll(cmd *cobra.Command, c *client.Client, interrupted string, step func(co
 	for pause := (notify.Backoff{Limit: longestPause}); pause.Wait(ctx, nil); {
 		bounded, cancel := context.WithTimeout(ctx, c.Timeout)
 		progress, done, err := step(bounded)
-		if cancel(); done || err != nil && ctx.Err() == nil {
+		if cancel(); done && err == nil || err != nil && ctx.Err() == nil {
 			return err
 		}
 		if progress != shown && time.Since(shownAt) >= progressInterval && ctx.Err() == nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/notify"
 )
 
 func reverseCommand(cluster *client.Flags) *cobra.Command {
@@ -29,17 +30,24 @@ cluster has gained since. 'ikada link promote NAME' then moves back for good.
 If the command is interrupted, run it again. 'ikada link failover NAME' gives up instead, and
 leaves the topics as they were. The topics and groups are by default those of the other link.
 
-JSON: an array of {topic, partition, offset, end, saved_records, file}, where offset is the first
-that the clusters do not share.`,
+JSON: an array of {topic, partition, offset, end, saved_records, file, undecided_records,
+undecided_file}. offset is the first that the clusters do not share, and the undecided records are
+those of transactions that have not ended.`,
 		Example: "  ikada link reverse standby -b old:9092 --source new:9092",
 		Args:    cobra.ExactArgs(1),
 	}
 	flags, printer := addLinkFlags(cmd), output.AddFlag(cmd)
 	dir := cmd.Flags().String("save-to", "", "the `DIR` for the records that the other cluster lacks; by default NAME-unmirrored")
+	ignoreProducers := cmd.Flags().Bool("ignore-producers", false, "go ahead although the topics are still being written to here")
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		request, err := flags.request(args[0], true)
 		if err != nil {
 			return err
+		}
+		if !*ignoreProducers {
+			if err := checkQuiet(ctx, c, request); err != nil {
+				return err
+			}
 		}
 		if err := c.Ikada.ReverseLink(ctx, request); err != nil {
 			return err
@@ -48,13 +56,38 @@ that the clusters do not share.`,
 		if err != nil {
 			return fmt.Errorf("%w\nthe topics are read-only and still whole; run the command again, or give up with 'ikada link failover %s'", err, request.Name)
 		}
+		var undecided []string
 		table := output.NewTable("TOPIC", "PARTITION", "SHARED-UP-TO", "END", "SAVED-RECORDS", "FILE")
 		for _, t := range tails {
-			table.Add(t.Topic, t.Index, t.Offset, t.End, t.Records, t.File)
+			if table.Add(t.Topic, t.Index, t.Offset, t.End, t.Records, t.File); t.Undecided > 0 {
+				undecided = append(undecided, fmt.Sprintf("%d of %s, in %s", t.Undecided, t.Partition, t.UndecidedFile))
+			}
 		}
+		warn(cmd, "these records were saved apart, because their transactions have not been committed", undecided)
 		return printer.Print(tails, table)
 	})
 	return cmd
+}
+
+// quietTime is how long the topics must go without a write to count as no longer in use.
+const quietTime = 2 * time.Second
+
+// checkQuiet refuses a cluster that is still in service, as it is after a failover by mistake.
+func checkQuiet(ctx context.Context, c *client.Client, request admin.LinkRequest) error {
+	topics, err := c.Ikada.PlanReversal(ctx, request)
+	if err != nil {
+		return err
+	}
+	_, before, _ := c.Bounds(ctx, topics...) // A partition that does not answer takes no writes either.
+	notify.Sleep(ctx, quietTime, nil)
+	_, after, _ := c.Bounds(ctx, topics...)
+	after.Each(func(now kadm.ListedOffset) {
+		if earlier := client.Listed(before, now.Topic, now.Partition); earlier != nil && now.Err == nil && now.Offset > *earlier {
+			err = fmt.Errorf("topic %s is still being written to here, and would turn read-only and lose those records to files; stop its producers, "+
+				"or add --ignore-producers. If this cluster should stay the main one, see 'A failover by mistake' in docs/guides/disaster-recovery.md", now.Topic)
+		}
+	})
+	return cmp.Or(err, ctx.Err())
 }
 
 func finishReversal(cmd *cobra.Command, c *client.Client, name, dir string) ([]tail, error) {

@@ -1,27 +1,21 @@
 package link
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
-	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
-	"github.com/ikada-io/ikada/cmd/ikada/internal/records"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/batch"
-	"github.com/ikada-io/ikada/internal/vfs"
 )
 
 // tail is what a partition holds beyond the offset that both clusters share. Its field names are promises to scripts.
@@ -31,19 +25,23 @@ type tail struct {
 	End     int64  `json:"end"`
 	Records int64  `json:"saved_records"`
 	File    string `json:"file,omitempty"`
+	// Undecided counts the records of transactions that have not ended, which have a file of their own.
+	Undecided     int64  `json:"undecided_records"`
+	UndecidedFile string `json:"undecided_file,omitempty"`
 }
 
 // saveTails writes a topic's tails to a new file in dir, and syncs it. It leaves out markers and aborted records.
 // A tail includes the transactions that were open where it begins, since the other cluster has aborted them.
 func saveTails(ctx context.Context, c *client.Client, topic admin.MirrorTopic, dir string, progress io.Writer) (tails []tail, err error) {
-	var file *renameio.PendingFile
-	var buffered *bufio.Writer
 	// The time keeps the files of two reversals apart, and the ID stands in for a name that leaves no room for it.
 	name := topic.Topic
 	if len(name) > 200 {
 		name = name[:170] + "." + topic.ID
 	}
-	path := filepath.Join(dir, fmt.Sprintf("%s.%s.jsonl", name, time.Now().UTC().Format("20060102T150405.000")))
+	name = fmt.Sprintf("%s.%s.jsonl", name, time.Now().UTC().Format("20060102T150405.000"))
+	settled, undecided := &recordFile{path: filepath.Join(dir, name)}, &recordFile{path: filepath.Join(filepath.Clean(dir)+"-undecided", name)}
+	defer settled.discard()
+	defer undecided.discard()
 	for _, p := range topic.Partitions {
 		t := tail{Partition: client.Partition{Topic: topic.Topic, Index: p.Partition}, Offset: min(p.StopOffset, p.End), End: p.End}
 		if p.Start < t.Offset && t.Offset < p.End {
@@ -52,43 +50,27 @@ func saveTails(ctx context.Context, c *client.Client, topic admin.MirrorTopic, d
 			}
 		}
 		if from := max(min(p.StableOffset, t.Offset), p.Start); from < p.End {
-			if file == nil {
-				if file, err = createPending(path); err != nil {
-					return nil, err
-				}
-				defer func() { _ = file.Cleanup() }()
-				buffered = bufio.NewWriter(file)
-			}
 			fmt.Fprintf(progress, "saving the offsets from %d up to %d of %s\n", from, p.End, t.Partition)
-			if t.Records, err = writeTail(ctx, c, t.Partition, from, t.Offset, p.End, buffered); err != nil {
+			err := readTail(ctx, c, t.Partition, from, t.Offset, p.End, func(record *kgo.Record, isUndecided bool) error {
+				if isUndecided {
+					t.Undecided, t.UndecidedFile = t.Undecided+1, undecided.path
+					return undecided.add(record)
+				}
+				t.Records, t.File = t.Records+1, settled.path
+				return settled.add(record)
+			})
+			if err != nil {
 				return nil, err
 			}
-			t.File = path
 		}
 		tails = append(tails, t)
 	}
-	if file == nil {
-		return tails, nil
-	}
-	if err := buffered.Flush(); err != nil {
-		return nil, err
-	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
-		return nil, err
-	}
-	return tails, vfs.OS{}.SyncDir(dir)
+	return tails, errors.Join(settled.commit(), undecided.commit())
 }
 
-func createPending(path string) (*renameio.PendingFile, error) {
-	if err := vfs.EnsureDir(vfs.OS{}, filepath.Dir(path)); err != nil {
-		return nil, err
-	}
-	return renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(os.FileMode(0o600)))
-}
-
-// writeTail reads the tail twice, first for its markers. A reader of committed records would stop at a transaction that is
+// readTail reads the tail twice, first for its markers. A reader of committed records would stop at a transaction that is
 // still open, and lose whatever follows it. Below stop, it takes only the transactions that had not ended there.
-func writeTail(ctx context.Context, c *client.Client, p client.Partition, from, stop, to int64, w io.Writer) (count int64, err error) {
+func readTail(ctx context.Context, c *client.Client, p client.Partition, from, stop, to int64, save func(r *kgo.Record, undecided bool) error) (err error) {
 	type marker struct {
 		offset  int64
 		aborted bool
@@ -102,10 +84,9 @@ func writeTail(ctx context.Context, c *client.Client, p client.Partition, from, 
 		return nil
 	})
 	if err != nil {
-		return 0, err
+		return err
 	}
-	encoder := output.NewJSONEncoder(w)
-	err = readRange(ctx, c, p, from, to, func(r *kgo.Record) error {
+	return readRange(ctx, c, p, from, to, func(r *kgo.Record) error {
 		later := markers[r.ProducerID]
 		if r.Attrs.IsControl() && len(later) > 0 && later[0].offset <= r.Offset {
 			markers[r.ProducerID] = later[1:]
@@ -115,10 +96,8 @@ func writeTail(ctx context.Context, c *client.Client, p client.Partition, from, 
 		if r.Attrs.IsControl() || decided && later[0].aborted || shared {
 			return nil
 		}
-		count++
-		return encoder.Encode(records.ToJSON(r))
+		return save(r, r.Attrs.IsTransactional() && !decided)
 	})
-	return count, err
 }
 
 // readRange visits the records and markers from one offset up to another. It fetches by itself, because a consumer

@@ -105,7 +105,7 @@ func (s *stopper) stop(c *client.Client) (stop admin.Stop, err error) {
 		}
 		if time.Since(progressAt) >= s.wait {
 			return "", true, errors.Join(errors.New("nothing has been promoted, for these reasons"), output.FirstErrors(asErrors(stop.Obstacles)),
-				fmt.Errorf("if the source is gone, 'ikada link failover %s' goes on without it", s.request.Name))
+				fmt.Errorf("only for a topic that can never catch up, 'ikada link failover %s --topics TOPIC' goes on with what is here", s.request.Name))
 		}
 		return fmt.Sprintf("waiting, %d record(s) behind: %s", stop.Lag.Records, strings.Join(stop.Obstacles[:min(3, len(stop.Obstacles))], "; ")), false, nil
 	})
@@ -141,10 +141,27 @@ func (s *stopper) awaitWritable(c *client.Client, stop admin.Stop, before admin.
 	if stopping > 0 {
 		failures = append(failures, fmt.Errorf("%d partition(s) take writes only once they have a leader and enough replicas in sync; see 'ikada cluster health'", stopping))
 	}
-	if !s.request.Failover && len(before.LeftOut) > 0 {
-		output.Report(s.cmd.ErrOrStderr(), errors.Join(errors.New("the link has left these out"), output.FirstErrors(asErrors(before.LeftOut))))
+	if s.request.Failover {
+		warn(s.cmd, "the source may have records that are not here", possibleLosses(before, stop.Topics))
+	} else {
+		warn(s.cmd, "the link has left these out", before.LeftOut)
 	}
 	return errors.Join(s.printer.Print(partitions, table), output.FirstErrors(failures))
+}
+
+// possibleLosses describes those of the topics, which are in order, that were not known to be complete.
+func possibleLosses(link admin.Link, topics []string) (losses []string) {
+	for _, topic := range link.Mirrors {
+		if _, chosen := slices.BinarySearch(topics, topic.Topic); chosen && topic.Lag.Records+int64(topic.Lag.Unknown) > 0 {
+			age := time.Duration(topic.Lag.Seconds * float64(time.Second)).Round(100 * time.Millisecond)
+			loss := fmt.Sprintf("topic %s was last known to be complete %s ago", topic.Topic, age)
+			if topic.Lag.Records > 0 {
+				loss += fmt.Sprintf(", and lacks at least %d record(s)", topic.Lag.Records)
+			}
+			losses = append(losses, loss)
+		}
+	}
+	return losses
 }
 
 // stoppedPartitions lists the partitions of the topics, which are in order, and counts those that take no writes yet.
