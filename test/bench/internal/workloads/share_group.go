@@ -2,6 +2,7 @@ package workloads
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -25,10 +26,11 @@ var shareGroup = Workload{
 	run:     measureShareGroup,
 }
 
-// measureShareGroup writes the records before it measures, so that the figure does not depend on the producers' speed.
+// measureShareGroup writes the records first, so that the figure does not depend on the producers' speed. The consumers
+// join only then, because each fetches ahead, and its locks could expire during a slow write.
 func measureShareGroup(ctx context.Context, t *Trial) error {
 	spec := smallBatchSpec
-	spec.Partitions, spec.Consumers = 3, 0
+	spec.Partitions, spec.Producers, spec.Consumers = 3, 8, 0
 	topic, generator, err := t.openLoad(ctx, spec, nil)
 	if err != nil {
 		return err
@@ -37,18 +39,15 @@ func measureShareGroup(ctx context.Context, t *Trial) error {
 	if err := t.shareFromEarliest(ctx, topic); err != nil {
 		return err
 	}
+	if _, err := generator.Write(ctx, load.Limit{Duration: trialTimeout, Bytes: t.TrialMB * 1e6 / 5}); err != nil {
+		return err
+	}
 	group, err := generator.JoinShareGroup(topic, shareConsumers)
 	if err != nil {
 		return err
 	}
 	defer group.Close()
-	if _, err := group.Read(ctx); err != nil {
-		return err
-	}
 	if err := t.awaitShareAssignments(ctx, topic); err != nil {
-		return err
-	}
-	if _, err := generator.Write(ctx, load.Limit{Duration: trialTimeout, Bytes: t.TrialMB * 1e6 / 5}); err != nil {
 		return err
 	}
 
@@ -91,17 +90,14 @@ func (t *Trial) awaitShareAssignments(ctx context.Context, name string) error {
 	}
 	defer admin.Close()
 	for {
-		groups, err := admin.DescribeShareGroups(ctx, name)
-		if err != nil {
-			return err
-		}
+		groups, undescribed := admin.DescribeShareGroups(ctx, name) // That fails until a new cluster has a coordinator.
 		group := groups[name]
 		waiting := func(m kadm.ShareGroupMember) bool { return m.MemberEpoch < group.GroupEpoch || len(m.Assignment) == 0 }
 		if len(group.Members) == shareConsumers && !slices.ContainsFunc(group.Members, waiting) {
 			return nil
 		}
 		if err := pause(ctx, 100*time.Millisecond); err != nil {
-			return fmt.Errorf("the share group did not settle: %w", err)
+			return fmt.Errorf("the share group did not settle: %w", errors.Join(err, undescribed))
 		}
 	}
 }
