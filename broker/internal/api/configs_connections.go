@@ -55,9 +55,10 @@ func editedOverrides(overrides map[string]string, change decide.ConfigChange) ma
 		maps.Copy(edited, overrides)
 	}
 	for _, edit := range change.Edits {
-		if edit.Op == kmsg.IncrementalAlterConfigOpSet {
+		switch edit.Op {
+		case kmsg.IncrementalAlterConfigOpSet:
 			edited[edit.Key] = edit.Value
-		} else if edit.Op == kmsg.IncrementalAlterConfigOpDelete {
+		case kmsg.IncrementalAlterConfigOpDelete:
 			delete(edited, edit.Key)
 		}
 	}
