@@ -42,7 +42,8 @@ final class ShareWorker {
         return switch (delivered.value()) {
             case "reject" -> AcknowledgeType.REJECT;
             case "release" -> AcknowledgeType.RELEASE;
-            case "retry" -> delivered.deliveryCount().orElseThrow() == 1 ? AcknowledgeType.RELEASE : AcknowledgeType.ACCEPT;
+            case "retry" ->
+                delivered.deliveryCount().orElseThrow() == 1 ? AcknowledgeType.RELEASE : AcknowledgeType.ACCEPT;
             case "renew" -> RENEWED.add(delivered.key()) ? AcknowledgeType.RENEW : AcknowledgeType.ACCEPT;
             default -> AcknowledgeType.ACCEPT;
         };
