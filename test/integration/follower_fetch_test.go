@@ -69,6 +69,18 @@ func TestFetchFromAFollower(t *testing.T) {
 		require.EqualValues(t, 2, leader.fetch(request)[0].PreferredReadReplica)
 	})
 
+	t.Run("a consumer that keeps coming back is made to ask for metadata", func(t *testing.T) {
+		request := fetchInRack("r2", 0)
+		request.SessionEpoch = 0
+		request.SessionID, request.Topics = call[*kmsg.FetchResponse](leader, request).SessionID, nil
+		var codes []int16
+		for range 4 {
+			request.SessionEpoch++
+			codes = append(codes, leader.fetch(request)[0].ErrorCode)
+		}
+		require.Equal(t, []int16{0, 0, kerr.ReplicaNotAvailable.Code, 0}, codes)
+	})
+
 	t.Run("only the leader calls an offset out of range or diverged", func(t *testing.T) {
 		for _, offset := range []int64{-1, 99} {
 			p := follower.fetch(fetchInRack("r2", offset))[0]

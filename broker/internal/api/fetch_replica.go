@@ -29,7 +29,13 @@ func (h *fetchHandler) readReplica(ctx context.Context, c *caller, read partitio
 	p := read.partition
 	leader, err := h.replicas.Leader(ctx, key, p.CurrentLeaderEpoch)
 	if err == nil {
-		return read.from(leader, func() int32 { return h.preferredReadReplica(c, read, leader) })
+		r, err := read.from(leader, func() int32 { return h.preferredReadReplica(c, read, leader) })
+		if p.IgnoresRedirects(r.Redirect) {
+			// Its metadata may lack the follower, which was down when it last asked. kafka-python does not ask again
+			// for five minutes, unless it gets an error.
+			return fetchsession.Result{}, kerr.ReplicaNotAvailable
+		}
+		return r, err
 	}
 	if read.request.Rack == "" {
 		return fetchsession.Result{}, err

@@ -42,6 +42,25 @@ type Partition struct {
 	cursor            *replication.Cursor[*Partition] // nil until the partition has been found on this broker
 	active, forgotten bool
 	sent              Offsets // those of the last response
+	// redirects counts the reads in a row that have sent the consumer to a follower, at the offset redirectedAt.
+	redirects    uint8
+	redirectedAt int64
+}
+
+// maxRedirects is how often in a row a consumer is sent to a follower before it counts as unable to get there.
+const maxRedirects = 3
+
+// IgnoresRedirects notes where the leader's read sends the consumer. It reports whether the consumer has kept coming
+// back without reading anything, and then counts afresh.
+func (p *Partition) IgnoresRedirects(redirect Redirect) bool {
+	if redirect != ToFollower || p.redirectedAt != p.FetchOffset {
+		p.redirects, p.redirectedAt = 0, p.FetchOffset
+	}
+	if redirect == ToFollower {
+		p.redirects = (p.redirects + 1) % (maxRedirects + 1)
+		return p.redirects == 0
+	}
+	return false
 }
 
 // Result is what a response says about one partition.

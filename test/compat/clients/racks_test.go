@@ -111,9 +111,13 @@ func TestConsumersReadInTheirRackAndOutliveThatBroker(t *testing.T) {
 			}
 			near := bed.Broker(inSync()%3 + 1)
 			job.Rack = near.Settings["broker.rack"]
-			r := &rackConsumer{c.consume(t, job), bed, job.Topic, bed.Client(t, kgo.DefaultProduceTopic(job.Topic)), nil, near}
+			producer := bed.Client(t, kgo.DefaultProduceTopic(job.Topic), kgo.ProducerBatchCompression(kgo.NoCompression())) // KafkaJS lacks Snappy.
+			r := &rackConsumer{c.consume(t, job), bed, job.Topic, producer, nil, near}
 			require.Less(t, r.shareAcrossRacks(t), 0.01)
 
+			if library.name == "kafkajs" {
+				return // It keeps to a follower that has failed for up to five minutes, even once that is back.
+			}
 			// Debian's kcat has a librdkafka before 2.1.0, which waits up to five minutes for its follower to return.
 			passWithoutFollower := r.pass
 			if library.name == "kcat" {

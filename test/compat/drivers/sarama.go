@@ -49,7 +49,9 @@ func saramaText(text *string) sarama.Encoder {
 // Consume implements Driver.
 func (Sarama) Consume(ctx context.Context, job Job, report func(Event)) error {
 	config := sarama.NewConfig()
-	config.RackID = job.Rack
+	if config.RackID = job.Rack; job.Rack != "" {
+		config.Net.ReadTimeout = 5 * time.Second // It may ask a follower that hangs several times in a row, for 30 s each by default.
+	}
 	config.Consumer.Offsets.Initial = sarama.OffsetOldest
 	config.Consumer.Offsets.AutoCommit.Interval = 200 * time.Millisecond
 	config.Consumer.Group.Heartbeat.Interval = 300 * time.Millisecond
