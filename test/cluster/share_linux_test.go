@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -183,7 +184,9 @@ func TestAShareGroupSkipsAndRepeatsNothingThroughKillsAndFreezes(t *testing.T) {
 		b := l.leader()
 		require.NoError(t, b.Pause())
 		eventually.NoError(t, func(ctx context.Context) error {
-			described, err := l.reconnect().admin.ListTopics(ctx, l.name)
+			client := newClient(t, l.cluster) // With all seeds, each new one could wait for the frozen broker.
+			require.NoError(t, client.UpdateSeedBrokers(l.cluster.Broker(b.ID%3+1).Addr))
+			described, err := kadm.NewClient(client).ListTopics(ctx, l.name)
 			if err == nil && described[l.name].Partitions[0].Leader == b.ID {
 				err = fmt.Errorf("%s still leads", b)
 			}
