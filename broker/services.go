@@ -123,6 +123,9 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 		}
 	}
 	access := api.NewAccessControl(api.AccessOptions{Image: s.node.Image, Settings: settings, Authorizer: s.authorizer(), Logger: logger})
+	if s.settings.RequiresLogin() {
+		v.background.Go(func() { access.EndSessions(v.ctx) })
+	}
 	v.handlers = api.New(api.Options{
 		Self: v.self, Access: access, Image: s.node.Image, Changed: s.node.Changed, Settings: settings,
 		ControllerID: s.node.ControllerID, View: view, Unready: s.broker.unreadyReason,

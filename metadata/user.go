@@ -1,6 +1,9 @@
 package metadata
 
-import "iter"
+import (
+	"iter"
+	"time"
+)
 
 // Mechanism is a SCRAM mechanism, numbered as in Kafka's protocol.
 type Mechanism int8
@@ -25,6 +28,26 @@ type Credential struct {
 	Salt       []byte    `cbor:"3,keyasint"`
 	StoredKey  []byte    `cbor:"4,keyasint"`
 	ServerKey  []byte    `cbor:"5,keyasint"`
+	// Old is the password that this one has replaced, if it was to be kept for a time. It needs
+	// version.LevelKeptPasswords.
+	Old *OldPassword `cbor:"6,keyasint,omitempty"`
+}
+
+// OldPassword is a replaced password. It shares the salt and the iterations of its Credential, because a
+// broker must send those to a SCRAM client before it can know which password the client has.
+type OldPassword struct {
+	StoredKey []byte `cbor:"1,keyasint"`
+	ServerKey []byte `cbor:"2,keyasint"`
+	// UntilMillis is when it stops being valid, in Unix time.
+	UntilMillis int64 `cbor:"3,keyasint"`
+}
+
+// OldAt returns the old password if it is still valid at that time, and otherwise nil.
+func (c Credential) OldAt(now time.Time) *OldPassword {
+	if c.Old == nil || now.UnixMilli() >= c.Old.UntilMillis {
+		return nil
+	}
+	return c.Old
 }
 
 // User finds a user.

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"runtime"
+	"sync"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -28,6 +29,8 @@ type AccessOptions struct {
 	// Authorizer is nil if ACLs are off.
 	Authorizer *auth.Authorizer
 	Logger     *zap.Logger
+	// Tokens has an entry for each listener that offers OAUTHBEARER, and one for config.HTTPListener if it takes tokens.
+	Tokens map[string]TokenVerifier
 }
 
 // AccessControl authenticates and authorizes clients, and logs those that it refuses. Package auth
@@ -37,6 +40,9 @@ type AccessControl struct {
 	settings   func() *config.Settings
 	authorizer *auth.Authorizer
 	logger     *zap.Logger
+	tokens     map[string]TokenVerifier
+	// sessions has each *openSession as a key.
+	sessions sync.Map
 
 	// passwordChecks has a token for each PLAIN password that is being hashed. It keeps half of the cores
 	// for clients that have logged in, however many others send passwords.
@@ -49,17 +55,16 @@ type AccessControl struct {
 // NewAccessControl needs only metadata, and so can serve a broker that is starting or stopping.
 func NewAccessControl(o AccessOptions) *AccessControl {
 	return &AccessControl{
-		image: o.Image, settings: o.Settings, authorizer: o.Authorizer, logger: o.Logger,
+		image: o.Image, settings: o.Settings, authorizer: o.Authorizer, logger: o.Logger, tokens: o.Tokens,
 		passwordChecks: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)), warnLimit: rate.NewLimiter(20, 1000),
 	}
 }
 
 // Authenticate checks the password of a user of the HTTP port as SASL PLAIN would, with the same delay
-// and log line for a wrong one.
-func (a *AccessControl) Authenticate(ctx context.Context, from netip.AddrPort, user, password string) (tunnel.Principal, error) {
-	c := connection{caller: a.newCaller(net.TCPAddrFromAddrPort(from)), sasl: saslState{mechanism: auth.Plain, exchange: auth.NewExchange(auth.Plain)}}
-	_, err := c.saslToken(ctx, []byte("\x00"+user+"\x00"+password))
-	return tunnel.Principal{Principal: c.Principal, Address: from.String()}, err
+// and log line for a wrong one. If the login stops being valid before ctx ends, it calls disconnect, which
+// may be nil.
+func (a *AccessControl) Authenticate(ctx context.Context, from netip.AddrPort, user, password string, disconnect func()) (tunnel.Principal, error) {
+	return a.authenticateHTTP(ctx, from, auth.Plain, "\x00"+user+"\x00"+password, disconnect)
 }
 
 // AuthorizeOnCluster checks that a user of the HTTP port may perform an operation on the cluster, and
@@ -83,7 +88,7 @@ func (a *AccessControl) tunnelCaller(principal tunnel.Principal) (caller, error)
 		return caller{}, err
 	}
 	c := a.newCaller(net.TCPAddrFromAddrPort(address))
-	c.Principal, c.inTunnel, c.unchecked = principal.Principal, true, principal.Unchecked
+	c.Principal, c.Groups, c.inTunnel, c.unchecked = principal.Principal, principal.Groups, true, principal.Unchecked
 	return c, nil
 }
 
@@ -97,6 +102,9 @@ type caller struct {
 	clientID string
 	// inTunnel is set for the web console. No ACL applies if unchecked is set too.
 	inTunnel, unchecked bool
+	// session is nil unless the caller has logged in with SASL. disconnect closes its connection.
+	session    *openSession
+	disconnect func()
 }
 
 // endpoint returns the address at which the caller reaches a broker. It reports false unless the broker

@@ -69,7 +69,10 @@ func (d *dispatcher) Handle(ctx context.Context, request *wire.Request, reply *z
 	}
 	key := kmsg.Key(request.Body.Key())
 	defer d.conn.metrics.Request(key, time.Now())
-	return d.service.routes[key].handle(ctx, &d.conn, request.Body, reply)
+	if err := d.service.routes[key].handle(ctx, &d.conn, request.Body, reply); err != nil {
+		return err
+	}
+	return d.conn.checkBeforeReply(key)
 }
 
 func (d *dispatcher) Produce(ctx context.Context, request *wire.Request) (wire.PendingProduce, error) {
@@ -104,6 +107,7 @@ func (d *dispatcher) Close() {
 		d.service.metrics.Connections.Add(-1)
 	}
 	d.conn.fetchReservation.Cancel(d.service.quotas, time.Now())
+	d.conn.endSession()
 	d.conn.fetchSessions.Close()
 	d.service.shares.Disconnect(&d.conn.shareSessions)
 }

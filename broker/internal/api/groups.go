@@ -10,6 +10,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
 )
 
 // groupHandler checks the ACLs for the group coordinator's requests, and passes on the parts that are
@@ -33,6 +34,9 @@ func (c *caller) groupClient() group.Client {
 	described := group.Client{ID: c.clientID, Host: "/" + c.Host.String()}
 	if c.access.authorizer != nil {
 		described.Principal = c.Principal
+		if len(c.Groups) > 0 && c.access.image().Cluster().Level >= version.LevelGroupPrincipals {
+			described.Groups = c.Groups
+		}
 	}
 	return described
 }

@@ -29,6 +29,11 @@ type saslState struct {
 	// (KIP-368).
 	loggedIn bool
 	expires  time.Time
+	// refusal is the error that an OAUTHBEARER client gets once it has answered the challenge.
+	refusal error
+	// undecided is set if a token could not be checked. The connection is then closed without an answer,
+	// because clients retry after that, whereas most take a failed login to be final.
+	undecided error
 }
 
 // identify sets the principal of a new connection: that of its certificate, or else the anonymous one. On a
@@ -54,12 +59,15 @@ func (c *connection) identify(certificate *x509.Certificate) error {
 	return nil
 }
 
-// checkLoginExpiry refuses every request but SASL's own once the connection's login has expired.
+// checkLoginExpiry refuses every request but SASL's own once the connection's login has expired or been revoked.
 func (c *connection) checkLoginExpiry(key kmsg.Key) error {
-	if sasl := &c.sasl; !sasl.expires.IsZero() && key != kmsg.SASLHandshake && key != kmsg.SASLAuthenticate && time.Now().After(sasl.expires) {
+	switch {
+	case key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate:
+		return nil
+	case !c.sasl.expires.IsZero() && time.Now().After(c.sasl.expires):
 		return fmt.Errorf("the login of %s has expired (connections.max.reauth.ms)", c.Principal)
 	}
-	return nil
+	return c.checkSession()
 }
 
 // saslHandshake chooses the mechanism for a first login or for a repeated one (KIP-43, KIP-368).
@@ -96,14 +104,23 @@ func saslAuthenticate(ctx context.Context, c *connection, request *kmsg.SASLAuth
 	answer, err := c.saslToken(ctx, request.SASLAuthBytes)
 	response := &kmsg.SASLAuthenticateResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err), SASLAuthBytes: answer}
 	if c.sasl.state == wire.Authenticated {
-		response.SessionLifetimeMillis = c.sasl.LoginLifetime.Milliseconds()
+		response.SessionLifetimeMillis = c.sessionLifetime().Milliseconds()
 	}
 	return response
 }
 
-// saslToken answers the client's next token, and sets the principal once the exchange is complete. It reports
+// sessionLifetime returns how soon a client that has just logged in must do so again, or 0 for never.
+func (c *connection) sessionLifetime() time.Duration {
+	limit, expires := c.sasl.LoginLifetime, c.session.Token.Expires
+	if left := max(time.Until(expires), time.Millisecond); !expires.IsZero() && (limit == 0 || left < limit) {
+		return left
+	}
+	return limit
+}
+
+// runLoginStep answers the client's next token, and sets the principal once the exchange is complete. It reports
 // a failure only after a delay, which slows down the guessing of passwords (KIP-306).
-func (c *connection) saslToken(ctx context.Context, token []byte) ([]byte, error) {
+func (c *connection) runLoginStep(ctx context.Context, token []byte) ([]byte, error) {
 	sasl := &c.sasl
 	answer, err := c.stepLogin(ctx, string(token))
 	if err == nil && sasl.exchange.Done && sasl.loggedIn && auth.Principal(sasl.exchange.User) != c.Principal {
@@ -115,7 +132,9 @@ func (c *connection) saslToken(ctx context.Context, token []byte) ([]byte, error
 		return nil, kafkaerr.New(kerr.SaslAuthenticationFailed, "authentication with %s failed: %v", sasl.mechanism, err)
 	}
 	if sasl.exchange.Done {
-		c.Principal, sasl.state, sasl.loggedIn, sasl.exchange = auth.Principal(sasl.exchange.User), wire.Authenticated, true, nil
+		c.Principal, c.Groups = auth.Principal(sasl.exchange.User), sasl.exchange.Session.Token.GroupPrincipals()
+		c.beginSession(sasl.exchange.Session)
+		sasl.state, sasl.loggedIn, sasl.exchange = wire.Authenticated, true, nil
 		if sasl.LoginLifetime > 0 {
 			sasl.expires = time.Now().Add(sasl.LoginLifetime)
 		}
@@ -126,6 +145,9 @@ func (c *connection) saslToken(ctx context.Context, token []byte) ([]byte, error
 // stepLogin runs one step of the exchange. For PLAIN that means hashing the password, so it waits for its
 // turn.
 func (c *connection) stepLogin(ctx context.Context, token string) (string, error) {
+	if c.sasl.mechanism == auth.OAuthBearer {
+		return "", c.stepBearer(ctx, token)
+	}
 	if c.sasl.mechanism == auth.Plain {
 		ctx, cancel := context.WithTimeout(ctx, config.LoginTimeout.Get(c.access.settings()))
 		defer cancel()
@@ -140,11 +162,11 @@ func (c *connection) stepLogin(ctx context.Context, token string) (string, error
 }
 
 // refuseLogin logs a failed login, and has the connection closed. The log names the user only if there is one
-// of that name, because people type their passwords in the wrong field.
+// of that name or a signed token gives it, because people type their passwords in the wrong field.
 func (c *connection) refuseLogin(cause error) {
 	user := "unknown"
-	if e := c.sasl.exchange; e != nil && c.access.image().User(e.User) != nil {
-		user = auth.Principal(e.User)
+	if e := c.sasl.exchange; e != nil && (c.access.image().User(e.User) != nil || c.sasl.mechanism == auth.OAuthBearer && e.User != "") {
+		user = auth.Principal(clip(e.User))
 	}
 	c.warn("refusing a login", zap.String("user", user), zap.Error(cause))
 	c.sasl.state, c.sasl.exchange = wire.AuthFailed, nil

@@ -72,6 +72,7 @@ func (h *securityHandler) alterUsers(ctx context.Context, c *caller, request *km
 	}
 	ctx, cancel := withTimeout(ctx, 0)
 	defer cancel()
+	defer c.spareSession()()
 	itemErrors, failure := h.controller.AlterUsers(ctx, changes)
 	for i, change := range changes {
 		answer(change.Name, c.warnIfOverLimit(itemError(itemErrors, failure, i)))

@@ -114,7 +114,7 @@ func New(o Options) *Service {
 // no principal.
 func (s *Service) Open(remote wire.Client) (wire.Handler, error) {
 	d := s.newDispatcher(s.access.newCaller(remote.Address), remote.Listener)
-	d.conn.metrics, d.conn.producer.received = s.metrics, remote.Received
+	d.conn.metrics, d.conn.producer.received, d.conn.disconnect = s.metrics, remote.Received, remote.Disconnect
 	if err := d.conn.identify(remote.Certificate); err != nil {
 		return nil, err
 	}

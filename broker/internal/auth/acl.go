@@ -41,8 +41,10 @@ func NewACL(c kmsg.CreateACLsRequestCreation) (ACL, error) {
 		problem = "a resource name of 1 to 4096 bytes"
 	case c.ResourceType == kmsg.ACLResourceTypeCluster && c.ResourceName != ClusterName:
 		problem = "the name " + ClusterName + " for the cluster"
-	case !strings.HasPrefix(c.Principal, userPrefix) || c.Principal == userPrefix || len(c.Principal) > MaxNameBytes:
-		problem = "a principal of the form User:NAME, in up to 4096 bytes"
+	case !hasValue(c.Principal, userPrefix) && !hasValue(c.Principal, groupPrefix) || len(c.Principal) > MaxNameBytes:
+		problem = "a principal of the form User:NAME or Group:NAME, in up to 4096 bytes"
+	case c.Principal == groupPrefix+metadata.Wildcard:
+		problem = "the name of one group, or User:* for everyone"
 	case c.Host != metadata.Wildcard && (hostErr != nil || strings.Contains(c.Host, "%")):
 		problem = "a host that is *, an IP address or a network such as 10.0.0.0/8"
 	default:
@@ -50,6 +52,9 @@ func NewACL(c kmsg.CreateACLsRequestCreation) (ACL, error) {
 	}
 	return acl, kafkaerr.New(kerr.InvalidRequest, "an ACL needs %s", problem)
 }
+
+// IsForGroup reports whether the principal is a group of users.
+func (a ACL) IsForGroup() bool { return strings.HasPrefix(a.Rule.Principal, groupPrefix) }
 
 // PatternType returns the pattern's type as Kafka's protocol numbers it.
 func (a ACL) PatternType() kmsg.ACLResourcePatternType {

@@ -45,7 +45,7 @@ func allowedByScan(acls []ACL, unlisted bool, operation kmsg.ACLOperation, resou
 			continue
 		}
 		hasACL = true
-		if r.Principal != "User:bob" && r.Host != "10.0.0.2" {
+		if r.Principal != "User:bob" && r.Principal != "Group:alice" && r.Host != "10.0.0.2" {
 			exact := r.Operation == operation || r.Operation == kmsg.ACLOperationAll
 			denied, allowed = denied || r.Deny && exact, allowed || !r.Deny && (exact || implied[r.Operation] == operation)
 		}
@@ -58,11 +58,11 @@ func TestDecisionsMatchAScanOfAllACLs(t *testing.T) {
 	operations := []kmsg.ACLOperation{
 		kmsg.ACLOperationAll, kmsg.ACLOperationRead, kmsg.ACLOperationDescribe, kmsg.ACLOperationAlterConfigs, kmsg.ACLOperationDescribeConfigs,
 	}
-	alice := Caller{"User:alice", netip.MustParseAddr("::ffff:10.0.0.1")}
+	alice := Caller{"User:alice", netip.MustParseAddr("::ffff:10.0.0.1"), Token{Groups: []string{"staff", "bob", "staff"}}.GroupPrincipals()}
 	rapid.Check(t, func(t *rapid.T) {
 		acls := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) ACL {
 			return ACL{metadata.ResourcePattern{Type: kinds.Draw(t, ""), Prefixed: rapid.Bool().Draw(t, ""), Name: names.Draw(t, "")}, metadata.ACLEntry{
-				Principal: rapid.SampledFrom([]string{"User:alice", "User:bob", "User:*"}).Draw(t, ""),
+				Principal: rapid.SampledFrom([]string{"User:alice", "User:bob", "User:*", "Group:alice", "Group:bob", "Group:staff"}).Draw(t, ""),
 				Host:      rapid.SampledFrom([]string{"*", "10.0.0.1", "10.0.0.0/8", "10.0.0.2"}).Draw(t, ""),
 				Operation: rapid.SampledFrom(operations).Draw(t, ""), Deny: rapid.IntRange(0, 3).Draw(t, "") == 3,
 			}}
@@ -74,6 +74,7 @@ func TestDecisionsMatchAScanOfAllACLs(t *testing.T) {
 			require.Equal(t, allowedByScan(acls, a.AllowIfNoACL, operation, resource), allowed, "%s on %v", operation, resource)
 			require.True(t, !allowed || a.AllowsAnyOfType(image, alice, operation, resource.Type))
 			require.True(t, (&Authorizer{SuperUsers: []string{alice.Principal}}).Allows(image, alice, operation, resource))
+			require.True(t, (&Authorizer{SuperUsers: []string{"Group:staff"}}).Allows(image, alice, operation, resource))
 		}
 	})
 }
@@ -92,6 +93,8 @@ func TestADenialOfAPrefixLeavesNoTopicUnderIt(t *testing.T) {
 func TestAnACLThatCouldNeverApplyIsRefused(t *testing.T) {
 	for want, spoil := range map[string]func(*kmsg.CreateACLsRequestCreation){
 		"User:NAME":           func(c *kmsg.CreateACLsRequestCreation) { c.Principal = "user:alice" },
+		"Group:NAME":          func(c *kmsg.CreateACLsRequestCreation) { c.Principal = "Group:" },
+		"one group":           func(c *kmsg.CreateACLsRequestCreation) { c.Principal = "Group:*" },
 		"an IP address":       func(c *kmsg.CreateACLsRequestCreation) { c.Host = "laptop" },
 		"kafka-cluster":       func(c *kmsg.CreateACLsRequestCreation) { c.ResourceType = kmsg.ACLResourceTypeCluster },
 		"literal or prefixed": func(c *kmsg.CreateACLsRequestCreation) { c.ResourcePatternType = kmsg.ACLResourcePatternTypeMatch },

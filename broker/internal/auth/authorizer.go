@@ -1,11 +1,13 @@
 // Package auth decides who a client is and what it may do. It does no I/O, and reads users and ACLs from
 // the metadata.Image that it is given.
 //
-// An Exchange runs one SASL login, Subject names the owner of a TLS certificate, and an Authorizer applies
-// ACLs as Kafka's StandardAuthorizer does. ACL and Filter serve the requests that administer ACLs.
+// An Exchange runs one SASL login, and its Session says whether the login still holds. Subject names the
+// owner of a TLS certificate. An Authorizer applies ACLs as Kafka's StandardAuthorizer does, and also those
+// for a caller's groups. ACL and Filter serve the requests that administer ACLs.
 package auth
 
 import (
+	"iter"
 	"net/netip"
 	"slices"
 	"strings"
@@ -16,7 +18,8 @@ import (
 )
 
 const (
-	userPrefix = "User:"
+	userPrefix  = "User:"
+	groupPrefix = "Group:"
 	// Anonymous is the principal of a client that has presented neither a password nor a certificate.
 	Anonymous = userPrefix + "ANONYMOUS"
 	everyone  = userPrefix + metadata.Wildcard
@@ -34,6 +37,34 @@ func UserOf(principal string) string { return strings.TrimPrefix(principal, user
 type Caller struct {
 	Principal string
 	Host      netip.Addr
+	// Groups are the caller's further principals, such as Group:payments, in order. They come from its token,
+	// and must not be modified.
+	Groups []string
+}
+
+// is reports whether a principal is the caller's own, or one of its groups.
+func (c Caller) is(principal string) bool {
+	_, isMember := slices.BinarySearch(c.Groups, principal)
+	return isMember || principal == c.Principal
+}
+
+// rulesIn yields the rules of a list that are for the caller, for one of its groups, or for everyone.
+func (c Caller) rulesIn(list *metadata.AccessList) iter.Seq[metadata.ACLEntry] {
+	return func(yield func(metadata.ACLEntry) bool) {
+		groups := c.Groups
+		if len(groups) > 0 && !strings.HasPrefix(list.Entries[0].Principal, groupPrefix) {
+			groups = nil // Rules for groups sort first, so this list has none.
+		}
+		for _, principals := range [...][]string{{c.Principal, everyone}, groups} {
+			for _, principal := range principals {
+				for _, rule := range rulesOf(list, principal) {
+					if !yield(rule) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
 // Resource is what a request acts on.
@@ -64,22 +95,20 @@ type Authorizer struct {
 
 // Allows reports whether the caller may perform the operation on the resource. A DENY wins over any ALLOW.
 func (a *Authorizer) Allows(image *metadata.Image, caller Caller, operation kmsg.ACLOperation, resource Resource) bool {
-	if a == nil || slices.Contains(a.SuperUsers, caller.Principal) {
+	if a == nil || slices.ContainsFunc(a.SuperUsers, caller.is) {
 		return true
 	}
 	hasACL, allowed := false, false
 	for list := range image.MatchingAccessLists(resource.Type, resource.Name) {
 		hasACL = true
-		for _, principal := range [...]string{caller.Principal, everyone} {
-			for _, rule := range rulesOf(list, principal) {
-				if !matchesOperation(rule, operation) || !matchesHost(rule.Host, caller.Host) {
-					continue
-				}
-				if rule.Deny {
-					return false
-				}
-				allowed = true
+		for rule := range caller.rulesIn(list) {
+			if !matchesOperation(rule, operation) || !matchesHost(rule.Host, caller.Host) {
+				continue
 			}
+			if rule.Deny {
+				return false
+			}
+			allowed = true
 		}
 	}
 	return allowed || !hasACL && a.AllowIfNoACL
@@ -97,7 +126,11 @@ func (a *Authorizer) AllowsAnyOfType(image *metadata.Image, caller Caller, opera
 		if list.Pattern.Prefixed {
 			name += anyOther
 		}
-		concerned := len(rulesOf(list, caller.Principal))+len(rulesOf(list, everyone)) > 0
+		concerned := false
+		for range caller.rulesIn(list) {
+			concerned = true
+			break
+		}
 		if list.Pattern.Type == kind && concerned && a.Allows(image, caller, operation, Resource{kind, name}) {
 			return true
 		}

@@ -1,12 +1,14 @@
 package auth
 
 import (
+	"crypto/hmac"
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ikada-io/ikada/internal/scram"
 	"github.com/ikada-io/ikada/metadata"
@@ -18,20 +20,22 @@ const Plain = "PLAIN"
 // ErrCredentials is the error for an unknown user and for a wrong password alike.
 var ErrCredentials = errors.New("the user name or password is wrong")
 
-// Exchange is the broker's side of one SASL login, with PLAIN or SCRAM. It must not be used after an error.
+// Exchange is the broker's side of one SASL login. It must not be used after an error.
 type Exchange struct {
 	// User is the name that the client has given. It has been proved only once Done is set.
 	User string
 	Done bool
+	// Session is set along with Done.
+	Session Session
 
-	mechanism  scram.Mechanism // zero for PLAIN
+	mechanism  scram.Mechanism // zero for PLAIN and OAUTHBEARER
 	credential metadata.Credential
 	// header is the client's GS2 header, nonce is both sides' nonces joined, and transcript is the messages so
 	// far without the header.
 	header, nonce, transcript string
 }
 
-// NewExchange starts a login with PLAIN or with the SCRAM mechanism of that name.
+// NewExchange starts a login with the mechanism of that name.
 func NewExchange(mechanism string) *Exchange {
 	e := new(Exchange)
 	if i := slices.IndexFunc(scram.Mechanisms, func(m scram.Mechanism) bool { return m.Name == mechanism }); i >= 0 {
@@ -48,7 +52,7 @@ func (e *Exchange) Step(image *metadata.Image, message string) (answer string, e
 	case e.nonce == "":
 		return e.challenge(image, message)
 	default:
-		return e.verify(message)
+		return e.verify(image, message)
 	}
 }
 
@@ -66,11 +70,30 @@ func (e *Exchange) checkPassword(image *metadata.Image, message string) error {
 	}
 	for _, m := range scram.Mechanisms {
 		c := credentialOf(image, e.User, m)
-		if e.Done = m.VerifyPassword(c.StoredKey, fields[2], c.Salt, c.Iterations); e.Done {
+		salted, err := m.SaltPassword(fields[2], c.Salt, c.Iterations)
+		derived, _ := m.Keys(salted)
+		if e.prove(image, c, func(storedKey []byte) bool { return err == nil && hmac.Equal(derived, storedKey) }); e.Done {
 			return nil
 		}
 	}
 	return ErrCredentials
+}
+
+// prove completes the exchange if the client knows the credential's password or its old one, and returns
+// the server key of that password. The password must still be valid in image, which for SCRAM is newer than
+// the credential.
+func (e *Exchange) prove(image *metadata.Image, c metadata.Credential, knows func(storedKey []byte) bool) (serverKey []byte) {
+	session := Session{user: e.User, mechanism: c.Mechanism}
+	switch {
+	case knows(c.StoredKey):
+		session.storedKey, serverKey = c.StoredKey, c.ServerKey
+	case c.Old != nil && knows(c.Old.StoredKey):
+		session.storedKey, serverKey = c.Old.StoredKey, c.Old.ServerKey
+	}
+	if session.storedKey != nil && session.Check(image, time.Now()) == nil {
+		e.Done, e.Session = true, session
+	}
+	return serverKey
 }
 
 // unescapeName undoes the escaping of a user name in a SCRAM message.
@@ -103,7 +126,7 @@ func hasValue(field, key string) bool { return len(field) > len(key) && strings.
 // This step is why the exchange does not use github.com/xdg-go/scram. librdkafka before 2.6.1, and so
 // most builds of kcat, repeats its own nonce in front of the joined one. That library demands the exact
 // nonce, and the message cannot be repaired on its way in, because the proof covers the bytes as sent.
-func (e *Exchange) verify(message string) (string, error) {
+func (e *Exchange) verify(image *metadata.Image, message string) (string, error) {
 	proven, encoded, _ := strings.Cut(message, ",p=")
 	proof, err := base64.StdEncoding.DecodeString(encoded)
 	fields := strings.SplitN(proven, ",", 3)
@@ -113,8 +136,9 @@ func (e *Exchange) verify(message string) (string, error) {
 		return "", errors.New("the final SCRAM message is garbled, or belongs to another exchange")
 	}
 	transcript := e.transcript + "," + proven
-	if e.Done = e.mechanism.VerifyProof(e.credential.StoredKey, transcript, proof); !e.Done {
+	serverKey := e.prove(image, e.credential, func(storedKey []byte) bool { return e.mechanism.VerifyProof(storedKey, transcript, proof) })
+	if !e.Done {
 		return "", ErrCredentials
 	}
-	return "v=" + base64.StdEncoding.EncodeToString(e.mechanism.HMAC(e.credential.ServerKey, transcript)), nil
+	return "v=" + base64.StdEncoding.EncodeToString(e.mechanism.HMAC(serverKey, transcript)), nil
 }

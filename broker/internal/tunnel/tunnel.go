@@ -25,6 +25,7 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/internal/zerocopy"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -41,6 +42,8 @@ type Principal struct {
 	Address string `cbor:"2,keyasint"`
 	// Unchecked is set if the broker makes the requests for itself. No ACL applies to them.
 	Unchecked bool `cbor:"3,keyasint,omitempty"`
+	// Groups is auth.Caller.Groups. It is sent from version.LevelGroupPrincipals on, before which no ACL names a group.
+	Groups []string `cbor:"4,keyasint,omitempty"`
 }
 
 // Endpoint is the made-up address that responses in a tunnel give for a broker. The client of NewClient
@@ -58,6 +61,9 @@ type Cluster interface {
 // NewClient returns a client that reaches every broker through a tunnel, beginning with the broker self.
 // The caller must close it.
 func NewClient(cluster Cluster, self int32, principal Principal) (*kgo.Client, error) {
+	if cluster.Image().Cluster().Level < version.LevelGroupPrincipals {
+		principal.Groups = nil
+	}
 	dial := func(ctx context.Context, _, address string) (net.Conn, error) {
 		id, err := strconv.ParseInt(strings.TrimSuffix(strings.TrimPrefix(address, hostPrefix), ":1"), 10, 32)
 		broker := cluster.Image().Broker(int32(id))

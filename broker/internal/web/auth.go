@@ -34,7 +34,7 @@ func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (tunnel.P
 	}
 	message := "log in with the name and password of a user of the cluster"
 	if user, password, given := r.BasicAuth(); given {
-		principal, err := s.Access.Authenticate(r.Context(), from, user, password)
+		principal, err := s.Access.Authenticate(r.Context(), from, user, password, s.disconnector(r))
 		if err == nil {
 			return principal, true
 		}
@@ -43,6 +43,16 @@ func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (tunnel.P
 	w.Header().Set("WWW-Authenticate", `Basic realm="Ikada", charset="UTF-8"`)
 	http.Error(w, message, http.StatusUnauthorized)
 	return tunnel.Principal{}, false
+}
+
+// disconnector returns what ends a request whose login is revoked while it runs. A broker that is starting
+// or stopping has only short requests, and so gets nil.
+func (s *handler) disconnector(r *http.Request) func() {
+	conn, known := r.Context().Value(connKey{}).(net.Conn)
+	if s.life == nil || !known {
+		return nil
+	}
+	return func() { _ = conn.Close() }
 }
 
 // requireClusterRight passes a request to next only if its principal may perform the operation on the

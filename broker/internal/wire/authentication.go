@@ -24,6 +24,11 @@ var errAuthFailed = errors.New("the client failed to authenticate")
 // open completes the TLS handshake, if the listener has TLS, and gets the connection's Handler.
 func (c *connection) open(listener Listener) (err error) {
 	client := Client{Listener: listener.Name, Address: c.socket.RemoteAddr().(*net.TCPAddr), Received: c.received.Load}
+	client.Disconnect = func() {
+		if stopAnswering, isOpen := c.server.open.Load(c); isOpen {
+			stopAnswering.(func())()
+		}
+	}
 	if listener.TLS != nil {
 		c.startAuthDeadline()
 		secured, err := tlsconn.Accept(c.server.accepting, c.socket, listener.TLS(), maxHandshakeBytes)

@@ -21,6 +21,9 @@ type Client struct {
 	Certificate *x509.Certificate
 	// Received returns the number of bytes read from the connection so far. It is safe for concurrent use.
 	Received func() int64
+	// Disconnect closes the connection, and ends the request that it is running. It is safe for concurrent use,
+	// from the Handler's first request on.
+	Disconnect func()
 }
 
 // Request is one decoded request. The byte slices in Body point into the connection's read buffer.

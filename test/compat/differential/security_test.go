@@ -51,7 +51,7 @@ func createACLs(s *caseRun) {
 	check("another cluster", func(c *kmsg.CreateACLsRequestCreation) { c.ResourceType = kmsg.ACLResourceTypeCluster })
 	check("principal without a type", func(c *kmsg.CreateACLsRequestCreation) { c.Principal = "alice" })
 	check("ACL that cannot apply", func(c *kmsg.CreateACLsRequestCreation) { c.Host = "laptop" })
-	check("ACL that cannot apply", func(c *kmsg.CreateACLsRequestCreation) { c.Principal = "Group:staff" })
+	check("ACL that cannot apply", func(c *kmsg.CreateACLsRequestCreation) { c.Principal = "Team:staff" })
 }
 
 func describeACLs(s *caseRun) {

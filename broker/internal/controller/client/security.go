@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"slices"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
@@ -20,6 +21,11 @@ var (
 
 // CreateACLs adds all of the ACLs or none. One that exists already is not an error.
 func (c *Client) CreateACLs(ctx context.Context, acls []auth.ACL) error {
+	if slices.ContainsFunc(acls, auth.ACL.IsForGroup) {
+		if err := c.requireLevel(ctx, version.LevelGroupPrincipals, "ACLs for Group: principals"); err != nil {
+			return err
+		}
+	}
 	_, err := createACLsOp.call(ctx, c, acls)
 	return err
 }

@@ -102,8 +102,8 @@ func updatedDetails(details record.Member, client Client, req *heartbeatRequest)
 		}
 		details.Regex = *regex
 	}
-	if details.Principal = ""; details.Regex != "" {
-		details.Principal = client.Principal
+	if details.Principal, details.PrincipalGroups = "", nil; details.Regex != "" {
+		details.Principal, details.PrincipalGroups = client.Principal, client.Groups
 	}
 	return details, checkMemberSize(memberSize(req.MemberID, details))
 }

@@ -48,7 +48,11 @@ type Inputs struct {
 }
 
 // Client identifies the sender of a request.
-type Client struct{ ID, Host, Principal string }
+type Client struct {
+	ID, Host, Principal string
+	// Groups is auth.Caller.Groups.
+	Groups []string
+}
 
 // Machine holds the groups of one partition. It is not safe for concurrent use.
 type Machine struct {

@@ -86,6 +86,9 @@ func memberSize(id string, m record.Member) int {
 	for _, topic := range m.Topics {
 		subscription += len(topic) + 2
 	}
+	for _, group := range m.PrincipalGroups {
+		subscription += len(group) + 2
+	}
 	for _, protocol := range m.Protocols {
 		subscription = max(subscription, len(protocol.Metadata))
 	}

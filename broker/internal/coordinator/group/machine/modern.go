@@ -167,6 +167,7 @@ func (g *modernGroup[U]) upsertMember(s *Step, m *member, id string, details rec
 func sameDetails(a, b record.Member) bool {
 	return a.InstanceID == b.InstanceID && a.RackID == b.RackID && a.ClientID == b.ClientID && a.ClientHost == b.ClientHost &&
 		a.Regex == b.Regex && a.Principal == b.Principal && a.Assignor == b.Assignor && slices.Equal(a.Topics, b.Topics) &&
+		slices.Equal(a.PrincipalGroups, b.PrincipalGroups) &&
 		a.RebalanceTimeout == b.RebalanceTimeout && a.SessionTimeout == b.SessionTimeout && sameProtocols(a.Protocols, b.Protocols) &&
 		a.TopologyEpoch == b.TopologyEpoch && a.ProcessID == b.ProcessID && a.Endpoint == b.Endpoint && slices.Equal(a.ClientTags, b.ClientTags)
 }

@@ -239,7 +239,7 @@ func (g *streamsGroup) checkTopology(s *Step, client Client, req *StreamsHeartbe
 	case req.Topology.Epoch >= g.topology.Epoch:
 		return invalidRequest("the member's topology differs from the group's, and a Streams group cannot change its topology")
 	}
-	caller := newCaller(client.Principal, client.Host)
+	caller := newCaller(client.Principal, client.Host, client.Groups)
 	for _, name := range g.topicNames {
 		if !s.Authorizer.Allows(s.Image, caller, kmsg.ACLOperationDescribe, auth.Topic(name)) {
 			return kafkaerr.New(kerr.TopicAuthorizationFailed, "the group's topology is newer than the member's, and has a topic that the member may not describe")

@@ -65,15 +65,15 @@ func subscriptionKey(m record.Member) string {
 	} else {
 		key = kbin.AppendCompactString(key, "")
 	}
-	for _, name := range m.Topics {
+	for _, name := range slices.Concat(m.PrincipalGroups, []string{""}, m.Topics) { // No group's principal is empty.
 		key = kbin.AppendCompactString(key, name)
 	}
 	return string(key)
 }
 
 // newCaller describes a Client to the authorizer.
-func newCaller(principal, host string) auth.Caller {
-	caller := auth.Caller{Principal: cmp.Or(principal, auth.Anonymous)}
+func newCaller(principal, host string, groups []string) auth.Caller {
+	caller := auth.Caller{Principal: cmp.Or(principal, auth.Anonymous), Groups: groups}
 	caller.Host, _ = netip.ParseAddr(strings.TrimPrefix(host, "/")) // Without an address, only ACLs for all hosts apply.
 	return caller
 }
@@ -83,7 +83,7 @@ func (all *subscriptions) subscribe(m *member) {
 	key := subscriptionKey(m.Member)
 	sub := all.byKey[key]
 	if sub == nil {
-		sub = &subscription{key: key, names: m.Topics, caller: newCaller(m.Principal, m.ClientHost)}
+		sub = &subscription{key: key, names: m.Topics, caller: newCaller(m.Principal, m.ClientHost, m.PrincipalGroups)}
 		sub.pattern, sub.patternErr = compileRegex(m.Regex)
 		all.byKey[sub.key], all.fresh = sub, false
 	}

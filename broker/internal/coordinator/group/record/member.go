@@ -14,7 +14,9 @@ type Member struct {
 	Topics []string
 	Regex  string
 	// Principal is the user whose ACLs limit Regex. It is set only if Regex is, and ACLs are on.
-	Principal        string
+	Principal string
+	// PrincipalGroups are the groups in that user's token, whose ACLs count too.
+	PrincipalGroups  []string
 	RebalanceTimeout time.Duration
 	Assignor         string
 	// SessionTimeout and Protocols are set only for a member that uses the classic protocol.
@@ -57,12 +59,19 @@ func readIdentity(in *kbin.Reader) Member {
 	return Member{InstanceID: readOptional(in), RackID: readOptional(in), ClientID: in.CompactString(), ClientHost: in.CompactString()}
 }
 
+// principalGroupsTag is a second tag that Kafka does not have.
+const principalGroupsTag = privateTag + 1
+
 func appendConsumerMember(dst []byte, m Member) []byte {
 	dst = appendStrings(appendIdentity(dst, m), m.Topics)
 	dst = kbin.AppendCompactString(dst, m.Regex)
 	dst = kbin.AppendInt32(dst, int32(m.RebalanceTimeout.Milliseconds()))
 	dst = appendOptional(dst, m.Assignor)
-	return appendTagAndPrivate(dst, m.classicField(), m.Principal)
+	if len(m.PrincipalGroups) == 0 {
+		return appendTagAndPrivate(dst, m.classicField(), m.Principal)
+	}
+	dst = appendField(appendField(append(dst, 3), 0, m.classicField()), privateTag, []byte(m.Principal))
+	return appendField(dst, principalGroupsTag, appendStrings(nil, m.PrincipalGroups))
 }
 
 // classicField encodes the classic member's metadata as a nullable structure, whose first byte says
@@ -82,8 +91,13 @@ func readConsumerMember(in *kbin.Reader) Member {
 	m := readIdentity(in)
 	m.Topics, m.Regex = readStrings(in), readOptional(in)
 	m.RebalanceTimeout, m.Assignor = time.Duration(in.Int32())*time.Millisecond, readOptional(in)
-	m.Principal = readTagAndPrivate(in, func(field *kbin.Reader) {
-		if field.Bool() {
+	readEachTag(in, func(tag uint32, field *kbin.Reader) {
+		switch {
+		case tag == privateTag:
+			m.Principal = string(field.Src)
+		case tag == principalGroupsTag:
+			m.PrincipalGroups = readStrings(field)
+		case tag == 0 && field.Bool():
 			m.SessionTimeout = time.Duration(field.Int32()) * time.Millisecond
 			m.Protocols = readArray(field, readProtocol)
 		}

@@ -46,6 +46,8 @@ var golden = []struct {
 		"000500016700016d", "0000000001010101000000000001000c01000003e802027002010000"},
 	{Record{Key{KindMemberMetadata, "g", "m", 0}, Consumer.Member.Value(Member{Regex: "x", Principal: "User:a"})},
 		"000500016700016d", "000000000101010278000000000002000100904e06557365723a61"},
+	{Record{Key{KindMemberMetadata, "g", "m", 0}, Consumer.Member.Value(Member{Regex: "x", Principal: "User:a", PrincipalGroups: []string{"Group:b"}})},
+		"000500016700016d", "000000000101010278000000000003000100904e06557365723a61914e09020847726f75703a62"},
 	{Record{Key{KindTargetAssignmentMetadata, "g", "", 0}, Consumer.TargetEpoch.Value(5)},
 		"0006000167", "00000000000500"},
 	{Record{Key{KindTargetAssignmentMember, "g", "m", 0}, Consumer.Target.Value(assignment.Set{p0, p1})},
