@@ -137,6 +137,11 @@ type Entry struct {
 	key uint64
 }
 
+// fitsSegment is false for an entry that no log can have written, because its batches would begin before their segment.
+func (e *Entry) fitsSegment() bool {
+	return e.Kind != Batches || e.End.Position >= int64(e.Size) && e.End.Segment >= 0 && e.End.Offset > e.End.Segment
+}
+
 func (e *Entry) appendTo(b []byte) []byte {
 	b = kbin.AppendBool(append(b, byte(e.Kind)), e.Flushed)
 	for _, field := range [...]uint64{e.key, e.Sequence, uint64(e.End.Offset), uint64(e.End.Segment)} {

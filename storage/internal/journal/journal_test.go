@@ -46,7 +46,7 @@ func (*testLog) Checkpoint(func() bool) error { return nil }
 
 func (l *testLog) append(text string) {
 	l.end++
-	l.Append(batch.Build([]batch.Record{{Value: fmt.Appendf(nil, "%-3000s", text)}}), End{Offset: l.end, Position: 3000 * l.end})
+	l.Append(batch.Build([]batch.Record{{Value: fmt.Appendf(nil, "%-3000s", text)}}), End{Offset: l.end, Position: 4000 * l.end})
 }
 
 // begin returns a log whose journal has files large enough for several groups.

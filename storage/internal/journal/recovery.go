@@ -201,7 +201,7 @@ func (r *Recovery) Claim(key, after uint64, log Log) (s *Stream, entries []Recov
 	})
 	entries = l.entries[first:]
 	for i, e := range entries {
-		if e.firstCovered() > after+1 || e.Sequence <= after {
+		if e.firstCovered() > after+1 || e.Sequence <= after || !e.fitsSegment() {
 			return s, entries[:i], false
 		}
 		after = e.Sequence
