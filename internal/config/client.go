@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -31,11 +30,6 @@ type Client struct {
 	// Mechanism is empty for no SASL.
 	Mechanism, User, Password string
 }
-
-// jaasOption is a key with a value in quotes, or bare.
-var jaasOption = regexp.MustCompile(`(\w+)\s*=\s*(?:"((?:\\.|[^\\"])*)"|'((?:\\.|[^\\'])*)'|([^\s;]+))`)
-
-var escapedCharacter = regexp.MustCompile(`\\(.)`)
 
 const bootstrapServersKey = "bootstrap.servers"
 
@@ -92,10 +86,8 @@ func LoadClient(path string) (c Client, err error) {
 		if c.Mechanism, _, ok = saslMechanism.parse(values["sasl.mechanism"]); !ok {
 			errs = append(errs, fmt.Errorf("invalid setting %s: it must be %s", file.cite("sasl.mechanism"), saslMechanism.allowed))
 		}
-		options := map[string]string{}
-		for _, option := range jaasOption.FindAllStringSubmatch(values[jaasKey], -1) {
-			options[option[1]] = escapedCharacter.ReplaceAllString(option[2]+option[3], "$1") + option[4]
-		}
+		options, err := file.loginOptions()
+		errs = append(errs, err)
 		c.User, c.Password = cmp.Or(options["username"], values["sasl.username"]), cmp.Or(options["password"], values["sasl.password"])
 	}
 	return c, errors.Join(errs...)

@@ -85,14 +85,10 @@ var (
 	listenerSecret = regexp.MustCompile(`^listener\.name\..*\.(ssl|sasl)\.`)
 )
 
-// jaasKey holds a Kafka broker's own login, and for PLAIN the passwords of all users.
-const jaasKey = "sasl.jaas.config"
-
-var jaasUser = regexp.MustCompile(`\suser_\S+\s*=`)
-
 func securityAdvice(key string) string {
 	if strings.HasSuffix(key, jaasKey) {
-		return "users are kept in the cluster's metadata, so remove it, and create them with 'ikada user set'"
+		return "as in Kafka, its user_NAME options count only in " + listenerKeyPrefix + "NAME." + plainJAAS.key() +
+			", so move them there, or remove them and create the users with 'ikada user set'"
 	}
 	bare := listenerPrefix.ReplaceAllString(key, "")
 	if known := nearestBrokerKey(bare); resembles(bare, known) {
@@ -104,7 +100,7 @@ func securityAdvice(key string) string {
 func relevanceOf(key, value string) relevance {
 	bare := listenerPrefix.ReplaceAllString(key, "")
 	switch {
-	case matchesAny(javaKeys, bare), strings.HasSuffix(key, jaasKey) && !jaasUser.MatchString(value):
+	case matchesAny(javaKeys, bare), strings.HasSuffix(key, jaasKey) && key != plainJAAS.key() && !jaasUser.MatchString(value):
 		return meaningless
 	case matchesAny(securityKeys, bare) || listenerSecret.MatchString(key):
 		if value == "" || strings.EqualFold(value, openValues[bare]) {

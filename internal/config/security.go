@@ -20,6 +20,8 @@ type Protection struct {
 	Mapping Mapping
 	// Mechanisms is nil for a listener without SASL.
 	Mechanisms []string
+	// PlainUsers has the passwords from the listener's JAAS setting, by user. If it is nil, PLAIN admits the cluster's users.
+	PlainUsers map[string]string
 	// LoginLifetime is 0 for that of the connection.
 	LoginLifetime time.Duration
 }
@@ -106,6 +108,8 @@ func (s *Settings) resolveSecurity() error {
 	}
 	for _, l := range s.node.Listeners {
 		p, err := s.resolveProtection(l.Name)
+		errs = append(errs, err)
+		p.PlainUsers, err = s.resolvePlainUsers(l.Name, p.Mechanisms)
 		s.protections[l.Name], errs = p, append(errs, err)
 		someTLS = someTLS || p.TLS != nil
 	}

@@ -134,7 +134,9 @@ var (
 	principalMapping = define(sectionListener, "ssl.principal.mapping.rules", mappingRules, "DEFAULT",
 		"How a certificate's subject becomes a user's name. The first rule that matches the whole subject applies.")
 	saslMechanisms = define(sectionListener, "sasl.enabled.mechanisms", someOf(saslMechanism), "SCRAM-SHA-256,SCRAM-SHA-512",
-		"The SASL mechanisms that clients may use. PLAIN checks the same users as SCRAM, but the client sends the password itself.")
+		"The SASL mechanisms that clients may use. With PLAIN the client sends the password itself.")
+	plainJAAS = define(sectionListener, "plain.sasl.jaas.config", password, "",
+		"Kafka's PlainLoginModule, with an option `user_NAME=\"PASSWORD\"` for each user. If it has any, PLAIN admits those users and no others. Otherwise PLAIN checks the same users as SCRAM.")
 	maxReauth = define(sectionListener, "connections.max.reauth.ms", longMillis(0), "0",
 		"How long a login lasts before the client must repeat it. With 0 it lasts as long as the connection.")
 )

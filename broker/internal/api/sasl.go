@@ -86,7 +86,8 @@ func saslHandshake(_ context.Context, c *connection, request *kmsg.SASLHandshake
 	if sasl.state = wire.Authenticating; request.Version == 0 {
 		sasl.state = wire.AuthenticatingRaw
 	}
-	if sasl.mechanism, sasl.exchange = request.Mechanism, auth.NewExchange(request.Mechanism); err != nil {
+	sasl.mechanism, sasl.exchange = request.Mechanism, auth.NewExchange(request.Mechanism)
+	if sasl.exchange.PlainUsers = sasl.PlainUsers; err != nil {
 		c.refuseLogin(err)
 	}
 	return &kmsg.SASLHandshakeResponse{ErrorCode: kafkaerr.Code(err), SupportedMechanisms: sasl.Mechanisms}
@@ -165,7 +166,7 @@ func (c *connection) stepLogin(ctx context.Context, token string) (string, error
 // of that name or a signed token gives it, because people type their passwords in the wrong field.
 func (c *connection) refuseLogin(cause error) {
 	user := "unknown"
-	if e := c.sasl.exchange; e != nil && (c.access.image().User(e.User) != nil || c.sasl.mechanism == auth.OAuthBearer && e.User != "") {
+	if e := c.sasl.exchange; e != nil && (c.access.image().User(e.User) != nil || e.PlainUsers[e.User] != "" || c.sasl.mechanism == auth.OAuthBearer && e.User != "") {
 		user = auth.Principal(clip(e.User))
 	}
 	c.warn("refusing a login", zap.String("user", user), zap.Error(cause))

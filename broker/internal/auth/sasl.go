@@ -27,6 +27,8 @@ type Exchange struct {
 	Done bool
 	// Session is set along with Done.
 	Session Session
+	// PlainUsers, unless it is nil, has the only passwords that PLAIN accepts, by user. They are a listener's own.
+	PlainUsers map[string]string
 
 	mechanism  scram.Mechanism // zero for PLAIN and OAUTHBEARER
 	credential metadata.Credential
@@ -67,6 +69,9 @@ func (e *Exchange) checkPassword(image *metadata.Image, message string) error {
 	}
 	if e.User = fields[1]; fields[0] != "" && fields[0] != e.User {
 		return errImpersonation
+	}
+	if e.PlainUsers != nil {
+		return e.checkListenerPassword(fields[2])
 	}
 	for _, m := range scram.Mechanisms {
 		c := credentialOf(image, e.User, m)
