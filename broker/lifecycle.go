@@ -91,7 +91,7 @@ func (s *server) start(ctx context.Context) error {
 		return err
 	}
 	s.dirGuard.EndStart()
-	if err := s.serveClients(s.services.handlers); err != nil {
+	if err := s.serveClients(s.services.handlers, s.services.metrics); err != nil {
 		return err
 	}
 	s.services.background.Go(func() { s.releaseStuckClients(s.services) })

@@ -3,14 +3,17 @@ package broker
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"strconv"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -41,13 +44,16 @@ func (s *server) reserveListeners(listeners []config.Listener) error {
 }
 
 // serveClients starts to accept connections on the reserved ports.
-func (s *server) serveClients(handlers *api.Service) error {
+func (s *server) serveClients(handlers *api.Service, counters *metrics.Registry) error {
 	s.clients = wire.NewServer(wire.Options{
 		Versions: api.Versions(), Open: handlers.Open, Logger: s.log.Named("api"),
 		MaxRequestBytes:     int(config.SocketRequestMaxBytes.Get(s.settings)),
 		MaxQueuedBytes:      config.QueuedMaxRequestBytes.Get(s.settings),
 		MaxConnections:      s.maxConnections,
 		MaxConnectionsPerIP: s.maxConnectionsFrom,
+		MaxLoggingIn:        s.maxLoggingIn,
+		Pacer:               handlers.Pacer(),
+		Dropped:             counters.Dropped,
 		LoginTimeout:        config.LoginTimeout.Get(s.settings),
 		LoginMaxBytes:       int(config.LoginMaxBytes.Get(s.settings)),
 		IdleTimeout:         config.ConnectionsMaxIdle.Get(s.settings),
@@ -70,6 +76,13 @@ func (s *server) maxConnections() int {
 
 func (s *server) maxConnectionsFrom(address netip.Addr) int {
 	return int(s.connectionLimits().MaxConnectionsFrom(address))
+}
+
+func (s *server) maxLoggingIn() int {
+	if s.node.Image().Cluster().Level < version.LevelMoreQuotas {
+		return math.MaxInt
+	}
+	return int(config.MaxLoggingIn.Get(s.settings))
 }
 
 // connectionLimits returns the settings from which the limits on connections are read.

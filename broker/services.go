@@ -122,7 +122,7 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 			LogDirs: replication.LogDirsOf(s.logs), SlowMetadataDir: v.replicas.SlowMetadataDir(),
 		}
 	}
-	access := api.NewAccessControl(api.AccessOptions{Image: s.node.Image, Settings: settings, Authorizer: s.authorizer(), Logger: logger})
+	access := api.NewAccessControl(api.AccessOptions{Metrics: v.metrics, Image: s.node.Image, Settings: settings, Authorizer: s.authorizer(), Logger: logger})
 	if s.settings.RequiresLogin() {
 		v.background.Go(func() { access.EndSessions(v.ctx) })
 	}
@@ -130,7 +130,7 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 		Self: v.self, Access: access, Image: s.node.Image, Changed: s.node.Changed, Settings: settings,
 		ControllerID: s.node.ControllerID, View: view, Unready: s.broker.unreadyReason,
 		Controller: s.node.Controller(), Logs: s.logs, Replicas: v.replicas, Groups: v.groups, Shares: v.shares, Transactions: v.transactions,
-		Repairs: v.repairs, Quotas: quota.NewManager(s.settings.QuotaBurst()), Decompression: s.decompression, Metrics: v.metrics, Rand: s.env.Rand, Logger: logger,
+		Repairs: v.repairs, Quotas: quota.NewManager(s.settings.QuotaBurst(), s.settings.QuotaWindow()), Decompression: s.decompression, Metrics: v.metrics, Rand: s.env.Rand, Logger: logger,
 		LogLevels: s.logLevels, Links: v.links,
 	})
 	v.web = web.Broker{

@@ -128,6 +128,7 @@ func (m *ReplicaManager) awaitSubmitted(ctx context.Context, version uint64) (im
 // awaitPartition is AwaitApplied for one partition. It waits for no other partition's jobs, and not for a
 // disk that is hung.
 func (m *ReplicaManager) awaitPartition(ctx context.Context, version uint64, key metadata.TopicIDPartition) error {
+	defer notify.BeginWait(ctx).EndWait()
 	image, err := m.awaitSubmitted(ctx, version)
 	if err != nil {
 		return err
@@ -147,6 +148,7 @@ func (m *ReplicaManager) awaitPartition(ctx context.Context, version uint64, key
 }
 
 func (m *ReplicaManager) awaitProgress(ctx context.Context, reached func() bool) error {
+	defer notify.BeginWait(ctx).EndWait()
 	for {
 		moved := m.progress.moved.Next()
 		// Jobs that are skipped after a failure count as finished, so the failure is checked second.

@@ -27,7 +27,7 @@ func Build(records []Record) Batch {
 
 // Recompress returns a copy of the batch in another codec.
 func (b Batch) Recompress(codec Codec) (Batch, error) {
-	records, err := b.records(stored, nil, nil)
+	records, err := b.records(stored, nil, nil, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -34,6 +34,20 @@ func NewMemoryLimit() *MemoryLimit {
 	return &MemoryLimit{slots: [...]chan struct{}{nil, make(chan struct{}, 4*cores), make(chan struct{}, cores), make(chan struct{}, 1)}}
 }
 
+// A Meter bounds the work of decompressing. A batch may take several attempts, each with a larger buffer.
+type Meter interface {
+	// BeforeDecompressing precedes an attempt that could yield most bytes, and returns how many it may. If those
+	// are fewer and too few, it is asked again. It may wait, and its error refuses the batch.
+	BeforeDecompressing(most int) (allowed int, err error)
+	// AfterDecompressing follows each attempt. One that failed counts as all that it was allowed.
+	AfterDecompressing(bytes int)
+}
+
+type unmetered struct{}
+
+func (unmetered) BeforeDecompressing(most int) (int, error) { return most, nil }
+func (unmetered) AfterDecompressing(int)                    {}
+
 // lease is the use of one buffer. The zero lease holds nothing.
 type lease struct {
 	class  int
@@ -85,32 +99,47 @@ func (l lease) release() {
 // decompress replaces the iterator's data with its contents, which are valid until the iterator is
 // released. The size is not known beforehand, so it tries ever larger buffers. They grow eightfold, which
 // keeps the attempts together linear in the size of the output.
-func (c *recordIterator) decompress(codec Codec, limit *MemoryLimit, cancel <-chan struct{}) (err error) {
+func (c *recordIterator) decompress(codec Codec, limit *MemoryLimit, cancel <-chan struct{}, meter Meter) error {
+	if meter == nil {
+		meter = unmetered{}
+	}
 	src := c.data
-	for class, size := range bufferSizes {
+	for class := 0; class < len(bufferSizes); {
+		size := bufferSizes[class]
 		if size < len(src) && size < MaxDecompressedBytes {
+			class++
 			continue
+		}
+		allowed, err := meter.BeforeDecompressing(size)
+		if c.refused = err != nil; c.refused {
+			return err
 		}
 		memory, acquired := limit.acquire(class, cancel)
 		if !acquired {
+			meter.AfterDecompressing(0)
 			return context.Canceled
 		}
-		d := decoders.Get().(*decoder)
+		d, dst := decoders.Get().(*decoder), (*memory.buffer)[:allowed:allowed]
 		if c.origin == produced {
-			c.data, c.irregular, err = d.decodeProduced(codec, *memory.buffer, src)
+			c.data, c.irregular, err = d.decodeProduced(codec, dst, src)
 		} else {
-			c.data, err = d.decode(codec, *memory.buffer, src)
+			c.data, err = d.decode(codec, dst, src)
 		}
 		decoders.Put(d)
 		if err == nil {
+			meter.AfterDecompressing(len(c.data))
 			c.memory = memory
 			return nil
 		}
+		meter.AfterDecompressing(allowed)
 		memory.release()
 		if !errors.Is(err, errBufferTooSmall) {
 			return fmt.Errorf("%w: decompressing %s: %w", ErrBadRecords, codec, err)
 		}
-		c.splitBlock = c.splitBlock || errors.Is(err, errSplitBlock)
+		if allowed == size {
+			c.splitBlock = c.splitBlock || errors.Is(err, errSplitBlock)
+			class++
+		}
 	}
 	return ErrTooLarge
 }

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"errors"
 	"testing"
 	"testing/synctest"
 
@@ -47,4 +48,42 @@ func TestAWalkWaitsForMemoryOnlyUnderItsOwnLimit(t *testing.T) {
 		release()
 		require.NoError(t, <-done)
 	})
+}
+
+// stingyMeter cuts each attempt short once, and refuses when its budget is spent.
+type stingyMeter struct {
+	budget int
+	cut    bool
+}
+
+var errOverBudget = errors.New("over budget")
+
+func (m *stingyMeter) BeforeDecompressing(most int) (int, error) {
+	if m.budget <= 0 {
+		return 0, errOverBudget
+	}
+	if m.cut = !m.cut; m.cut {
+		return most/2 + 7, nil
+	}
+	return most, nil
+}
+
+func (m *stingyMeter) AfterDecompressing(bytes int) { m.budget -= bytes }
+
+func TestAMeterSeesEveryAttemptAndMayShortenOrRefuseIt(t *testing.T) {
+	const size = 3 << 19
+	for codec := Gzip; codec <= Zstd; codec++ {
+		b, err := Build([]Record{{Timestamp: -1, Value: make([]byte, size)}}).Recompress(codec)
+		require.NoError(t, err)
+		meter := &stingyMeter{budget: 1 << 30}
+		rules := Rules{MaxBytes: 1 << 20, AllowZstd: true, Meter: meter}
+		stored, err := Validate(b, rules)
+		require.NoError(t, err, codec)
+		require.Equal(t, b, stored)
+		require.InDelta(t, 128<<10+256<<10+1<<20+size, 1<<30-meter.budget, 100, codec)
+
+		*meter = stingyMeter{budget: 1 << 20}
+		_, err = Validate(b, rules)
+		require.Equal(t, errOverBudget, err, codec)
+	}
 }

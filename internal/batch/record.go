@@ -35,7 +35,7 @@ func (b Batch) Walk(visit func(Record) bool) error { return (*MemoryLimit)(nil).
 
 // Walk is Batch.Walk within the limit. It may wait for memory, so visit must not walk another batch.
 func (l *MemoryLimit) Walk(b Batch, visit func(Record) bool) error {
-	records, err := b.records(stored, l, nil)
+	records, err := b.records(stored, l, nil, nil)
 	if err != nil {
 		return err
 	}
@@ -64,6 +64,7 @@ type recordIterator struct {
 	origin        origin
 	irregular     bool // see decodeProduced
 	splitBlock    bool // see errSplitBlock
+	refused       bool // by the Meter
 	intBits       uint // the width of each varint but the timestamp
 	data          []byte
 	at            int
@@ -76,7 +77,7 @@ type recordIterator struct {
 }
 
 // records decompresses the batch if need be. The caller must release the iterator.
-func (b Batch) records(from origin, limit *MemoryLimit, cancel <-chan struct{}) (c recordIterator, err error) {
+func (b Batch) records(from origin, limit *MemoryLimit, cancel <-chan struct{}, meter Meter) (c recordIterator, err error) {
 	c = recordIterator{
 		origin: from, intBits: longBits, data: b[HeaderSize:], count: b.Count(), baseOffset: b.BaseOffset(), baseTimestamp: b.int64(baseTimestampAt),
 	}
@@ -86,7 +87,7 @@ func (b Batch) records(from origin, limit *MemoryLimit, cancel <-chan struct{}) 
 		c.appendTime, c.baseTimestamp = true, b.MaxTimestamp()
 	}
 	if b.Codec() != None {
-		err = c.decompress(b.Codec(), limit, cancel)
+		err = c.decompress(b.Codec(), limit, cancel, meter)
 	}
 	return c, err
 }

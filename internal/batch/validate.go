@@ -32,12 +32,14 @@ type Rules struct {
 	// and the compression of a large batch.
 	Memory *MemoryLimit
 	Cancel <-chan struct{}
+	// Meter may be nil.
+	Meter Meter
 }
 
 // Validate checks one partition's data from a Produce request, and returns the batch to store. That is
 // data itself, with its header corrected in place, unless the topic asks for another codec or the
 // compressed data does not suit every reader (see decodeProduced). The same data may be validated again,
-// whatever the outcome. Every error is a *kafkaerr.Error.
+// whatever the outcome. Every error is a *kafkaerr.Error, unless it is the Meter's.
 func Validate(data []byte, rules Rules) (Batch, error) {
 	b, err := singleBatch(data)
 	if err != nil {
@@ -123,7 +125,10 @@ var errCancelled = kafkaerr.New(kerr.RequestTimedOut, "the request was cancelled
 
 // checkContents decompresses the batch and checks its records. It returns b, or a copy that is compressed anew.
 func (r *Rules) checkContents(b Batch) (toStore Batch, maxTimestamp int64, err error) {
-	records, err := b.records(produced, r.Memory, r.Cancel)
+	records, err := b.records(produced, r.Memory, r.Cancel, r.Meter)
+	if records.refused {
+		return nil, 0, err
+	}
 	if errors.Is(err, context.Canceled) {
 		return nil, 0, errCancelled
 	}

@@ -1,10 +1,10 @@
 // Package connlimit bounds the number of open connections on a port.
 //
 // A plain limit would let anyone lock the real users out by opening connections and staying silent.
-// So when a Limiter is full, it closes the oldest connection that is evictable to make room for a new
-// one. Each user decides which those are: the client listeners mark connections that have not
-// authenticated or have sent nothing, the cluster port those that are in their handshake, and the HTTP
-// port all of them.
+// So when a Limiter is full, it closes an evictable connection to make room for a new one: the oldest of
+// the address that has the most. Each user decides which are evictable: the client listeners mark
+// connections that have not authenticated or have sent nothing, the cluster port those that are in their
+// handshake, and the HTTP port all of them.
 package connlimit
 
 import (
@@ -29,14 +29,16 @@ type Limiter struct {
 	mu        sync.Mutex
 	open      int
 	openPerIP map[netip.Addr]int
-	evictable list.List // of *Slot, the oldest first
+	evictable evictionOrder
 }
 
 // New returns a Limiter of as many connections as limit gives. If that falls, no connection is closed
 // for it, but none is added without an eviction. If limitPerIP is not nil, it gives the number that one
-// address may have, and remote addresses must be of type *net.TCPAddr.
+// address may have.
 func New(limit func() int, limitPerIP func(netip.Addr) int) *Limiter {
-	return &Limiter{limit: limit, limitPerIP: limitPerIP, openPerIP: map[netip.Addr]int{}}
+	return &Limiter{
+		limit: limit, limitPerIP: limitPerIP, openPerIP: map[netip.Addr]int{}, evictable: evictionOrder{byOrigin: map[netip.Addr]*originSlots{}},
+	}
 }
 
 // Slot is one connection's place in a Limiter. Its methods do nothing after a release or an eviction.
@@ -47,6 +49,7 @@ type Slot struct {
 
 	// These are guarded by limiter.mu.
 	element  *list.Element // nil unless the connection is evictable
+	sequence uint64        // rises with each slot that becomes evictable
 	released bool
 }
 
@@ -54,8 +57,8 @@ type Slot struct {
 // Add has closed that one and returns it as evicted. After an error the caller closes conn.
 func (l *Limiter) Add(conn net.Conn, evictable bool) (slot *Slot, evicted net.Conn, err error) {
 	slot = &Slot{limiter: l, conn: conn}
-	if l.limitPerIP != nil {
-		slot.ip = conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
+	if remote, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
+		slot.ip = remote.AddrPort().Addr().Unmap()
 	}
 	if evicted, err = l.insert(slot, evictable); err != nil {
 		return nil, nil, err
@@ -73,12 +76,12 @@ func (l *Limiter) insert(slot *Slot, evictable bool) (evicted net.Conn, err erro
 		return nil, ErrAddressFull
 	}
 	if l.open >= l.limit() {
-		if l.evictable.Len() == 0 {
+		next := l.evictable.next()
+		if next == nil {
 			return nil, ErrFull
 		}
-		oldest := l.evictable.Front().Value.(*Slot)
-		l.remove(oldest)
-		evicted = oldest.conn
+		l.remove(next)
+		evicted = next.conn
 	}
 	l.open++
 	l.openPerIP[slot.ip]++
@@ -103,11 +106,10 @@ func (s *Slot) Release() {
 
 func (l *Limiter) setEvictable(slot *Slot, evictable bool) {
 	if slot.element != nil {
-		l.evictable.Remove(slot.element)
-		slot.element = nil
+		l.evictable.remove(slot)
 	}
 	if evictable && !slot.released {
-		slot.element = l.evictable.PushBack(slot)
+		l.evictable.add(slot)
 	}
 }
 

@@ -75,3 +75,18 @@ func TestAnAddressAtItsLimitIsRefusedAndEvictsNobody(t *testing.T) {
 	add(t, l, "10.0.0.2", true, first)
 	add(t, l, "10.0.0.1", true, second) // the eviction has freed the address
 }
+
+func TestAFloodEvictsItsOwnConnections(t *testing.T) {
+	l := New(func() int { return 4 }, nil)
+	good, other := add(t, l, "10.0.0.1", true, nil), add(t, l, "10.0.0.2", true, nil)
+	older, newer := add(t, l, "2001:db8::1", true, nil), add(t, l, "2001:db8::2", true, nil)
+	for range 10 {
+		older, newer = newer, add(t, l, "2001:db8::3", true, older)
+	}
+	add(t, l, "10.0.0.3", false, older)
+	add(t, l, "10.0.0.3", false, good) // Every address now has one, and this is the oldest.
+	add(t, l, "10.0.0.3", false, other)
+	newer.Release()
+	require.Empty(t, l.evictable.byOrigin)
+	require.Empty(t, l.evictable.largest)
+}

@@ -39,6 +39,7 @@ func (s *Signal) Raise() {
 // Until waits until done returns true, or ctx ends. It calls done at once and after each change.
 // next is a function like Signal.Next.
 func Until(ctx context.Context, next func() <-chan struct{}, done func() bool) error {
+	defer BeginWait(ctx).EndWait()
 	for {
 		changed := next()
 		if done() {
@@ -89,6 +90,7 @@ func (b *Backoff) Wait(ctx context.Context, sooner <-chan struct{}) bool {
 // Sleep waits until the pause is over, ctx ends, or sooner is ready. sooner may be nil. It returns
 // false if ctx has ended.
 func Sleep(ctx context.Context, pause time.Duration, sooner <-chan struct{}) bool {
+	defer BeginWait(ctx).EndWait()
 	select {
 	case <-time.After(pause):
 	case <-sooner:

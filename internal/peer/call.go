@@ -11,6 +11,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/ids"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/progress"
 )
 
@@ -50,6 +51,7 @@ func (p *Port) Receive(from io.Reader, stream Stream, message any) bool {
 
 // Call sends a request to a node and waits for its reply.
 func (p *Port) Call(ctx context.Context, node ids.NodeID, stream Stream, request, reply any) error {
+	defer notify.BeginWait(ctx).EndWait()
 	conn, err := p.Dial(ctx, node, stream)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/ids"
+	"github.com/ikada-io/ikada/internal/notify"
 )
 
 // maxIdle is the most connections to one node that a Pool keeps between calls.
@@ -53,6 +54,7 @@ func (p *Port) Pool(stream Stream) *Pool {
 // Call sends a request to a node and waits for its reply. It first waits while too many other calls to
 // that node are in flight.
 func (p *Pool) Call(ctx context.Context, node ids.NodeID, request, reply any) error {
+	defer notify.BeginWait(ctx).EndWait()
 	// A call dials only if no connection is idle, so this bounds the idle ones too.
 	if err := p.calls.begin(ctx, node, p.port.callsPerNode()); err != nil {
 		return err

@@ -46,6 +46,9 @@ const (
 	// LevelZstdStreams stores as it was sent a large zstd frame that does not give its size, which an
 	// earlier release may be unable to decompress.
 	LevelZstdStreams int32 = 3
+	// LevelMoreQuotas adds the quotas on request time, controller mutations and new connections, and the
+	// limits that hold a misbehaving client back without any quota.
+	LevelMoreQuotas int32 = 3
 )
 
 // Every binary that supports the given level has these features, whatever level the cluster is at.

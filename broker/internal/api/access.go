@@ -15,6 +15,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/metrics"
+	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
@@ -29,6 +31,8 @@ type AccessOptions struct {
 	// Authorizer is nil if ACLs are off.
 	Authorizer *auth.Authorizer
 	Logger     *zap.Logger
+	// Metrics may be nil.
+	Metrics *metrics.Registry
 	// Tokens has an entry for each listener that offers OAUTHBEARER, and one for config.HTTPListener if it takes tokens.
 	Tokens map[string]TokenVerifier
 }
@@ -40,6 +44,8 @@ type AccessControl struct {
 	settings   func() *config.Settings
 	authorizer *auth.Authorizer
 	logger     *zap.Logger
+	metrics    *metrics.Registry
+	logins     *quota.LoginGuard
 	tokens     map[string]TokenVerifier
 	// sessions has each *openSession as a key.
 	sessions sync.Map
@@ -55,6 +61,7 @@ type AccessControl struct {
 // NewAccessControl needs only metadata, and so can serve a broker that is starting or stopping.
 func NewAccessControl(o AccessOptions) *AccessControl {
 	return &AccessControl{
+		metrics: o.Metrics, logins: quota.NewLoginGuard(),
 		image: o.Image, settings: o.Settings, authorizer: o.Authorizer, logger: o.Logger, tokens: o.Tokens,
 		passwordChecks: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)), warnLimit: rate.NewLimiter(20, 1000),
 	}
@@ -102,6 +109,7 @@ type caller struct {
 	clientID string
 	// inTunnel is set for the web console. No ACL applies if unchecked is set too.
 	inTunnel, unchecked bool
+	throttling          throttleState
 	// session is nil unless the caller has logged in with SASL. disconnect closes its connection.
 	session    *openSession
 	disconnect func()

@@ -6,14 +6,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/fetchsession"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/share"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/zerocopy"
-	"github.com/ikada-io/ikada/metadata"
 )
 
 // connection is the state that one client's connection keeps from request to request. It belongs to
@@ -24,31 +22,13 @@ type connection struct {
 	// metrics is nil in a tunnel, so that the console does not count as traffic.
 	metrics *metrics.Registry
 
-	// throttleTime is how long the connection must not be read after the current request.
-	throttleTime     time.Duration
-	fetchReservation quota.Reservation
+	// credentialsChecked is that of wire.Client. It is nil on the HTTP port.
+	credentialsChecked func()
+	fetchReservation   quota.Reservation
 
 	producer      producerState
 	fetchSessions fetchsession.Cache
 	shareSessions share.Connection
-}
-
-// quotaLimit returns the client quota that applies to the current request. The console has none.
-func (c *connection) quotaLimit(image *metadata.Image, direction quota.Direction) quota.Limit {
-	if c.inTunnel {
-		return quota.Limit{}
-	}
-	return quota.Find(image, direction, auth.UserOf(c.Principal), c.clientID)
-}
-
-// throttle stops reading the connection for a time after the current request, and returns that time
-// for the response (KIP-219).
-func (c *connection) throttle(direction quota.Direction, wait time.Duration) (millis int32) {
-	if wait > 0 {
-		c.throttleTime = wait
-		c.metrics.Throttled(direction, wait)
-	}
-	return int32(wait.Milliseconds())
 }
 
 // dispatcher implements wire.Handler for one connection, by passing each request to its handler.
@@ -69,7 +49,8 @@ func (d *dispatcher) Handle(ctx context.Context, request *wire.Request, reply *z
 	}
 	key := kmsg.Key(request.Body.Key())
 	defer d.conn.metrics.Request(key, time.Now())
-	if err := d.service.routes[key].handle(ctx, &d.conn, request.Body, reply); err != nil {
+	defer d.conn.stopTiming(key)
+	if err := d.service.routes[key].handle(d.conn.startTiming(ctx, key), &d.conn, request.Body, reply); err != nil {
 		return err
 	}
 	return d.conn.checkBeforeReply(key)
@@ -79,20 +60,21 @@ func (d *dispatcher) Produce(ctx context.Context, request *wire.Request) (wire.P
 	if err := d.begin(request); err != nil {
 		return nil, err
 	}
-	return d.service.produce.produce(ctx, &d.conn, request)
+	return d.service.produce.produce(d.conn.startTiming(ctx, kmsg.Produce), &d.conn, request)
 }
 
 func (d *dispatcher) TryProduce(request *wire.Request) (wire.PendingProduce, error) {
 	if d.begin(request) != nil {
 		return nil, wire.ErrWouldWait
 	}
+	d.conn.startTiming(wire.Expired, kmsg.Produce)
 	return d.service.produce.tryProduce(&d.conn, request)
 }
 
 func (d *dispatcher) WakeFollowers() { d.conn.producer.burst.Flush() }
 
 func (d *dispatcher) TakeThrottle() (wait time.Duration) {
-	wait, d.conn.throttleTime = d.conn.throttleTime, 0
+	wait, d.conn.throttling.wait = d.conn.throttling.wait, 0
 	return wait
 }
 

@@ -37,7 +37,7 @@ func (h *fetchHandler) fetch(ctx context.Context, c *connection, body kmsg.Reque
 	session, err := c.fetchSessions.Open(request)
 	if err != nil {
 		c.metrics.Error(kmsg.Fetch, kafkaerr.Code(err))
-		return encodeFetch(reply, request, fetchHead{err: err}, nil, nil)
+		return encodeFetch(reply, request, fetchHead{err: err, throttleMillis: c.chargeTime()}, nil, nil)
 	}
 	defer c.fetchSessions.Done(session)
 
@@ -46,6 +46,7 @@ func (h *fetchHandler) fetch(ctx context.Context, c *connection, body kmsg.Reque
 		maxBytes = min(maxBytes, c.fetchReservation.MaxBytes(h.quotas, limit, time.Now()))
 	}
 	h.awaitRecords(ctx, &c.caller, session, request, maxBytes)
+	throttleMillis := c.chargeTime()
 	if session.ID() != 0 && session.HasTooManyUnknown() {
 		c.fetchSessions.Evict(session)
 	}
@@ -64,7 +65,7 @@ func (h *fetchHandler) fetch(ctx context.Context, c *connection, body kmsg.Reque
 	for _, p := range partitions {
 		c.countFetched(&p.Result)
 	}
-	err = encodeFetch(reply, request, fetchHead{sessionID: session.ID()}, partitions, func(p *fetchsession.Partition) *leaderHint {
+	err = encodeFetch(reply, request, fetchHead{sessionID: session.ID(), throttleMillis: throttleMillis}, partitions, func(p *fetchsession.Partition) *leaderHint {
 		image := h.image()
 		return hintLeader(&c.caller, image, h.self, p.Result.Err, image.Topic(p.TopicID), p.Partition)
 	})

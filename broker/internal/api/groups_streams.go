@@ -67,7 +67,7 @@ func (h *groupHandler) createStreamsTopics(ctx context.Context, c *caller, missi
 	}
 	ctx, cancel := withTimeout(ctx, streamsCreationMillis)
 	defer cancel()
-	results, err := h.controller.CreateTopics(ctx, topics, false)
+	results, err := c.automaticMutator(h.controller).CreateTopics(ctx, topics, false)
 	for i, result := range results {
 		// Another member's heartbeat may have created the topic meanwhile.
 		if result.Refusal != nil && !errors.Is(result.Refusal, kerr.TopicAlreadyExists) {

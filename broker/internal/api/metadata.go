@@ -41,7 +41,7 @@ func (h *metadataHandler) metadata(ctx context.Context, c *caller, request *kmsg
 	if (request.AllowAutoTopicCreation || request.Version < 4) && config.AutoCreateTopics.Get(h.settings()) {
 		missing := slices.DeleteFunc(visible, func(name string) bool { return h.image().TopicNamed(name) != nil })
 		creatable := filterAllowed(missing, func(name string) error { return c.authorizeEither(opCreate, opCreate, auth.Topic(name)) }, refuse)
-		for name, err := range h.autoTopics.createMissing(ctx, creatable) {
+		for name, err := range h.autoTopics.createMissingThrough(ctx, c.automaticMutator(h.autoTopics.controller).CreateTopics, creatable) {
 			refuse(name, c.warnIfOverLimit(err))
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
 	"github.com/ikada-io/ikada/storage"
@@ -58,7 +59,8 @@ type pendingProduce struct {
 	acks            replication.Acks
 	began, deadline time.Time
 	// noWait is set while the request is being tried in the middle of a burst.
-	noWait bool
+	noWait    bool
+	expansion expansion
 
 	response kmsg.ProduceResponse
 	writes   []partitionWrite // those that have not failed
@@ -112,7 +114,8 @@ func (h *produceHandler) newPending(c *connection, r *wire.Request) *pendingProd
 	return &pendingProduce{
 		handler: h, conn: c, position: r.Position, acks: request.Acks == -1,
 		began: now, deadline: now.Add(time.Duration(request.TimeoutMillis) * time.Millisecond),
-		response: kmsg.ProduceResponse{Version: request.Version, Topics: make([]kmsg.ProduceResponseTopic, len(request.Topics))},
+		expansion: expansion{free: freeExpansion + usualRatio*r.Size},
+		response:  kmsg.ProduceResponse{Version: request.Version, Topics: make([]kmsg.ProduceResponseTopic, len(request.Topics))},
 	}
 }
 
@@ -121,8 +124,9 @@ func (p *pendingProduce) appendAll(request *kmsg.ProduceRequest, size int) (wire
 	h, c := p.handler, p.conn
 	p.filter(p.append)
 	if p.authorized { // Otherwise anyone could use up the quota of a client ID.
-		p.response.ThrottleMillis = c.throttle(quota.Produce, h.quotas.Record(c.quotaLimit(h.image(), quota.Produce), size, p.began))
+		c.throttle(quota.Produce, h.quotas.Record(c.quotaLimit(h.image(), quota.Produce), size, p.began))
 	}
+	p.response.ThrottleMillis = c.chargeTime()
 	if request.Acks != 0 {
 		return p, nil
 	}
@@ -209,7 +213,7 @@ func (p *pendingProduce) Ready() bool {
 			return false
 		}
 	}
-	return len(p.refusedByDisk) == 0
+	return len(p.refusedByDisk) == 0 && !p.expansion.refused
 }
 
 // successorTimeout is how long after its arrival a write that a disk has refused waits for another leader.
@@ -245,6 +249,10 @@ func (p *pendingProduce) Response(ctx context.Context) kmsg.Response {
 	}
 	if len(p.refusedByDisk) > 0 {
 		p.redirectRefused(ctx)
+	}
+	if p.expansion.refused {
+		p.conn.metrics.Throttled(quota.Expansion, p.expansion.refusalDelay())
+		notify.Sleep(ctx, p.expansion.refusalDelay(), nil)
 	}
 	for _, broker := range p.hinted {
 		p.response.Brokers = append(p.response.Brokers, kmsg.ProduceResponseBroker(broker))

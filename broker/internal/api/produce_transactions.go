@@ -8,6 +8,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/notify"
 )
 
 // unverifiedWrites are the writes of a request that need the transaction coordinator's consent.
@@ -47,6 +48,7 @@ func (p *pendingProduce) unverified(request *kmsg.ProduceRequest) (u *unverified
 // ongoing transaction. Without that, a late write could open a transaction that nobody ends. From version
 // 12 of Produce, the call also adds the partitions to the transaction (KIP-890).
 func (p *pendingProduce) verifyTransaction(ctx context.Context, request *kmsg.ProduceRequest, u *unverifiedWrites) {
+	defer notify.BeginWait(ctx).EndWait()
 	verifiedAt, failures := p.handler.transactions.VerifyOrAddPartitions(ctx, u.request)
 	p.filter(func(w *partitionWrite) error {
 		i, asked := u.indexes[w.result]

@@ -22,6 +22,7 @@ import (
 // validateAll lays out the response, and fills p.writes with the partitions whose data can be appended.
 // With p.noWait it stops at the first error, and has no effect outside p.
 func (p *pendingProduce) validateAll(ctx context.Context, request *kmsg.ProduceRequest) {
+	p.expansion.ctx = ctx
 	for i, topic := range request.Topics {
 		results := make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
 		p.response.Topics[i] = kmsg.ProduceResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: results}
@@ -81,7 +82,7 @@ func (p *pendingProduce) validate(ctx context.Context, request *kmsg.ProduceRequ
 		CompressionLevel: settings.CompressionLevel(), MaxDecompressedRecord: int(settings.MaxDecompressedMessageBytes),
 		Now: p.began, MaxBeforeMs: settings.TimestampBeforeMaxMs, MaxAfterMs: settings.TimestampAfterMaxMs,
 		EarlierReleases: image.Cluster().Level < version.LevelZstdStreams,
-		Memory:          h.decompression, Cancel: ctx.Done(),
+		Memory:          h.decompression, Cancel: ctx.Done(), Meter: p,
 	})
 	if err != nil {
 		return err

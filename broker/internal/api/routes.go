@@ -138,6 +138,10 @@ func forConnection[Request kmsg.Request, Response kmsg.Response](handle func(con
 	return func(ctx context.Context, c *connection, request kmsg.Request, reply *zerocopy.Message) error {
 		response := handle(ctx, c, request.(Request))
 		response.SetVersion(request.GetVersion())
+		millis := c.chargeTime()
+		if throttled, ok := any(response).(kmsg.SetThrottleResponse); ok {
+			throttled.SetThrottle(millis)
+		}
 		kafkaerr.EachCode(response, func(code int16) { c.metrics.Error(kmsg.Key(request.Key()), code) })
 		reply.Bytes = response.AppendTo(reply.Bytes)
 		return nil

@@ -127,6 +127,9 @@ func (c *connection) runLoginStep(ctx context.Context, token []byte) ([]byte, er
 	if err == nil && sasl.exchange.Done && sasl.loggedIn && auth.Principal(sasl.exchange.User) != c.Principal {
 		err = errors.New("a connection cannot change its user")
 	}
+	if err != nil || sasl.exchange.Done {
+		err = c.delayLogin(ctx, sasl.exchange.User, err)
+	}
 	if err != nil {
 		c.refuseLogin(err)
 		notify.Sleep(ctx, config.LoginFailureDelay.Get(c.access.settings()), nil)

@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,10 +14,6 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
-
-// addressEntity is Kafka's entity type for quotas by IP address. Ikada has no such quotas, but tools ask for
-// them, and get an empty list.
-const addressEntity = "ip"
 
 // alterClientQuotas sets and removes client quotas (KIP-546).
 func (h *securityHandler) alterClientQuotas(ctx context.Context, c *caller, request *kmsg.AlterClientQuotasRequest) *kmsg.AlterClientQuotasResponse {
@@ -33,7 +28,7 @@ func (h *securityHandler) alterClientQuotas(ctx context.Context, c *caller, requ
 			response.Entries[i].Entity = append(response.Entries[i].Entity, kmsg.AlterClientQuotasResponseEntryEntity(part))
 		}
 		var badEntity error
-		if requested[i].Entity, badEntity = readQuotaEntity(entry.Entity); badEntity == nil {
+		if requested[i].Entity, badEntity = decide.ReadQuotaEntity(entry.Entity); badEntity == nil {
 			mentions[requested[i].Entity]++
 		}
 		answer(i, cmp.Or(denied, badEntity, readQuotaRates(entry.Ops, &requested[i])))
@@ -61,51 +56,11 @@ func (h *securityHandler) alterClientQuotas(ctx context.Context, c *caller, requ
 	return response
 }
 
-// selectorOf converts an entity's name, for which null means the default entity.
-func selectorOf(name *string) metadata.QuotaSelector {
-	if name == nil {
-		return metadata.QuotaSelector{Scope: metadata.ScopeDefault}
-	}
-	return metadata.QuotaSelector{Scope: metadata.ScopeNamed, Name: *name}
-}
-
-func readQuotaEntity(parts []kmsg.AlterClientQuotasRequestEntryEntity) (entity metadata.QuotaEntity, err error) {
-	if len(parts) == 0 {
-		return entity, kafkaerr.New(kerr.InvalidRequest, "a quota is for a user, a client ID or both")
-	}
-	selectors := map[string]*metadata.QuotaSelector{admin.UserEntity: &entity.User, admin.ClientEntity: &entity.Client}
-	for _, part := range parts {
-		switch selector := selectors[part.Type]; {
-		case selector == nil:
-			return entity, kafkaerr.New(kerr.InvalidRequest, "Ikada has quotas by %s and by %s, and none by %.100q", admin.UserEntity, admin.ClientEntity, part.Type)
-		case selector.Scope != metadata.ScopeAll:
-			return entity, kafkaerr.New(kerr.InvalidRequest, "the entity has more than one %s", part.Type)
-		case part.Name != nil && (*part.Name == "" || len(*part.Name) > auth.MaxNameBytes):
-			return entity, kafkaerr.New(kerr.InvalidRequest, "the %s of a quota has 1 to %d bytes", part.Type, auth.MaxNameBytes)
-		default:
-			*selector = selectorOf(part.Name)
-		}
-	}
-	return entity, nil
-}
-
-// readQuotaRates copies a request's operations into change. A removal becomes the rate 0.
+// readQuotaRates copies a request's operations into change.
 func readQuotaRates(ops []kmsg.AlterClientQuotasRequestEntryOp, change *decide.QuotaChange) error {
-	rates := map[string]**int64{admin.ProduceRate: &change.Produce, admin.FetchRate: &change.Fetch}
 	for _, op := range ops {
-		switch rate := rates[op.Key]; {
-		case rate == nil:
-			return kafkaerr.New(kerr.InvalidRequest, "Ikada has the quotas %s and %s, and no %.100q", admin.ProduceRate, admin.FetchRate, op.Key)
-		case *rate != nil:
-			return kafkaerr.New(kerr.InvalidRequest, "the request changes this entity's %s more than once", op.Key)
-		case op.Remove:
-			*rate = new(int64)
-		case op.Value < 1 || op.Value > math.MaxInt64 || op.Value != math.Trunc(op.Value):
-			return kafkaerr.New(kerr.InvalidRequest, "%s is %v, and must be a whole number of bytes per second from 1 up", op.Key, op.Value)
-		case op.Value == math.MaxInt64: // As a float, the largest int64 is rounded up and would overflow.
-			*rate = new(int64(math.MaxInt64))
-		default:
-			*rate = new(int64(op.Value))
+		if err := change.Add(op); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -125,7 +80,7 @@ func (h *securityHandler) describeClientQuotas(_ context.Context, c *caller, req
 	}
 	response := &kmsg.DescribeClientQuotasResponse{Entries: []kmsg.DescribeClientQuotasResponseEntry{}}
 	for quota := range h.image().Quotas() {
-		if e := quota.Entity; filter.passes(admin.UserEntity, e.User) && filter.passes(admin.ClientEntity, e.Client) && filter.passes(addressEntity, metadata.QuotaSelector{}) {
+		if e := quota.Entity; filter.passes(admin.UserEntity, e.User) && filter.passes(admin.ClientEntity, e.Client) && filter.passes(admin.AddressEntity, e.Address) {
 			response.Entries = append(response.Entries, quotaEntry(quota))
 		}
 	}
@@ -139,7 +94,7 @@ func readQuotaFilter(request *kmsg.DescribeClientQuotasRequest) (quotaFilter, er
 		switch {
 		case c.EntityType == "" || repeated:
 			return f, kafkaerr.New(kerr.InvalidRequest, "each part of a filter has an entity type of its own")
-		case !slices.Contains([]string{admin.UserEntity, admin.ClientEntity, addressEntity}, c.EntityType):
+		case !slices.Contains([]string{admin.UserEntity, admin.ClientEntity, admin.AddressEntity}, c.EntityType):
 			return f, kafkaerr.New(kerr.UnsupportedVersion, "there is no entity type %.100q", c.EntityType)
 		case c.MatchType < kmsg.QuotasMatchTypeExact || c.MatchType > kmsg.QuotasMatchTypeAny:
 			return f, kafkaerr.New(kerr.InvalidRequest, "there is no match type %d", c.MatchType)
@@ -148,7 +103,7 @@ func readQuotaFilter(request *kmsg.DescribeClientQuotasRequest) (quotaFilter, er
 		}
 		f.components[c.EntityType] = c
 	}
-	if _, byAddress := f.components[addressEntity]; byAddress && len(f.components) > 1 {
+	if _, byAddress := f.components[admin.AddressEntity]; byAddress && len(f.components) > 1 {
 		return f, kafkaerr.New(kerr.InvalidRequest, "a filter by ip has no other part")
 	}
 	return f, nil
@@ -162,7 +117,7 @@ func (f quotaFilter) passes(entityType string, selector metadata.QuotaSelector) 
 	case c.MatchType == kmsg.QuotasMatchTypeAny:
 		return selector.Scope != metadata.ScopeAll
 	default:
-		return selector == selectorOf(c.Match)
+		return selector == decide.QuotaSelectorOf(entityType, c.Match)
 	}
 }
 
@@ -176,14 +131,18 @@ func quotaEntry(quota *metadata.Quota) (entry kmsg.DescribeClientQuotasResponseE
 			entry.Entity = append(entry.Entity, part)
 		}
 	}
-	addValue := func(key string, rate int64) {
+	addValue := func(key string, rate float64) {
 		if rate > 0 {
-			entry.Values = append(entry.Values, kmsg.DescribeClientQuotasResponseEntryValue{Key: key, Value: float64(rate)})
+			entry.Values = append(entry.Values, kmsg.DescribeClientQuotasResponseEntryValue{Key: key, Value: rate})
 		}
 	}
 	addEntity(admin.UserEntity, quota.Entity.User)
 	addEntity(admin.ClientEntity, quota.Entity.Client)
-	addValue(admin.ProduceRate, quota.Produce)
-	addValue(admin.FetchRate, quota.Fetch)
+	addEntity(admin.AddressEntity, quota.Entity.Address)
+	addValue(admin.ProduceRate, float64(quota.Produce))
+	addValue(admin.FetchRate, float64(quota.Fetch))
+	addValue(admin.RequestPercentage, quota.Request)
+	addValue(admin.MutationRate, quota.Mutation)
+	addValue(admin.ConnectionRate, float64(quota.Connection))
 	return entry
 }

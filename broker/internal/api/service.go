@@ -69,6 +69,7 @@ type Service struct {
 	access        *AccessControl
 	metrics       *metrics.Registry
 	quotas        *quota.Manager
+	pacer         *connectionPacer
 	fetchSessions *fetchsession.Slots
 	shares        *share.Manager
 	// tunnelListener is the listener whose addresses the console shows.
@@ -101,6 +102,7 @@ func New(o Options) *Service {
 			},
 		}),
 		autoTopics: autoTopics,
+		pacer:      &connectionPacer{image: o.Image, buckets: quota.NewManager(o.Settings().QuotaBurst(), o.Settings().QuotaWindow()), metrics: o.Metrics},
 		produce: &produceHandler{
 			self: self, image: o.Image, settings: o.Settings, replicas: o.Replicas, transactions: o.Transactions,
 			quotas: o.Quotas, decompression: o.Decompression, logger: o.Logger,
@@ -115,6 +117,7 @@ func New(o Options) *Service {
 func (s *Service) Open(remote wire.Client) (wire.Handler, error) {
 	d := s.newDispatcher(s.access.newCaller(remote.Address), remote.Listener)
 	d.conn.metrics, d.conn.producer.received, d.conn.disconnect = s.metrics, remote.Received, remote.Disconnect
+	d.conn.throttling, d.conn.credentialsChecked = throttleState{quotas: s.quotas, metrics: s.metrics}, remote.CredentialsChecked
 	if err := d.conn.identify(remote.Certificate); err != nil {
 		return nil, err
 	}

@@ -35,6 +35,7 @@ func (h *shareHandler) shareFetch(ctx context.Context, c *connection, body kmsg.
 	if err != nil {
 		c.metrics.Error(kmsg.ShareFetch, kafkaerr.Code(err))
 		refusal := kmsg.ShareFetchResponse{Version: request.Version, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
+		refusal.ThrottleMillis = c.chargeTime()
 		reply.Bytes = refusal.AppendTo(reply.Bytes)
 		return nil
 	}
@@ -58,8 +59,8 @@ func (h *shareHandler) shareFetch(ctx context.Context, c *connection, body kmsg.
 		results[p.key] = result
 	}
 	// The records are sent even past the quota, because they are acquired. The client waits afterwards.
-	throttleMillis := c.throttle(quota.Fetch, h.quotas.Record(limit, bytes, time.Now()))
-	return h.encodeShareFetch(reply, c, throttleMillis, r.Settings.RecordLockDuration, results)
+	c.throttle(quota.Fetch, h.quotas.Record(limit, bytes, time.Now()))
+	return h.encodeShareFetch(reply, c, c.chargeTime(), r.Settings.RecordLockDuration, results)
 }
 
 // beginShareFetch checks a request and updates its session. It also returns the request's acknowledgements.

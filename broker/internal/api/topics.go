@@ -49,7 +49,7 @@ func (h *topicHandler) createTopics(ctx context.Context, c *caller, request *kms
 	}
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
-	results, err := h.controller.CreateTopics(ctx, topics, request.ValidateOnly)
+	results, err := c.mutator(h.controller, request.Version >= firstStrictCreateTopics).CreateTopics(ctx, topics, request.ValidateOnly)
 	for i, topic := range topics {
 		switch {
 		case err != nil:
@@ -134,7 +134,7 @@ func (h *topicHandler) createPartitions(ctx context.Context, c *caller, request 
 	}
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
-	itemErrors, err := h.controller.CreatePartitions(ctx, topics, request.ValidateOnly)
+	itemErrors, err := c.mutator(h.controller, request.Version >= firstStrictCreatePartitions).CreatePartitions(ctx, topics, request.ValidateOnly)
 	for i, increase := range topics {
 		answer(increase.Topic, c.warnIfOverLimit(itemError(itemErrors, err, i)))
 	}
@@ -170,7 +170,7 @@ func (h *topicHandler) deleteTopics(ctx context.Context, c *caller, request *kms
 	}
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
-	results, err := h.controller.DeleteTopics(ctx, topics)
+	results, err := c.mutator(h.controller, request.Version >= firstStrictDeleteTopics).DeleteTopics(ctx, topics)
 	for i, topic := range topics {
 		switch {
 		case err != nil:

@@ -48,6 +48,13 @@ func (s *Service) CreateInternalTopic(ctx context.Context, name string) error {
 // clients give up when they are told that a topic is unknown. It returns the error to report for each topic,
 // should that still be missing afterwards.
 func (h *autoTopicCreator) createMissing(ctx context.Context, names []string) map[string]error {
+	return h.createMissingThrough(ctx, h.controller.CreateTopics, names)
+}
+
+// createMissingThrough is createMissing with the function that asks the controller.
+func (h *autoTopicCreator) createMissingThrough(
+	ctx context.Context, create func(context.Context, []decide.NewTopic, bool) ([]decide.TopicResult, error), names []string,
+) map[string]error {
 	image := h.image()
 	var missing []decide.NewTopic
 	for _, name := range names {
@@ -60,11 +67,12 @@ func (h *autoTopicCreator) createMissing(ctx context.Context, names []string) ma
 	}
 	ctx, cancel := withTimeout(ctx, 0)
 	defer cancel()
-	results, err := h.controller.CreateTopics(ctx, missing, false)
+	results, err := create(ctx, missing, false)
 	itemErrors := map[string]error{}
 	for i, topic := range missing {
 		itemErrors[topic.Name] = kerr.LeaderNotAvailable
-		if err == nil && results[i].Refusal != nil && !errors.Is(results[i].Refusal, kerr.TopicAlreadyExists) {
+		if err == nil && results[i].Refusal != nil &&
+			!errors.Is(results[i].Refusal, kerr.TopicAlreadyExists) && !errors.Is(results[i].Refusal, kerr.ThrottlingQuotaExceeded) {
 			itemErrors[topic.Name] = results[i].Refusal
 		}
 	}

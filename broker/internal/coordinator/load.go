@@ -99,6 +99,7 @@ func (s *Shard) awaitLoaded(ctx context.Context) error {
 		return nil
 	default:
 	}
+	defer notify.BeginWait(ctx).EndWait()
 	select {
 	case <-s.loaded:
 		return nil

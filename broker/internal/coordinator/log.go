@@ -7,6 +7,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/replication"
 )
 
@@ -60,6 +61,7 @@ func (l leaderLog) AppendTransactional(b batch.Batch, verifiedAt int64) (int64, 
 }
 
 func (l leaderLog) AwaitHighWatermark(ctx context.Context, end int64) error {
+	defer notify.BeginWait(ctx).EndWait()
 	if !l.leader.IsCurrent() {
 		return kerr.NotLeaderForPartition
 	}

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -128,45 +130,48 @@ func (s *survey) surveyQuotas(ctx context.Context) (*[]metadata.Quota, error) {
 	} else if response.ErrorCode != 0 {
 		return nil, fmt.Errorf("the source's quotas cannot be read: %w", kerr.ErrorForCode(response.ErrorCode))
 	}
-	quotas := []metadata.Quota{}
+	quotas, seen := []metadata.Quota{}, map[metadata.QuotaEntity]bool{}
 	for _, entry := range response.Entries {
-		if quota := s.readQuota(entry); quota.Produce+quota.Fetch != 0 {
-			quotas = append(quotas, quota)
+		switch quota := s.readQuota(entry); {
+		case quota == metadata.Quota{Entity: quota.Entity}:
+		case seen[quota.Entity]: // Kafka tells the spellings of an address apart.
+			s.leaveOut("a second quota of %s", describeEntity(quota.Entity))
+		default:
+			quotas, seen[quota.Entity] = append(quotas, quota), true
 		}
 	}
 	return &quotas, nil
 }
 
-func (s *survey) readQuota(entry kmsg.DescribeClientQuotasResponseEntry) (quota metadata.Quota) {
-	selectors := map[string]*metadata.QuotaSelector{admin.UserEntity: &quota.Entity.User, admin.ClientEntity: &quota.Entity.Client}
-	rates := map[string]*int64{admin.ProduceRate: &quota.Produce, admin.FetchRate: &quota.Fetch}
+// readQuota converts one of the source's quotas, and leaves out the limits that this cluster would refuse.
+func (s *survey) readQuota(entry kmsg.DescribeClientQuotasResponseEntry) metadata.Quota {
+	var parts []kmsg.AlterClientQuotasRequestEntryEntity
 	var names []string
 	for _, part := range entry.Entity {
-		selector, name := metadata.QuotaSelector{Scope: metadata.ScopeDefault}, "<default>"
-		if part.Name != nil {
-			selector, name = metadata.QuotaSelector{Scope: metadata.ScopeNamed, Name: *part.Name}, *part.Name
-		}
-		names = append(names, fmt.Sprintf("%.20s %.200q", part.Type, name))
-		if selectors[part.Type] == nil || name == "" || len(name) > auth.MaxNameBytes {
-			rates = nil
-		} else {
-			*selectors[part.Type] = selector
-		}
+		parts = append(parts, kmsg.AlterClientQuotasRequestEntryEntity(part))
+		names = append(names, fmt.Sprintf("%.20s %.200q", part.Type, *cmp.Or(part.Name, new("<default>"))))
 	}
+	entity, refusal := decide.ReadQuotaEntity(parts)
+	change := decide.QuotaChange{Entity: entity}
 	for _, value := range entry.Values {
-		if rate := rates[value.Key]; rate != nil && value.Value >= 1 && names != nil {
-			*rate = int64(min(value.Value, math.MaxInt64/4))
-		} else {
-			s.leaveOut("the quota %.100s=%v of %s: Ikada has no such quota", value.Key, value.Value, strings.Join(names, " and "))
+		if value.Key == admin.ProduceRate || value.Key == admin.FetchRate {
+			value.Value = math.Trunc(value.Value) // Kafka with ZooKeeper may have a fraction.
+		}
+		err := refusal
+		if err == nil {
+			err = change.Add(kmsg.AlterClientQuotasRequestEntryOp{Key: value.Key, Value: value.Value})
+		}
+		if err != nil {
+			s.leaveOut("the quota %.100s=%v of %s: %v", value.Key, value.Value, strings.Join(names, " and "), err)
 		}
 	}
-	return quota
+	return change.Applied(metadata.Quota{})
 }
 
 func describeEntity(entity metadata.QuotaEntity) string {
 	var parts []string
-	for i, selector := range []metadata.QuotaSelector{entity.User, entity.Client} {
-		switch kind := []string{admin.UserEntity, admin.ClientEntity}[i]; selector.Scope {
+	for i, selector := range []metadata.QuotaSelector{entity.User, entity.Client, entity.Address} {
+		switch kind := []string{admin.UserEntity, admin.ClientEntity, admin.AddressEntity}[i]; selector.Scope {
 		case metadata.ScopeDefault:
 			parts = append(parts, "the default "+kind)
 		case metadata.ScopeNamed:

@@ -19,6 +19,7 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/clientauth"
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -168,6 +169,12 @@ func byTopic[T any](items []T, topic func(T) string) map[string][]T {
 	return grouped
 }
 
+// Request is that of the client. Its time is no work of the request on whose behalf it is made.
+func (s *source) Request(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+	defer notify.BeginWait(ctx).EndWait()
+	return s.Client.Request(ctx, request)
+}
+
 // fetch sends a request to one of the source's brokers, without a retry.
 func (s *source) fetch(ctx context.Context, broker int32, request *kmsg.FetchRequest, byID bool) (*kmsg.FetchResponse, error) {
 	request.MaxBytes = s.quota.size(request.MaxBytes)
@@ -175,6 +182,7 @@ func (s *source) fetch(ctx context.Context, broker int32, request *kmsg.FetchReq
 	if !byID {
 		versioned = admin.FetchByName{FetchRequest: request}
 	}
+	defer notify.BeginWait(ctx).EndWait()
 	response, err := s.Broker(int(broker)).Request(ctx, versioned)
 	if err != nil {
 		return nil, s.explain(err)

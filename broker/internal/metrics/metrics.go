@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/quota"
+	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
@@ -28,6 +29,7 @@ type Registry struct {
 	durations *prometheus.HistogramVec
 	errors    *prometheus.CounterVec
 	throttled *prometheus.CounterVec
+	dropped   *prometheus.CounterVec
 	// byAPI makes an API's series at its first request.
 	byAPI  map[kmsg.Key]func() prometheus.Observer
 	topics sync.Map // of *Traffic, by name
@@ -55,10 +57,17 @@ func New(apis iter.Seq[kmsg.Key]) *Registry {
 		throttled: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "ikada_throttled_seconds_total", Help: "Time that quotas have told connections to wait.",
 		}, []string{"quota"}),
+		dropped: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "ikada_connections_dropped_total", Help: "Client connections that were refused or evicted at a limit.",
+		}, []string{"limit"}),
 		byAPI: map[kmsg.Key]func() prometheus.Observer{},
 	}
-	m.Throttled(quota.Produce, 0)
-	m.Throttled(quota.Fetch, 0)
+	for kind := range quota.Kinds {
+		m.Throttled(kind, 0)
+	}
+	for _, limit := range []string{wire.LimitTotal, wire.LimitAddress, wire.LimitLoggingIn, wire.LimitRate} {
+		m.dropped.WithLabelValues(limit)
+	}
 	for key := range apis {
 		m.byAPI[key] = sync.OnceValue(func() prometheus.Observer { return m.durations.WithLabelValues(apiName(key)) })
 	}
@@ -74,7 +83,7 @@ func apiName(key kmsg.Key) string {
 
 // Collectors returns the Prometheus collectors for request durations, errors and throttling.
 func (r *Registry) Collectors() []prometheus.Collector {
-	return []prometheus.Collector{r.durations, r.errors, r.throttled}
+	return []prometheus.Collector{r.durations, r.errors, r.throttled, r.dropped}
 }
 
 // Request records the duration of a request whose response is ready.
@@ -92,11 +101,14 @@ func (r *Registry) Error(key kmsg.Key, code int16) {
 }
 
 // Throttled counts a wait that a quota imposes.
-func (r *Registry) Throttled(direction quota.Direction, wait time.Duration) {
+func (r *Registry) Throttled(kind quota.Kind, wait time.Duration) {
 	if r != nil {
-		r.throttled.WithLabelValues(direction.String()).Add(wait.Seconds())
+		r.throttled.WithLabelValues(kind.String()).Add(wait.Seconds())
 	}
 }
+
+// Dropped counts a connection that was refused or evicted at a limit.
+func (r *Registry) Dropped(limit string) { r.dropped.WithLabelValues(limit).Inc() }
 
 // Written counts an append to a topic that exists.
 func (r *Registry) Written(topic string, bytes int, records int32) {

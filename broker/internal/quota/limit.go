@@ -1,40 +1,67 @@
-// Package quota enforces client quotas on produced and fetched bytes per second (KIP-13, KIP-55).
+// Package quota slows down the clients that take more than their share of a broker.
 //
-// Find returns the Limit that applies to a client. A Manager keeps a token bucket for each set of clients
-// that share a quota, and says how long a client that exceeds it is throttled. A Reservation makes that
-// fair among consumers. A quota applies on each broker separately. Callers pass in the time.
+// Find returns the Limit that an operator has set for a client (KIP-13, KIP-55, KIP-124, KIP-599), and
+// FindForAddress the one for an address (KIP-612). A Manager keeps a token bucket for each set of clients that
+// share a limit, and says how long a client that exceeds it is throttled. A Reservation makes that fair among
+// consumers. The limits in builtin.go and logins.go hold without any quota, but only for clients that waste a
+// broker's time. Every limit applies on each broker separately. Callers pass in the time.
 package quota
 
-import "github.com/ikada-io/ikada/metadata"
+import (
+	"net/netip"
+	"time"
 
-// Direction says whether a quota is on produced or on fetched bytes.
-type Direction uint8
-
-// These are the two directions.
-const (
-	Produce Direction = iota
-	Fetch
+	"github.com/ikada-io/ikada/metadata"
 )
 
-func (d Direction) String() string { return [...]string{"produce", "fetch"}[d] }
+// Kind says what a Limit counts.
+type Kind uint8
 
-// Limit is the quota that applies to one client in one direction. The zero value is no limit.
+// These are the kinds of quota, and then those of the built-in limits.
+const (
+	Produce    Kind = iota // bytes
+	Fetch                  // bytes
+	Request                // nanoseconds of work
+	Mutation               // partitions that are created or deleted
+	Connection             // new connections
+
+	Lookup    // nanoseconds of work for connections that ask for metadata in a loop
+	Expansion // bytes that highly compressed requests decompress to
+	Reconnect // connections that end soon after they began
+	Login     // failed logins
+
+	// Kinds is the number of kinds.
+	Kinds
+)
+
+func (k Kind) String() string {
+	return [...]string{"produce", "fetch", "request", "mutation", "connection", "lookup", "expansion", "reconnect", "login"}[k]
+}
+
+// Limit is the rate of one kind that applies to one client. The zero value is no limit.
 type Limit struct {
-	// Rate is in bytes per second.
-	Rate   int64
+	// Rate is in the kind's unit per second.
+	Rate   float64
 	source *metadata.Quota
 	bucket bucketID
 }
 
+// Kind returns what the limit counts.
+func (l Limit) Kind() Kind { return l.bucket.kind }
+
 // bucketID identifies the clients that share one quota bucket.
 type bucketID struct {
-	direction    Direction
+	kind         Kind
 	user, client metadata.QuotaSelector
+	address      netip.Addr
 }
 
+// onePercent is a hundredth of a core, in nanoseconds per second.
+const onePercent = float64(time.Second / 100)
+
 // Find returns the most specific quota that matches a client, in Kafka's order: the user matters more than the
-// client ID, and a name more than a default.
-func Find(image *metadata.Image, direction Direction, user, clientID string) Limit {
+// client ID, and a name more than a default. The kind is Produce, Fetch, Request or Mutation.
+func Find(image *metadata.Image, kind Kind, user, clientID string) Limit {
 	if image.QuotaCount() == 0 {
 		return Limit{}
 	}
@@ -45,9 +72,22 @@ func Find(image *metadata.Image, direction Direction, user, clientID string) Lim
 			if quota == nil {
 				continue
 			}
-			if rate := [...]int64{quota.Produce, quota.Fetch}[direction]; rate > 0 {
-				return Limit{rate, quota, bucketID{direction, applied(u, user), applied(c, clientID)}}
+			if rate := [...]float64{float64(quota.Produce), float64(quota.Fetch), quota.Request * onePercent, quota.Mutation}[kind]; rate > 0 {
+				return Limit{rate, quota, bucketID{kind: kind, user: applied(u, user), client: applied(c, clientID)}}
 			}
+		}
+	}
+	return Limit{}
+}
+
+// FindForAddress returns the quota on the new connections of an address: its own, or else the default.
+func FindForAddress(image *metadata.Image, address netip.Addr) Limit {
+	if image.QuotaCount() == 0 {
+		return Limit{}
+	}
+	for _, selector := range selectors(address.WithZone("").String()) {
+		if quota := image.Quota(metadata.QuotaEntity{Address: selector}); quota != nil {
+			return Limit{float64(quota.Connection), quota, bucketID{kind: Connection, address: address}}
 		}
 	}
 	return Limit{}

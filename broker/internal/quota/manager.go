@@ -25,10 +25,10 @@ const (
 	minFetchWindow = 100 * time.Millisecond
 )
 
-// Manager holds the quota buckets of one broker. It is safe for concurrent use.
+// Manager holds quota buckets of one broker. It is safe for concurrent use.
 type Manager struct {
-	burst time.Duration
-	seed  maphash.Seed
+	shapes [Kinds]shape
+	seed   maphash.Seed
 
 	mu sync.Mutex
 	// buckets is keyed by a hash of the Limit, so a long name costs no memory and a changed quota starts
@@ -37,35 +37,74 @@ type Manager struct {
 	swept   time.Time
 }
 
-// bucket is a token bucket, kept as the time at which it has paid for all the bytes recorded so far.
+// shape is what the buckets of one kind have in common. Amounts are given as the time that the rate takes for them.
+type shape struct {
+	// burst is what an idle client saves up.
+	burst time.Duration
+	// maxBacklog is the most that a bucket remembers, unless one charge alone is more and ownCharge is set.
+	maxBacklog time.Duration
+	ownCharge  bool
+	// maxWait bounds one throttle time.
+	maxWait time.Duration
+}
+
+// bucket is a token bucket, kept as the time at which it has paid for all that was recorded so far.
 type bucket struct {
 	// drainedAt is that time. It lies in the past while the bucket has tokens saved up.
 	drainedAt time.Time
+	kind      Kind
 	// source keeps the quota alive. Its address is part of the key, so a later quota must not reuse it.
 	source *metadata.Quota
 }
 
-// NewManager returns a Manager under which a client that has been idle may send burst's worth of its rate at
-// once.
-func NewManager(burst time.Duration) *Manager {
-	return &Manager{burst: min(burst, maxThrottle), seed: maphash.MakeSeed(), buckets: map[uint64]bucket{}}
+// NewManager returns a Manager under which a client that has been idle may use burst's worth of its quota at
+// once. Like Kafka, it throttles a request for its time by at most one window, so that heartbeats still arrive.
+func NewManager(burst, window time.Duration) *Manager {
+	burst = min(burst, maxThrottle)
+	bytes := shape{burst: burst, maxBacklog: maxBacklog, ownCharge: true, maxWait: maxThrottle}
+	// What has been charged may be refunded, so these buckets must not forget any of it.
+	admitted := func(burst time.Duration) shape {
+		return shape{burst: burst, maxBacklog: 2 * maxThrottle, maxWait: maxThrottle}
+	}
+	return &Manager{seed: maphash.MakeSeed(), buckets: map[uint64]bucket{}, shapes: [Kinds]shape{
+		Produce: bytes, Fetch: bytes,
+		Request:  {burst: burst, maxBacklog: burst, maxWait: window},
+		Mutation: admitted(burst), Connection: admitted(burst), Expansion: admitted(builtInBurst),
+		Lookup:    {burst: builtInBurst, maxBacklog: 2 * maxBuiltInWait, maxWait: maxBuiltInWait},
+		Reconnect: {burst: builtInBurst, maxBacklog: 2 * maxBuiltInWait, maxWait: maxBuiltInWait},
+		Login:     {burst: loginBurst, maxBacklog: maxLoginBacklog, maxWait: maxLoginBacklog},
+	}}
 }
 
-// Record counts bytes against a limit, and returns how long the client must wait to be within its rate. The
-// wait includes the backlog of the whole bucket, so its clients take turns. Negative bytes are a refund.
-func (m *Manager) Record(limit Limit, bytes int, now time.Time) time.Duration {
+// Record counts an amount against a limit, and returns how long the client must wait to be within its rate.
+// The wait includes the backlog of the whole bucket, so its clients take turns. A negative amount is a refund.
+func (m *Manager) Record(limit Limit, amount int, now time.Time) time.Duration {
 	if limit.Rate == 0 {
 		return 0
 	}
-	cost := time.Duration(max(-float64(maxThrottle), min(math.Ceil(float64(bytes)/float64(limit.Rate)*float64(time.Second)), float64(maxThrottle))))
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.sweep(now)
-	key, backlog := m.find(limit, now)
-	backlog = min(backlog+cost, max(backlog, cost, maxBacklog))
-	m.buckets[key] = bucket{now.Add(backlog), limit.source}
 	// A response states whole milliseconds. The remainder stays in the bucket, and adds to the next wait.
-	return max(backlog, 0).Truncate(time.Millisecond)
+	return m.waitFor(limit, m.charge(limit, amount, now)).Truncate(time.Millisecond)
+}
+
+// Admit is Record for what is charged before it is done. It returns how long earlier charges make the client
+// wait, and counts the amount only if that is no longer than patience.
+func (m *Manager) Admit(limit Limit, amount int, patience time.Duration, now time.Time) (wait time.Duration, admitted bool) {
+	if limit.Rate == 0 {
+		return 0, true
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	_, backlog := m.find(limit, now)
+	// It is rounded up, so that a client which has waited that long is admitted.
+	if wait = (m.waitFor(limit, backlog) + time.Millisecond - 1).Truncate(time.Millisecond); wait > patience {
+		return wait, false
+	}
+	if amount != 0 {
+		m.charge(limit, amount, now)
+	}
+	return wait, true
 }
 
 // Available returns the bytes that could pass now without a wait, but at least minFetchWindow's worth.
@@ -73,7 +112,25 @@ func (m *Manager) Available(limit Limit, now time.Time) int {
 	m.mu.Lock()
 	_, backlog := m.find(limit, now)
 	m.mu.Unlock()
-	return int(min(float64(limit.Rate)*max(-backlog, minFetchWindow).Seconds(), math.MaxInt32))
+	return int(min(limit.Rate*max(-backlog, minFetchWindow).Seconds(), math.MaxInt32))
+}
+
+func (m *Manager) waitFor(limit Limit, backlog time.Duration) time.Duration {
+	return min(max(backlog, 0), m.shapes[limit.Kind()].maxWait)
+}
+
+// charge adds an amount to a bucket, and returns its backlog. The caller holds mu.
+func (m *Manager) charge(limit Limit, amount int, now time.Time) time.Duration {
+	cost := time.Duration(max(-float64(maxThrottle), min(math.Ceil(float64(amount)/limit.Rate*float64(time.Second)), float64(maxThrottle))))
+	m.sweep(now)
+	key, backlog := m.find(limit, now)
+	most := m.shapes[limit.Kind()].maxBacklog
+	if m.shapes[limit.Kind()].ownCharge {
+		most = max(backlog, cost, most)
+	}
+	backlog = min(backlog+cost, most)
+	m.buckets[key] = bucket{now.Add(backlog), limit.Kind(), limit.source}
+	return backlog
 }
 
 // find returns a bucket's key and its backlog, which is negative if it has tokens saved up. The caller holds
@@ -81,16 +138,16 @@ func (m *Manager) Available(limit Limit, now time.Time) int {
 func (m *Manager) find(limit Limit, now time.Time) (key uint64, backlog time.Duration) {
 	key = maphash.Comparable(m.seed, limit)
 	if _, known := m.buckets[key]; !known && len(m.buckets) >= maxBuckets {
-		limit.bucket = bucketID{direction: limit.bucket.direction}
+		limit.bucket = bucketID{kind: limit.Kind()}
 		key = maphash.Comparable(m.seed, limit)
 	}
-	return key, max(m.buckets[key].drainedAt.Sub(now), -m.burst)
+	return key, max(m.buckets[key].drainedAt.Sub(now), -m.shapes[limit.Kind()].burst)
 }
 
 // sweep drops the buckets that are full again, since they equal new ones. The caller holds mu.
 func (m *Manager) sweep(now time.Time) {
 	if now.Sub(m.swept) >= sweepEvery {
 		m.swept = now
-		maps.DeleteFunc(m.buckets, func(_ uint64, a bucket) bool { return now.Sub(a.drainedAt) >= m.burst })
+		maps.DeleteFunc(m.buckets, func(_ uint64, a bucket) bool { return now.Sub(a.drainedAt) >= m.shapes[a.kind].burst })
 	}
 }

@@ -43,14 +43,14 @@ func TestTheMostSpecificLimitAppliesAndSaysWhoShares(t *testing.T) {
 	for i, first := range ranked {
 		image := imageOf(ranked[i:]...)
 		limit := Find(image, Produce, "ann", "app")
-		require.Equal(t, first.Produce, limit.Rate)
+		require.EqualValues(t, first.Produce, limit.Rate)
 		require.Equal(t, first.Entity.Client == together, Find(imageOf(first), Produce, "ann", "other").bucket == limit.bucket, "rank %d", i+1)
 		require.Equal(t, first.Entity.User == together, Find(imageOf(first), Produce, "bob", "app").bucket == limit.bucket, "rank %d", i+1)
 		require.Zero(t, Find(image, Fetch, "ann", "app"))
 	}
 }
 
-func TestEachDirectionFindsItsOwnLimit(t *testing.T) {
+func TestEachKindFindsItsOwnLimit(t *testing.T) {
 	image := imageOf(producing(named("ann"), together, 1), metadata.Quota{Entity: metadata.QuotaEntity{Client: each}, Fetch: 2})
 	require.EqualValues(t, 1, Find(image, Produce, "ann", "").Rate)
 	require.EqualValues(t, 2, Find(image, Fetch, "ann", "").Rate)
@@ -61,7 +61,7 @@ func limitOf(rate int64, client string) Limit {
 }
 
 func TestABurstPassesAndTheRestWaits(t *testing.T) {
-	manager, image := NewManager(10*time.Second), imageOf(producing(together, each, 1000))
+	manager, image := NewManager(10*time.Second, time.Second), imageOf(producing(together, each, 1000))
 	limit := Find(image, Produce, "ann", "app")
 	require.Zero(t, manager.Record(limit, 10_000, start))
 	require.Equal(t, 2*time.Second, manager.Record(limit, 2000, start))
@@ -73,7 +73,7 @@ func TestABurstPassesAndTheRestWaits(t *testing.T) {
 }
 
 func TestClientsThatDoNotWaitLeaveABoundedDebt(t *testing.T) {
-	manager, limit := NewManager(time.Second), limitOf(1000, "app")
+	manager, limit := NewManager(time.Second, time.Second), limitOf(1000, "app")
 	for range 100 {
 		manager.Record(limit, 100_000, start)
 	}
@@ -83,7 +83,7 @@ func TestClientsThatDoNotWaitLeaveABoundedDebt(t *testing.T) {
 }
 
 func TestNewClientIDsCannotGrowTheBucketsOrEscape(t *testing.T) {
-	manager, image := NewManager(time.Second), imageOf(producing(together, each, 1000))
+	manager, image := NewManager(time.Second, time.Second), imageOf(producing(together, each, 1000))
 	var wait time.Duration
 	for i := range maxBuckets + 5 {
 		wait = manager.Record(Find(image, Produce, "ann", fmt.Sprint(i)), 1000, start)
@@ -95,7 +95,7 @@ func TestNewClientIDsCannotGrowTheBucketsOrEscape(t *testing.T) {
 }
 
 func TestAConsumerPaysOnceAndOnlyForWhatItGets(t *testing.T) {
-	manager, limit := NewManager(10*time.Second), limitOf(1000, "app")
+	manager, limit := NewManager(10*time.Second, time.Second), limitOf(1000, "app")
 	var stays, leaves Reservation
 	require.Equal(t, 10_000, stays.MaxBytes(manager, limit, start))
 	require.Zero(t, stays.Take(manager, limit, 10_000, start))
@@ -115,7 +115,7 @@ func TestClientsThatWaitAsToldShareTheirRate(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rate := rapid.Int64Range(1000, 1e7).Draw(t, "rate")
 		size := rapid.IntRange(int(rate/10), int(10*rate)).Draw(t, "size")
-		manager, limit := NewManager(time.Second), limitOf(rate, "app")
+		manager, limit := NewManager(time.Second, time.Second), limitOf(rate, "app")
 		producers := rapid.Bool().Draw(t, "producers")
 		free := make([]time.Duration, rapid.IntRange(1, 8).Draw(t, "connections"))
 		reservations, served := make([]Reservation, len(free)), make([]int, len(free))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
@@ -66,6 +67,7 @@ func (s *Service) Close() {
 // Repair starts or resumes the repair of a partition that this broker leads, and waits for it until
 // ctx ends.
 func (s *Service) Repair(ctx context.Context, request admin.RepairRequest) (admin.Repair, error) {
+	defer notify.BeginWait(ctx).EndWait()
 	partition, err := findPartition(s.options.Image(), request)
 	if err != nil {
 		return admin.Repair{}, err

@@ -10,7 +10,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// entity is a user or a client ID, with its credentials and quotas.
+// entity is a user, a client ID or an address, with its credentials and quotas.
 type entity struct {
 	config  object
 	clients entities
@@ -43,7 +43,12 @@ func (all entities) list(yield func(string, admin.Source) bool) {
 }
 
 func (e *entity) addRates(quota *metadata.Quota) {
-	for key, rate := range map[string]int64{admin.ProduceRate: quota.Produce, admin.FetchRate: quota.Fetch} {
+	for key, rate := range map[string]int64{admin.ProduceRate: quota.Produce, admin.FetchRate: quota.Fetch, admin.ConnectionRate: quota.Connection} {
+		if rate > 0 {
+			e.config[key] = rate
+		}
+	}
+	for key, rate := range map[string]float64{admin.RequestPercentage: quota.Request, admin.MutationRate: quota.Mutation} {
 		if rate > 0 {
 			e.config[key] = rate
 		}
@@ -62,9 +67,10 @@ func (v View) users(yield func(string, admin.Source) bool) {
 	}
 	for quota := range v.Image.Quotas() {
 		switch e := quota.Entity; {
+		case e.User.Scope == metadata.ScopeAll:
 		case e.Client.Scope == metadata.ScopeAll:
 			all.of(e.User).addRates(quota)
-		case e.User.Scope != metadata.ScopeAll:
+		default:
 			all.of(e.User).clients.of(e.Client).addRates(quota)
 		}
 	}
@@ -74,8 +80,18 @@ func (v View) users(yield func(string, admin.Source) bool) {
 func (v View) clients(yield func(string, admin.Source) bool) {
 	all := entities{}
 	for quota := range v.Image.Quotas() {
-		if quota.Entity.User.Scope == metadata.ScopeAll {
-			all.of(quota.Entity.Client).addRates(quota)
+		if e := quota.Entity; e.User.Scope == metadata.ScopeAll && e.Client.Scope != metadata.ScopeAll {
+			all.of(e.Client).addRates(quota)
+		}
+	}
+	all.list(yield)
+}
+
+func (v View) addresses(yield func(string, admin.Source) bool) {
+	all := entities{}
+	for quota := range v.Image.Quotas() {
+		if quota.Entity.Address.Scope != metadata.ScopeAll {
+			all.of(quota.Entity.Address).addRates(quota)
 		}
 	}
 	all.list(yield)

@@ -40,6 +40,7 @@ func (v View) root() admin.Source {
 			admin.Named("brokers", each(image.Configs(), brokerConfig)),
 			admin.Named("clients", admin.Source{Children: v.clients}),
 			admin.Named("groups", each(image.ConfiguredGroups(), groupConfig)),
+			admin.Named("ips", admin.Source{Children: v.addresses}),
 			admin.Named("topics", each(image.Topics(), v.topicConfig)),
 			admin.Named("users", admin.Source{Children: v.users}))),
 		admin.Named("controller", admin.Leaf(object{"brokerid": v.Controller})),

@@ -29,6 +29,7 @@ func (c *connection) open(listener Listener) (err error) {
 			stopAnswering.(func())()
 		}
 	}
+	client.CredentialsChecked = c.releaseLoginSlot
 	if listener.TLS != nil {
 		c.startAuthDeadline()
 		secured, err := tlsconn.Accept(c.server.accepting, c.socket, listener.TLS(), maxHandshakeBytes)
@@ -63,6 +64,9 @@ func (c *connection) startAuthDeadline() {
 	if c.authDeadline.IsZero() {
 		c.authDeadline = time.Now().Add(c.server.options.LoginTimeout)
 		_ = c.socket.SetDeadline(c.authDeadline)
+		if !c.keepsSlot {
+			c.takeLoginSlot()
+		}
 	}
 }
 
@@ -88,6 +92,7 @@ func (c *connection) syncAuthState() error {
 func (c *connection) keepSlot() {
 	if !c.keepsSlot {
 		c.keepsSlot = true
+		c.releaseLoginSlot()
 		c.slot.SetEvictable(false)
 	}
 }

@@ -51,6 +51,8 @@ type connection struct {
 	authDeadline time.Time
 	// keepsSlot means that the connection is no longer evictable, even while it authenticates again.
 	keepsSlot bool
+	// loginSlot is nil unless the connection counts among those that are logging in.
+	loginSlot *connlimit.Slot
 
 	// queue takes Produce responses to the writer, a goroutine that starts with the first of them.
 	queue    chan produceResponse
@@ -68,6 +70,7 @@ const minConnectionAge = 200 * time.Millisecond
 // accepting ends when no more requests are to be read, and answering when no more are to be answered.
 func (s *Server) serve(listener Listener, socket socket, slot *connlimit.Slot) {
 	c := &connection{server: s, socket: socket, stream: socket, slot: slot, recheck: make(chan struct{}, 1)}
+	defer c.releaseLoginSlot()
 	if err := c.open(listener); err != nil {
 		c.logIfClientError(err)
 		_ = socket.Close()

@@ -17,7 +17,7 @@
 //
 // # Limits
 //
-// A Server bounds what all its clients together can hold: connections (package connlimit), buffers for
+// A Server bounds what all its clients together can hold: connections (admission.go), buffers for
 // requests (package inbuf), memory for decoded requests (decoded.go) and responses that are not being
 // read (send.go). Small requests and responses touch none of these shared limits.
 package wire

@@ -21,6 +21,9 @@ type Client struct {
 	Certificate *x509.Certificate
 	// Received returns the number of bytes read from the connection so far. It is safe for concurrent use.
 	Received func() int64
+	// CredentialsChecked may be called by a Handler's method that is about to withhold the outcome of a login.
+	// The connection then no longer counts as logging in, so that a flood does not evict it meanwhile.
+	CredentialsChecked func()
 	// Disconnect closes the connection, and ends the request that it is running. It is safe for concurrent use,
 	// from the Handler's first request on.
 	Disconnect func()

@@ -42,6 +42,7 @@ func inBubble(t *testing.T, adjust func(*Options), test func(*testing.T, *testSe
 			Open:            func(Client) (Handler, error) { return <-s.handlers, nil },
 			MaxRequestBytes: 1 << 20, MaxConnections: func() int { return 10 }, MaxConnectionsPerIP: func(netip.Addr) int { return 10 },
 			LoginTimeout: time.Minute, LoginMaxBytes: 1000, IdleTimeout: time.Hour, Logger: zap.NewNop(),
+			MaxLoggingIn: func() int { return 10 }, Pacer: fakePacer{}, Dropped: func(string) {},
 		}
 		if adjust != nil {
 			adjust(&options)

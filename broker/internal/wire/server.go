@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"math"
 	"net"
 	"net/netip"
@@ -36,6 +35,11 @@ type Options struct {
 	MaxConnections func() int
 	// MaxConnectionsPerIP gives the number of them that one address may have.
 	MaxConnectionsPerIP func(netip.Addr) int
+	// MaxLoggingIn gives the number of them that may be in their TLS handshake or first login.
+	MaxLoggingIn func() int
+	Pacer        Pacer
+	// Dropped is called for each connection that is refused or evicted, with one of the Limit constants.
+	Dropped func(limit string)
 	// LoginTimeout bounds the time for TLS and SASL together.
 	LoginTimeout time.Duration
 	// LoginMaxBytes bounds a request from a client that has not authenticated.
@@ -54,6 +58,7 @@ type Server struct {
 	open sync.Map
 
 	connections *connlimit.Limiter
+	loggingIn   *connlimit.Limiter
 	buffers     *inbuf.Budget       // the read buffers
 	decoded     *semaphore.Weighted // the memory that large requests decode to
 	copies      zerocopy.Budget     // the records that Fetch responses have copied into memory
@@ -80,6 +85,7 @@ func NewServer(options Options) *Server {
 		options:     options,
 		started:     time.Now(),
 		connections: connlimit.New(options.MaxConnections, options.MaxConnectionsPerIP),
+		loggingIn:   connlimit.New(options.MaxLoggingIn, nil),
 		buffers:     inbuf.NewBudget(options.MaxQueuedBytes),
 		decoded:     semaphore.NewWeighted(maxDecodedBytes),
 		warnLimit:   rate.NewLimiter(1, 50),
@@ -119,36 +125,6 @@ func (s *Server) Serve(listener Listener) {
 			}
 		}
 	})
-}
-
-// accept serves a new connection if the limits allow. At max.connections, the oldest connection that
-// has not authenticated or has sent nothing makes room for it, so that those cannot keep real clients out.
-func (s *Server) accept(listener Listener, conn net.Conn) {
-	slot, evicted, err := s.connections.Add(conn, true)
-	if err != nil {
-		s.warn("refusing a connection", zap.Stringer("client", conn.RemoteAddr()), zap.Error(s.explainLimit(conn, err)))
-		_ = conn.Close()
-		return
-	}
-	if evicted != nil {
-		s.evictionWarnings.Do(func() {
-			s.options.Logger.Warn("closing a client's connection: it has not logged in or sent a request, and another needs its place (max.connections)",
-				zap.Stringer("client", evicted.RemoteAddr()))
-		})
-	}
-	s.routines.Go(func() {
-		defer slot.Release()
-		s.serve(listener, newSocket(conn), slot)
-	})
-}
-
-// explainLimit names the setting behind an error from the connection limiter.
-func (s *Server) explainLimit(conn net.Conn, err error) error {
-	if errors.Is(err, connlimit.ErrAddressFull) {
-		ip := conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
-		return fmt.Errorf("its address has %d connections (max.connections.per.ip)", s.options.MaxConnectionsPerIP(ip))
-	}
-	return fmt.Errorf("the broker has %d connections (max.connections, or the clients' share of its limit on open files)", s.options.MaxConnections())
 }
 
 // Shutdown stops reading requests, answers those in flight until ctx ends, and waits for every

@@ -53,6 +53,7 @@ var (
 // send repeats a request until it is answered and the outcome is applied here. A request that
 // is forClient fails as soon as an outage is known, and waits its turn among the others of its kind.
 func (c *Client) send(ctx context.Context, request Request, forClient bool) (Response, error) {
+	defer notify.BeginWait(ctx).EndWait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.lifetime, cancel)()

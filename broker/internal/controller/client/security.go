@@ -49,7 +49,8 @@ func (c *Client) CreateFirstUser(ctx context.Context, user metadata.User) error 
 
 // AlterQuotas returns an error, or nil, for each change. No two changes may be for the same entity.
 func (c *Client) AlterQuotas(ctx context.Context, changes []decide.QuotaChange, validateOnly bool) ([]*kafkaerr.Error, error) {
-	if err := c.requireLevel(ctx, version.LevelQuotas, "quotas"); err != nil {
+	level, feature := decide.QuotaLevel(changes)
+	if err := c.requireLevel(ctx, level, feature); err != nil {
 		return nil, err
 	}
 	return alterQuotasOp.call(ctx, c, decide.AlterQuotasRequest{Changes: changes, ValidateOnly: validateOnly})

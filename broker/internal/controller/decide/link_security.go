@@ -119,7 +119,7 @@ func QuotaChanges(image *metadata.Image, own []metadata.QuotaEntity, source []me
 		switch here := image.Quota(quota.Entity); {
 		case here != nil && *here == quota:
 		case here == nil || unlisted[quota.Entity]:
-			changes = append(changes, QuotaChange{quota.Entity, &quota.Produce, &quota.Fetch})
+			changes = append(changes, changeTo(quota))
 		default:
 			kept = append(kept, quota.Entity)
 		}
@@ -127,7 +127,7 @@ func QuotaChanges(image *metadata.Image, own []metadata.QuotaEntity, source []me
 	}
 	for _, entity := range own {
 		if unlisted[entity] {
-			changes = append(changes, QuotaChange{entity, new(int64), new(int64)})
+			changes = append(changes, changeTo(metadata.Quota{Entity: entity}))
 		}
 	}
 	return changes, kept

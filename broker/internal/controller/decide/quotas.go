@@ -1,6 +1,8 @@
 package decide
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/kafkaerr"
@@ -16,6 +18,33 @@ type QuotaChange struct {
 	Entity  metadata.QuotaEntity `cbor:"1,keyasint"`
 	Produce *int64               `cbor:"2,keyasint"`
 	Fetch   *int64               `cbor:"3,keyasint"`
+
+	Request    *float64 `cbor:"4,keyasint,omitempty"`
+	Mutation   *float64 `cbor:"5,keyasint,omitempty"`
+	Connection *int64   `cbor:"6,keyasint,omitempty"`
+}
+
+// changeTo returns the change that leaves an entity with exactly these limits.
+func changeTo(quota metadata.Quota) QuotaChange {
+	return QuotaChange{quota.Entity, &quota.Produce, &quota.Fetch, &quota.Request, &quota.Mutation, &quota.Connection}
+}
+
+// Applied returns the quota with the change made.
+func (c QuotaChange) Applied(quota metadata.Quota) metadata.Quota {
+	return metadata.Quota{
+		Entity: c.Entity, Produce: *cmp.Or(c.Produce, &quota.Produce), Fetch: *cmp.Or(c.Fetch, &quota.Fetch),
+		Request: *cmp.Or(c.Request, &quota.Request), Mutation: *cmp.Or(c.Mutation, &quota.Mutation), Connection: *cmp.Or(c.Connection, &quota.Connection),
+	}
+}
+
+// QuotaLevel returns the cluster level that the changes need, and the name of the feature that needs it.
+func QuotaLevel(changes []QuotaChange) (level int32, feature string) {
+	for _, change := range changes {
+		if set := change.Applied(metadata.Quota{}); set.Request != 0 || set.Mutation != 0 || set.Entity.Address.Scope != metadata.ScopeAll {
+			return version.LevelMoreQuotas, "quotas on requests, mutations and connections"
+		}
+	}
+	return version.LevelQuotas, "quotas"
 }
 
 // AlterQuotasRequest is the request of AlterQuotas. No two changes may be for the same entity.
@@ -26,7 +55,8 @@ type AlterQuotasRequest struct {
 
 // AlterQuotas changes client quotas (KIP-546), and returns an error, or nil, for each change.
 func AlterQuotas(d *Draft, request AlterQuotasRequest) ([]*kafkaerr.Error, error) {
-	if err := RequireLevel(d.image, version.LevelQuotas, "quotas"); err != nil {
+	level, feature := QuotaLevel(request.Changes)
+	if err := RequireLevel(d.image, level, feature); err != nil {
 		return nil, err
 	}
 	refusals, count := make([]*kafkaerr.Error, len(request.Changes)), d.image.QuotaCount()
@@ -37,13 +67,7 @@ func AlterQuotas(d *Draft, request AlterQuotasRequest) ([]*kafkaerr.Error, error
 		if present := d.image.Quota(change.Entity); present != nil {
 			old = *present
 		}
-		quota := old
-		if change.Produce != nil {
-			quota.Produce = *change.Produce
-		}
-		if change.Fetch != nil {
-			quota.Fetch = *change.Fetch
-		}
+		quota := change.Applied(old)
 		switch {
 		case quota == old:
 			continue

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/ikada-io/ikada/internal/notify"
 )
 
 // allocateTimeout is how long a request for a producer ID may wait for the controller.
@@ -84,6 +86,7 @@ func (m *ProducerIDManager) refill(ctx context.Context) error {
 
 // awaitRefill waits for another caller's refill. The caller holds mu, which is released meanwhile.
 func (m *ProducerIDManager) awaitRefill(ctx context.Context) error {
+	defer notify.BeginWait(ctx).EndWait()
 	refilled := m.refilled
 	m.mu.Unlock()
 	defer m.mu.Lock()

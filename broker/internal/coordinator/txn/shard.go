@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/notify"
 )
 
 const (
@@ -109,6 +110,7 @@ func (s *shard) transition(ctx context.Context, id string, next transitionFunc) 
 
 // awaitCompleted reports whether a prepared transaction completes within markerWait.
 func (s *shard) awaitCompleted(ctx context.Context, e entry) bool {
+	defer notify.BeginWait(ctx).EndWait()
 	select {
 	case <-e.completed:
 		return true

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -19,7 +19,7 @@ import (
 func Quota() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "quota",
-		Short: "Limit the bytes per second that users and client IDs produce and fetch",
+		Short: "Limit what users, client IDs and addresses may take of each broker",
 		Example: `  ikada quota set --principal alice --produce 10MB
   ikada quota list`,
 	}
@@ -36,10 +36,19 @@ type quota struct {
 	DefaultClientID bool         `json:"default_client_id"`
 	Produce         *output.Rate `json:"produce_bytes_per_second"`
 	Fetch           *output.Rate `json:"fetch_bytes_per_second"`
+	Request         *float64     `json:"request_percentage"`
+	Mutations       *float64     `json:"mutations_per_second"`
+	IP              *string      `json:"ip"`
+	DefaultIP       bool         `json:"default_ip"`
+	Connections     *float64     `json:"connections_per_second"`
+
+	// removal removes every limit that is set.
+	removal []kmsg.AlterClientQuotasRequestEntryOp
 }
 
 const quotaForm = `{user, default_user, client_id, default_client_id, produce_bytes_per_second,
-fetch_bytes_per_second}. Names and rates that are not set are null.`
+fetch_bytes_per_second, request_percentage, mutations_per_second, ip, default_ip,
+connections_per_second}. Names and rates that are not set are null.`
 
 func quotaOf(entry kmsg.DescribeClientQuotasResponseEntry) (q quota) {
 	for _, part := range entry.Entity {
@@ -48,9 +57,12 @@ func quotaOf(entry kmsg.DescribeClientQuotasResponseEntry) (q quota) {
 			q.User, q.DefaultUser = part.Name, part.Name == nil
 		case admin.ClientEntity:
 			q.ClientID, q.DefaultClientID = part.Name, part.Name == nil
+		case admin.AddressEntity:
+			q.IP, q.DefaultIP = part.Name, part.Name == nil
 		}
 	}
 	for _, value := range entry.Values {
+		q.removal = append(q.removal, setRate(value.Key, 0))
 		rate := output.Rate(math.MaxInt64)
 		if value.Value < math.MaxInt64 {
 			rate = output.Rate(value.Value)
@@ -60,6 +72,12 @@ func quotaOf(entry kmsg.DescribeClientQuotasResponseEntry) (q quota) {
 			q.Produce = &rate
 		case admin.FetchRate:
 			q.Fetch = &rate
+		case admin.RequestPercentage:
+			q.Request = &value.Value
+		case admin.MutationRate:
+			q.Mutations = &value.Value
+		case admin.ConnectionRate:
+			q.Connections = &value.Value
 		}
 	}
 	return q
@@ -81,56 +99,47 @@ func quotaTable(quotas ...quota) *output.Table {
 		}
 		return rate.String()
 	}
-	table := output.NewTable("USER", "CLIENT-ID", "PRODUCE", "FETCH")
+	number := func(value *float64, unit string) string {
+		if value == nil {
+			return ""
+		}
+		return strconv.FormatFloat(*value, 'f', -1, 64) + unit
+	}
+	table := output.NewTable("USER", "CLIENT-ID", "IP", "PRODUCE", "FETCH", "REQUEST", "MUTATIONS", "CONNECTIONS")
 	for _, q := range quotas {
-		table.Add(name(q.User, q.DefaultUser), name(q.ClientID, q.DefaultClientID), rate(q.Produce), rate(q.Fetch))
+		table.Add(name(q.User, q.DefaultUser), name(q.ClientID, q.DefaultClientID), name(q.IP, q.DefaultIP), rate(q.Produce), rate(q.Fetch),
+			number(q.Request, "%"), number(q.Mutations, "/s"), number(q.Connections, "/s"))
 	}
 	return table
-}
-
-// limit is a Rate that refuses 0, which reads as "nothing may pass" but would remove the limit.
-type limit struct{ output.Rate }
-
-func (l *limit) Set(text string) error {
-	if strings.HasPrefix(strings.TrimSpace(text)+"/", "0/") {
-		return errors.New("a quota cannot be 0; none removes the limit, and 'ikada acl deny' stops a client")
-	}
-	return l.Rate.Set(text)
 }
 
 func setQuotaCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set",
 		Short: "Set or change a quota",
-		Long: `Limit a user, a client ID, or one user's client ID, on each broker. A rate that you leave
-out stays as it is, and a rate of "none" removes that limit. The quota applies at once, even
-to open connections.
+		Long: `Limit a user, a client ID, one user's client ID, or an address, on each broker. An address
+has only --connections, and the others have the rest. A rate that you leave out stays as it
+is, and a rate of "none" removes that limit. The quota applies at once, even to open
+connections.
 
 JSON: ` + quotaForm,
 		Example: `  ikada quota set --principal alice --produce 10MB --fetch 20MB
   ikada quota set --default-client-id --produce 1MiB
+  ikada quota set --default-principal --request 50% --mutations 10
+  ikada quota set --ip 203.0.113.7 --connections 20
   ikada quota set --principal alice --fetch none`,
 		Args: cobra.NoArgs,
 	}
 	whose, printer := addEntityFlags(cmd), output.AddFlag(cmd)
-	var produce, fetch limit
-	cmd.Flags().Var(&produce, "produce", "the maximum bytes per second to produce, such as 10MB, or none")
-	cmd.Flags().Var(&fetch, "fetch", "the maximum bytes per second to fetch")
-	cmd.Flag("produce").DefValue, cmd.Flag("fetch").DefValue = "", ""
+	limits := addLimitFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		e, err := whose.require()
 		if err != nil {
 			return err
 		}
-		var ops []kmsg.AlterClientQuotasRequestEntryOp
-		if cmd.Flags().Changed("produce") {
-			ops = append(ops, setRate(admin.ProduceRate, produce.Rate))
-		}
-		if cmd.Flags().Changed("fetch") {
-			ops = append(ops, setRate(admin.FetchRate, fetch.Rate))
-		}
-		if ops == nil {
-			return errors.New("give a rate with --produce or --fetch")
+		ops, err := limits.read(cmd, e)
+		if err != nil {
+			return err
 		}
 		return cluster.Run(cmd.Context(), func(ctx context.Context, c *client.Client) error {
 			if err := e.alter(ctx, c, ops...); err != nil {
@@ -153,7 +162,7 @@ func listQuotasCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List quotas",
-		Long:  "List every quota, or those that name a user or client ID.\n\nJSON: an array of " + quotaForm,
+		Long:  "List every quota, or those that name a user, a client ID or an address.\n\nJSON: an array of " + quotaForm,
 		Example: `  ikada quota list
   ikada quota list --principal alice`,
 		Args: cobra.NoArgs,
@@ -177,7 +186,7 @@ func deleteQuotaCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "delete",
 		Short:   "Delete a quota",
-		Long:    "Delete the quota of exactly this user, client ID or pair, and show what it was.\n\nJSON: " + quotaForm,
+		Long:    "Delete the quota of exactly this user, client ID, pair or address, and show what it was.\n\nJSON: " + quotaForm,
 		Example: "  ikada quota delete --principal alice",
 		Args:    cobra.NoArgs,
 	}
@@ -193,7 +202,7 @@ func deleteQuotaCommand(cluster *client.Flags) *cobra.Command {
 		case len(quotas) == 0:
 			err = errors.New("there is none for exactly that; see 'ikada quota list'")
 		default:
-			err = e.alter(ctx, c, setRate(admin.ProduceRate, 0), setRate(admin.FetchRate, 0))
+			err = e.alter(ctx, c, quotas[0].removal...)
 		}
 		if err != nil {
 			return fmt.Errorf("cannot delete the quota: %w", err)

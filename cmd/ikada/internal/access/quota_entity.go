@@ -10,15 +10,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
-	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
-// entityFlags name a user, a client ID or both.
+// entityFlags name a user, a client ID, both, or an address.
 type entityFlags struct{ cmd *cobra.Command }
 
 // The flag --user is whom the command logs in as.
-var entityFlagNames = [...]struct{ entityType, flag string }{{admin.UserEntity, "principal"}, {admin.ClientEntity, "client-id"}}
+var entityFlagNames = [...]struct{ entityType, flag string }{{admin.UserEntity, "principal"}, {admin.ClientEntity, "client-id"}, {admin.AddressEntity, "ip"}}
 
 func addEntityFlags(cmd *cobra.Command) entityFlags {
 	flags := cmd.Flags()
@@ -26,6 +25,8 @@ func addEntityFlags(cmd *cobra.Command) entityFlags {
 	flags.Bool("default-principal", false, "each user that has no quota by name")
 	flags.String("client-id", "", "a client `ID`")
 	flags.Bool("default-client-id", false, "each client ID that has no quota by name")
+	flags.String("ip", "", "a client's IP `ADDRESS`")
+	flags.Bool("default-ip", false, "each address that has no quota of its own")
 	return entityFlags{cmd}
 }
 
@@ -48,13 +49,16 @@ func (f entityFlags) read() (e entity, err error) {
 		}
 		e = append(e, part)
 	}
+	if len(e) > 1 && e.isAddress() {
+		return nil, errors.New("a quota is for an address, or for a user or client ID, but not for both")
+	}
 	return e, nil
 }
 
 func (f entityFlags) require() (entity, error) {
 	e, err := f.read()
 	if err == nil && e == nil {
-		advice := "say whose quota it is, with --principal, --default-principal, --client-id or --default-client-id"
+		advice := "say whose quota it is, with --principal, --client-id or --ip, or with --default-principal, --default-client-id or --default-ip"
 		if f.cmd.Flags().Changed("user") {
 			advice += "; --user is whom this command logs in as"
 		}
@@ -64,6 +68,8 @@ func (f entityFlags) require() (entity, error) {
 }
 
 type entity []kmsg.AlterClientQuotasRequestEntryEntity
+
+func (e entity) isAddress() bool { return e[len(e)-1].Type == admin.AddressEntity }
 
 // describe finds the entity's own quota if exactly is set, and otherwise all that include it.
 func (e entity) describe(ctx context.Context, c *client.Client, exactly bool) ([]quota, error) {
@@ -108,6 +114,6 @@ func (e entity) unlimited() quota {
 }
 
 // setRate removes the limit for a rate of 0.
-func setRate(key string, rate output.Rate) kmsg.AlterClientQuotasRequestEntryOp {
-	return kmsg.AlterClientQuotasRequestEntryOp{Key: key, Value: float64(rate), Remove: rate == 0}
+func setRate(key string, rate float64) kmsg.AlterClientQuotasRequestEntryOp {
+	return kmsg.AlterClientQuotasRequestEntryOp{Key: key, Value: rate, Remove: rate == 0}
 }

@@ -43,6 +43,7 @@ const paths = `    /admin/delete_topics/T                deletions that a broker
     /config/brokers/N                     overrides; the cluster's are under <default>
     /config/clients/C                     quotas
     /config/groups/G                      overrides; IDs are escaped as in a URL
+    /config/ips/A                         quotas of addresses, which are escaped as in a URL
     /config/topics/T
     /config/users/U                       SCRAM mechanisms and quotas; names are escaped as in a URL
     /config/users/U/clients/C
