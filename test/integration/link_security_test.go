@@ -2,6 +2,7 @@ package integration_test
 
 import (
 	"fmt"
+	"maps"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -157,4 +158,23 @@ func TestALinkSaysSoIfItsSourceGainsACLsThatAreOffHere(t *testing.T) {
 	l.await("the exposure is listed", func(link admin.Link) bool {
 		return strings.Contains(fmt.Sprint(link.LeftOut), "any client can read the mirrors")
 	})
+}
+
+func TestALinkCopiesEveryKindOfQuota(t *testing.T) {
+	t.Parallel()
+	source, credentials := securedSource(t)
+	l := linked{newSecureCluster(t, 1, "SASL_PLAINTEXT", quickSync).adminClient(), source}
+	set := func(request, mutation, connection float64) {
+		require.NoError(t, source.setQuota("user", "alice", admin.RequestPercentage, request).Err)
+		require.NoError(t, source.setQuota("client-id", "app", admin.MutationRate, mutation).Err)
+		require.NoError(t, source.setQuota("ip", "192.0.2.1", admin.ConnectionRate, connection).Err)
+	}
+	set(12.5, 0.25, 7)
+	request := l.request()
+	request.Credentials = credentials
+	_, err := l.ikada.CreateLink(testContext(t), request)
+	require.NoError(t, err)
+	require.Equal(t, map[string]float64{"alice": 12.5, "app": 0.25, "192.0.2.1": 7}, l.produceQuotas())
+	set(0, 3, 0)
+	eventually.True(t, "the changes arrive", func() bool { return maps.Equal(map[string]float64{"app": 3}, l.produceQuotas()) })
 }

@@ -57,7 +57,7 @@ var errLoginInterrupted = errors.New("the login ended while its outcome was dela
 // It returns that outcome, unless the wait is cut short, since a guesser could otherwise have it sooner.
 func (c *connection) delayLogin(ctx context.Context, user string, failure error) error {
 	a := c.access
-	if failure == nil && c.sasl.loggedIn || !hasBuiltInLimits(a.image()) {
+	if failure == nil && c.sasl.loggedIn || c.sasl.undecided != nil || !hasBuiltInLimits(a.image()) {
 		return failure
 	}
 	wait := a.logins.Record(c.Host, user, failure == nil, time.Now())

@@ -3,6 +3,7 @@
 package differential_test
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -30,6 +31,8 @@ type caseRun struct {
 	version int16
 	broker  int32
 	prefix  string
+	// clientID is empty for the usual one.
+	clientID string
 	// txnV1 limits the other APIs to their versions from before KIP-890 (transaction protocol version 1).
 	txnV1 bool
 	*transcript
@@ -207,7 +210,7 @@ const requestID, probeID = 1, 2
 func (s *caseRun) write(request kmsg.Request) net.Conn {
 	conn := s.connection()
 	require.NoError(s.t, conn.SetDeadline(time.Now().Add(testbed.Timeout)))
-	formatter := kmsg.NewRequestFormatter(kmsg.FormatterClientID("differential"))
+	formatter := kmsg.NewRequestFormatter(kmsg.FormatterClientID(cmp.Or(s.clientID, "differential")))
 	frames := formatter.AppendRequest(nil, request, requestID)
 	if produce, ok := request.(*kmsg.ProduceRequest); ok && produce.Acks == 0 {
 		frames = append(frames, formatter.AppendRequest(nil, kmsg.NewPtrApiVersionsRequest(), probeID)...)

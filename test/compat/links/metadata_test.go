@@ -126,17 +126,15 @@ func copiesACLsAndQuotas(p *pair) {
 func copiesQuotas(p *pair) {
 	shop := kadm.ClientQuotaEntity{{Type: "user", Name: new("shop")}}
 	altered, err := p.kafka.Admin.AlterClientQuotas(p.t.Context(), []kadm.AlterClientQuotaEntry{{
-		Entity: shop, Ops: []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: 1_000_000}, {Key: "request_percentage", Value: 50}},
+		Entity: shop, Ops: []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: 1_000_000}, {Key: "request_percentage", Value: 50.5}},
 	}})
 	require.NoError(p.t, err)
 	require.NoError(p.t, altered[0].Err)
 	testbed.Eventually(p.t, func(c *assert.CollectT) {
 		quotas, err := p.ikada.Admin.DescribeClientQuotas(p.t.Context(), false, nil)
 		require.NoError(c, err)
-		assert.Equal(c, kadm.DescribedClientQuotas{{Entity: shop, Values: kadm.ClientQuotaValues{{Key: "producer_byte_rate", Value: 1_000_000}}}}, quotas)
-	})
-	p.awaitLink(func(c *assert.CollectT, link admin.Link) {
-		assert.Contains(c, strings.Join(link.LeftOut, "\n"), `request_percentage=50 of user "shop"`)
+		values := kadm.ClientQuotaValues{{Key: "producer_byte_rate", Value: 1_000_000}, {Key: "request_percentage", Value: 50.5}}
+		assert.Equal(c, kadm.DescribedClientQuotas{{Entity: shop, Values: values}}, quotas)
 	})
 }
 

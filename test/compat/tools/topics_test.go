@@ -78,6 +78,8 @@ func quotas(s *shell) {
 	s.run(tool, "--describe", "--entity-type", "users").is("Quota configs for user-principal 'ann' are producer_byte_rate=1024.0")
 	s.run(tool, "--describe", "--user", "ann", "--client-defaults").
 		is("Quota configs for user-principal 'ann', the default client-id are consumer_byte_rate=5.0")
+	s.run(tool, "--alter", "--ip", "192.0.2.1", "--add-config", "connection_creation_rate=20").has("Completed updating .*")
+	s.run(tool, "--describe", "--entity-type", "ips").is("Quota configs for ip '192.0.2.1' are connection_creation_rate=20.0")
 	s.refused(tool, "--alter", "--user", "ann", "--add-config", "producer_byte_rate=0").has(".*InvalidRequestException.*producer_byte_rate.*")
 }
 

@@ -19,9 +19,9 @@ type QuotaChange struct {
 	Produce *int64               `cbor:"2,keyasint"`
 	Fetch   *int64               `cbor:"3,keyasint"`
 
-	Request    *float64 `cbor:"4,keyasint,omitempty"`
-	Mutation   *float64 `cbor:"5,keyasint,omitempty"`
-	Connection *int64   `cbor:"6,keyasint,omitempty"`
+	Request    *float64 `cbor:"4,keyasint,omitzero"`
+	Mutation   *float64 `cbor:"5,keyasint,omitzero"`
+	Connection *int64   `cbor:"6,keyasint,omitzero"`
 }
 
 // changeTo returns the change that leaves an entity with exactly these limits.

@@ -39,7 +39,14 @@ func (s Spec) dial(ctx context.Context, addr string) (*brokerConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &brokerConn{conn: conn, reader: bufio.NewReader(conn)}, nil
+	wire := &brokerConn{conn: conn, reader: bufio.NewReader(conn)}
+	if s.Login != nil {
+		if err := wire.during(ctx, func() error { return wire.logIn(*s.Login) }); err != nil {
+			wire.close()
+			return nil, fmt.Errorf("logging in to %s: %w", addr, err)
+		}
+	}
+	return wire, nil
 }
 
 func (w *brokerConn) send(request kmsg.Request) error {

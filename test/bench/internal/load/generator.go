@@ -64,6 +64,9 @@ func Connect(ctx context.Context, addrs []string, topic string, spec Spec) (*Gen
 	if spec.TLS != nil {
 		g.options = append(g.options, kgo.DialTLSConfig(spec.TLS))
 	}
+	if spec.Login != nil {
+		g.options = append(g.options, kgo.SASL(spec.Login.AsMechanism()))
+	}
 	if err := g.makeProducers(ctx); err != nil {
 		g.Close()
 		return nil, err

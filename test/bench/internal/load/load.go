@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/ikada-io/ikada/internal/batch"
 )
@@ -40,6 +41,8 @@ type Spec struct {
 	TransactionRecords int
 	// TLS is nil for plain text.
 	TLS *tls.Config
+	// Login is nil without SASL.
+	Login *plain.Auth
 	// MirrorAddrs, unless empty, has the client library's consumers read the topic's copy in that cluster.
 	MirrorAddrs []string
 	// ClientOptions override the client library's settings.

@@ -65,7 +65,7 @@ var stalledConsumers = ikadaOnly("scale-stalled-consumers",
 var badClients = func() Workload {
 	w := ikadaOnly("scale-bad-clients", "batch-16k, while 500 clients send one broker oversized lengths, half frames and highly compressible batches",
 		func(ctx context.Context, t *Trial) error { return t.measureBeside(ctx, (*load.Generator).Misbehave) })
-	w.Targets = map[string]string{"peak " + residentFigure: "< 300"}
+	w.Targets = map[string]string{keptBesideFigure: "≥ 75", peakFigure: "< 300"}
 	return w
 }()
 
@@ -75,29 +75,7 @@ func (t *Trial) measureBeside(ctx context.Context, others func(*load.Generator, 
 		return err
 	}
 	defer generator.Close()
-	half := load.Limit{Duration: t.Duration, Bytes: t.TrialMB * 1e6 / 2}
-	if err := t.prepareMemory(2 * half.Bytes); err != nil {
-		return err
-	}
-	before, err := generator.Run(ctx, half)
-	if err != nil {
-		return err
-	}
-	t.record("throughput before", megabytesPerSecond, megabytesPerSecondOf(before))
-	if err := t.recordResident(residentFigure + " before"); err != nil {
-		return err
-	}
-	return others(generator, ctx, 500, func() error {
-		if err := pause(ctx, t.Hold); err != nil {
-			return err
-		}
-		beside, err := generator.Run(ctx, half)
-		if err != nil {
-			return err
-		}
-		t.record("throughput beside them", megabytesPerSecond, megabytesPerSecondOf(beside))
-		return t.recordPeak()
-	})
+	return t.compareBeside(ctx, generator, func(measure func() error) error { return others(generator, ctx, 500, measure) })
 }
 
 var floodingProducers = ikadaOnly("scale-flooding-producers", "300 connections each keep five 1 MiB batches in flight",

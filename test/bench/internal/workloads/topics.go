@@ -19,6 +19,9 @@ import (
 type topicSettings map[string]string
 
 func (t *Trial) client(opts ...kgo.Opt) (*kgo.Client, error) {
+	if t.login != nil {
+		opts = append(opts, kgo.SASL(t.login.AsMechanism()))
+	}
 	return kgo.NewClient(append(opts, t.Cluster.ClientOptions()...)...)
 }
 
@@ -58,7 +61,7 @@ func (t *Trial) openLoad(ctx context.Context, spec load.Spec, settings topicSett
 	if err != nil {
 		return "", nil, err
 	}
-	spec.TLS = t.Cluster.ClientTLS
+	spec.TLS, spec.Login = t.Cluster.ClientTLS, t.login
 	generator, err := load.Open(ctx, t.Cluster.Addrs(), topic, spec)
 	if err == nil && spec.Consumers > 0 {
 		if _, err = generator.Read(ctx); err != nil {

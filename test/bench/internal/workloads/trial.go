@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+
 	"github.com/ikada-io/ikada/test/bench/internal/load"
 	"github.com/ikada-io/ikada/test/bench/internal/report"
 	"github.com/ikada-io/ikada/test/internal/harness"
@@ -29,6 +31,8 @@ type Trial struct {
 	CompilerPercent float64
 
 	topics []string
+	// login is nil unless the brokers ask for one.
+	login *plain.Auth
 }
 
 // Run runs the workload, and leaves a warm cluster as it found it.

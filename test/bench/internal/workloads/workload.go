@@ -42,6 +42,7 @@ var Default = []Workload{
 	firstConsumer(classicProtocol),
 	firstConsumer(consumerProtocol),
 	followerReads,
+	misbehavingClients,
 	rollingRestart,
 	failover(killed, otherBroker, "≤ 1000 and ≤ 0.5×"),
 	failover(killed, controller, "≤ 2500 and ≤ 0.5×"),
