@@ -1,12 +1,14 @@
 package decide
 
 import (
+	"bytes"
 	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
@@ -41,4 +43,14 @@ func TestQuotasAreWrittenOnlyFromTheirLevelAndUpToTheirLimit(t *testing.T) {
 	require.Equal(t, make([]*kafkaerr.Error, 3), refusals)
 	require.Equal(t, &metadata.Quota{Entity: userEntity(0), Produce: 1, Fetch: 1}, f.image.Quota(userEntity(0)))
 	require.Nil(t, f.image.Quota(userEntity(1)))
+}
+
+func TestAChangeTellsARemovalFromNoChangeAfterItsJourneyToTheController(t *testing.T) {
+	for _, sent := range []QuotaChange{{}, changeTo(metadata.Quota{}), changeTo(metadata.Quota{Request: 0.1, Mutation: 1e300, Connection: 1})} {
+		var stream bytes.Buffer
+		var received QuotaChange
+		require.NoError(t, frame.Write(&stream, sent))
+		require.NoError(t, frame.Read(&stream, frame.MaxBytes, &received))
+		require.Equal(t, sent, received)
+	}
 }
