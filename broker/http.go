@@ -45,7 +45,7 @@ type startupView struct {
 // waiting describes the broker to the HTTP port for the time in which it serves no clients.
 func (s *server) waiting() web.Waiting {
 	return web.Waiting{
-		Settings: s.settings, Authorizer: s.authorizer(), Logger: s.log.Named("api"),
+		Settings: s.settings, Authorizer: s.authorizer(), Logger: s.log.Named("api"), Tokens: s.tokens.byListener,
 		Image: func() *metadata.Image {
 			if stored := s.startup.stored.Load(); stored != nil {
 				return stored

@@ -63,6 +63,7 @@ type server struct {
 	// open sets these. http is nil if the port is switched off.
 	http             *web.Server
 	startup          startupView
+	tokens           tokenVerifiers
 	decompression    *batch.MemoryLimit
 	layout           *logdirs.Layout
 	logs             *storage.LogManager
@@ -98,6 +99,9 @@ func (s *server) open() (err error) {
 	s.dirGuard.BeginStart()
 	node := s.settings.Node()
 	if err := metaprops.CheckLevel(s.env.FS, node.LogDirs); err != nil {
+		return err
+	}
+	if err := s.startTokenVerifiers(); err != nil {
 		return err
 	}
 	// The HTTP port opens first, so that it answers during recovery. Its error is reported second,
@@ -185,6 +189,7 @@ func (s *server) close(clean bool) error {
 		listener.port.Release()
 	}
 	s.dirTasks.Wait()
+	s.tokens.running.Wait()
 	if s.services != nil {
 		s.services.close()
 	}

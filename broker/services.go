@@ -122,7 +122,9 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 			LogDirs: replication.LogDirsOf(s.logs), SlowMetadataDir: v.replicas.SlowMetadataDir(),
 		}
 	}
-	access := api.NewAccessControl(api.AccessOptions{Metrics: v.metrics, Image: s.node.Image, Settings: settings, Authorizer: s.authorizer(), Logger: logger})
+	access := api.NewAccessControl(api.AccessOptions{
+		Metrics: v.metrics, Image: s.node.Image, Settings: settings, Authorizer: s.authorizer(), Logger: logger, Tokens: s.tokens.byListener,
+	})
 	if s.settings.RequiresLogin() {
 		v.background.Go(func() { access.EndSessions(v.ctx) })
 	}

@@ -4,11 +4,14 @@ import (
 	"errors"
 	"fmt"
 
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/oauth"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/secret"
 )
 
-// CheckCredentials reads the secret, the certificates and the first administrator's password, as a start would.
+// CheckCredentials reads the secret, the certificates, any JWKS file and the first administrator's password, as a start would.
 func CheckCredentials(o Options) error {
 	settings := o.Settings
 	var errs []error
@@ -17,11 +20,14 @@ func CheckCredentials(o Options) error {
 		_, err := secret.Read(o.Env.FS, node.SecretFile)
 		errs = append(errs, err)
 	}
-	names := []string{config.HTTPListener}
-	for _, listener := range node.Listeners {
-		names = append(names, listener.Name)
-	}
-	for _, name := range names {
+	checked := map[*config.Tokens]bool{nil: true}
+	for _, name := range settings.ProtectedPorts() {
+		if tokens := settings.Protection(name).Tokens; !checked[tokens] {
+			checked[tokens] = true
+			if _, err := oauth.NewVerifier(tokens, o.Env, zap.NewNop()); err != nil {
+				errs = append(errs, fmt.Errorf("listener %s: %w", name, err))
+			}
+		}
 		if protection := settings.Protection(name); protection.TLS != nil {
 			if _, err := protection.Stores.Fill(protection.TLS); err != nil {
 				errs = append(errs, fmt.Errorf("listener %s: %w", name, err))

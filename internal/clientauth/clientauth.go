@@ -70,6 +70,9 @@ func (s Store) open() keystore.Store {
 // Read reads the files that a client's settings name, and checks that they can be used.
 func Read(c config.Client) (Credentials, error) {
 	credentials := Credentials{Mechanism: c.Mechanism, User: c.User, Password: c.Password}
+	if c.Mechanism == config.OAuthBearer {
+		return credentials, errors.New("a link cannot log in with OAUTHBEARER; give it a user with a password, or a client certificate")
+	}
 	if c.Mechanism != "" && (c.User == "" || c.Password == "") {
 		return credentials, errors.New("a login needs a username and a password, in sasl.jaas.config or in sasl.username and sasl.password")
 	}

@@ -29,6 +29,8 @@ type Client struct {
 	AnyHost bool
 	// Mechanism is empty for no SASL.
 	Mechanism, User, Password string
+	// Tokens is for OAUTHBEARER.
+	Tokens TokenEndpoint
 }
 
 const bootstrapServersKey = "bootstrap.servers"
@@ -39,7 +41,7 @@ func (l layer) isClientKey(key string) bool {
 }
 
 func isReadByClient(key string) bool {
-	return matchesAny([]string{bootstrapServersKey, "security.protocol", "ssl.*", "sasl.*"}, key)
+	return matchesAny([]string{bootstrapServersKey, "security.protocol", "ssl.*", "sasl.*", "https.ca.location"}, key)
 }
 
 // LoadClient reads a file in the Java client's terms, or in librdkafka's. Keys that concern
@@ -89,6 +91,9 @@ func LoadClient(path string) (c Client, err error) {
 		options, err := file.loginOptions()
 		errs = append(errs, err)
 		c.User, c.Password = cmp.Or(options["username"], values["sasl.username"]), cmp.Or(options["password"], values["sasl.password"])
+		if c.Mechanism == OAuthBearer {
+			errs = append(errs, c.readTokenEndpoint(values, options))
+		}
 	}
 	return c, errors.Join(errs...)
 }

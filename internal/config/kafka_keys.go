@@ -68,7 +68,9 @@ var (
 	javaKeys = strings.Fields(`
 		ssl.protocol ssl.provider ssl.keymanager.algorithm ssl.trustmanager.algorithm ssl.secure.random.implementation
 		ssl.endpoint.identification.algorithm sasl.mechanism.inter.broker.protocol sasl.mechanism.controller.protocol
-		sasl.mechanism security.protocol password.encoder.*`)
+		sasl.mechanism security.protocol password.encoder.* sasl.login.* sasl.client.callback.handler.class
+		sasl.oauthbearer.token.endpoint.url sasl.oauthbearer.client.credentials.* sasl.oauthbearer.assertion.*
+		sasl.oauthbearer.jwt.retriever.class sasl.oauthbearer.header.urlencode sasl.oauthbearer.scope sasl.oauthbearer.scope.claim.name`)
 
 	// openValues are the values of security keys that describe what Ikada does anyway.
 	openValues = map[string]string{
@@ -86,6 +88,9 @@ var (
 )
 
 func securityAdvice(key string) string {
+	if advice := tokenValidatorAdvice(key); advice != "" {
+		return advice
+	}
 	if strings.HasSuffix(key, jaasKey) {
 		return "as in Kafka, its user_NAME options count only in " + listenerKeyPrefix + "NAME." + plainJAAS.key() +
 			", so move them there, or remove them and create the users with 'ikada user set'"
@@ -101,6 +106,8 @@ func relevanceOf(key, value string) relevance {
 	bare := listenerPrefix.ReplaceAllString(key, "")
 	switch {
 	case matchesAny(javaKeys, bare), strings.HasSuffix(key, jaasKey) && key != plainJAAS.key() && !jaasUser.MatchString(value):
+		return meaningless
+	case matchesAny(javaKeys, saslKey(key)), slices.Contains(tokenValidators[saslKey(key)], value):
 		return meaningless
 	case matchesAny(securityKeys, bare) || listenerSecret.MatchString(key):
 		if value == "" || strings.EqualFold(value, openValues[bare]) {

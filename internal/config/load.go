@@ -75,6 +75,7 @@ func (s *Settings) checkKeys() error {
 			}
 			switch r := relevanceOf(key, l.values[key]); {
 			case isProviderKey(key): // newProviders has checked it.
+			case setsEndpointStores(key, l.values[key]): // resolveTokens reads it.
 			case r == security:
 				// The value may be a password, so it is not shown.
 				errs = append(errs, fmt.Errorf("%s (%s) is a security setting that Ikada cannot honour; %s", quote(key), l.origin, securityAdvice(key)))

@@ -24,6 +24,8 @@ type Protection struct {
 	PlainUsers map[string]string
 	// LoginLifetime is 0 for that of the connection.
 	LoginLifetime time.Duration
+	// Tokens is nil for a listener without OAUTHBEARER.
+	Tokens *Tokens
 }
 
 // HTTPListener stands for the HTTP port. No other listener's name is in lower case.
@@ -42,6 +44,14 @@ func (s *Settings) RequiresLogin() bool {
 // Protection returns the TLS and SASL configuration of one of the Node's listeners, or of
 // HTTPListener.
 func (s *Settings) Protection(listener string) Protection { return s.protections[listener] }
+
+// ProtectedPorts returns the names that Protection takes, with HTTPListener last.
+func (s *Settings) ProtectedPorts() (names []string) {
+	for _, l := range s.node.Listeners {
+		names = append(names, l.Name)
+	}
+	return append(names, HTTPListener)
+}
 
 // Authorization reports whether ACLs are enforced, which principals are super users, and whether a
 // resource without ACLs is open to everyone.
@@ -113,6 +123,7 @@ func (s *Settings) resolveSecurity() error {
 		s.protections[l.Name], errs = p, append(errs, err)
 		someTLS = someTLS || p.TLS != nil
 	}
+	errs = append(errs, s.resolveTokens())
 	if stores := s.stores(); !someTLS && (stores.Keys.Given() || stores.Trust.Given()) {
 		s.warnf("the ssl.* settings have no effect, because no listener uses SSL or SASL_SSL")
 	}
@@ -135,7 +146,9 @@ func (s *Settings) checkListenerKeys() error {
 	}
 	for _, l := range s.layers {
 		for _, key := range l.keys() {
-			if _, inKey := findRow(key); inKey != "" && !slices.ContainsFunc(names, func(name string) bool { return spells(inKey, name) }) {
+			row, inKey := findRow(key)
+			isNamed := func(name string) bool { return spells(inKey, name) || spells(withoutTokenScope(row, inKey), name) }
+			if inKey != "" && !slices.ContainsFunc(names, isNamed) {
 				return fmt.Errorf("%s (%s) is for a listener that is not in %s", quote(key), l.origin, s.cite(listeners.setting))
 			}
 		}

@@ -48,6 +48,6 @@ func TestClientFiles(t *testing.T) {
 		assert.Equal(t, []string{"SCRAM-SHA-256", "alice", "a; b='c'", "ca.pem"}, append([]string{c.Mechanism, c.User, c.Password}, c.Stores.Trust.Files...))
 		assert.False(t, c.AnyHost)
 	}
-	_, err := LoadClient(write(t, "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER"))
-	assert.ErrorContains(t, err, `sasl.mechanism="OAUTHBEARER"`)
+	_, err := LoadClient(write(t, "security.protocol=SASL_SSL\nsasl.mechanism=GSSAPI"))
+	assert.ErrorContains(t, err, `sasl.mechanism="GSSAPI"`)
 }

@@ -172,7 +172,8 @@ func (row *setting) read(n name, text string) (value any, normal string, ok bool
 // IsSecret reports whether a key's value is one that must not be shown.
 func IsSecret(key string) bool {
 	row, _ := findRow(key)
-	return row != nil && row.secret() || strings.HasSuffix(key, jaasKey) || strings.HasSuffix(key, ".password")
+	return row != nil && row.secret() || strings.HasSuffix(key, jaasKey) || strings.HasSuffix(key, ".password") ||
+		strings.HasSuffix(key, ".client.secret") || strings.HasSuffix(key, ".passphrase")
 }
 
 // findRow returns the table's row for a key. For a key of the form listener.name.NAME.KEY it also

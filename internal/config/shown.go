@@ -13,7 +13,7 @@ import (
 var secretFiles = []*setting{clusterSecretFile.setting, adminPasswordFile.setting, keystoreLocation.setting, keystoreKeyFile.setting}
 
 // secretSetting finds a secret's key within the value of another key, as when two settings share a line.
-var secretSetting = regexp.MustCompile(`(?i)(\.password|sasl\.jaas\.config|ssl\.keystore\.key)\s*[=:]`)
+var secretSetting = regexp.MustCompile(`(?i)(\.password|\.client\.secret|sasl\.jaas\.config|ssl\.keystore\.key)\s*[=:]`)
 
 // mayBeSecret says whether the text given for a key must stay out of messages and reports.
 func mayBeSecret(key, text string) bool {

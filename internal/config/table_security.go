@@ -47,7 +47,7 @@ func orNone[T any](k kind[T]) kind[T] {
 
 // principals parses a list of principals. They are separated by semicolons, because a certificate's
 // subject has commas.
-var principals = kind[[]string]{kmsg.ConfigTypeString, "principals such as User:alice, with semicolons between them", func(text string) ([]string, string, bool) {
+var principals = kind[[]string]{kmsg.ConfigTypeString, "principals such as User:alice or Group:platform, with semicolons between them", func(text string) ([]string, string, bool) {
 	var names []string
 	for name := range strings.SplitSeq(text, ";") {
 		if name = strings.TrimSpace(name); name != "" {
@@ -55,7 +55,7 @@ var principals = kind[[]string]{kmsg.ConfigTypeString, "principals such as User:
 		}
 	}
 	return names, strings.Join(names, ";"), !slices.ContainsFunc(names, func(name string) bool {
-		return !strings.HasPrefix(name, "User:") || strings.Contains(name, ",User:")
+		return !strings.HasPrefix(name, "User:") && !strings.HasPrefix(name, "Group:") || strings.Contains(name, ",User:") || strings.Contains(name, ",Group:")
 	})
 }}
 
@@ -134,11 +134,11 @@ var (
 	principalMapping = define(sectionListener, "ssl.principal.mapping.rules", mappingRules, "DEFAULT",
 		"How a certificate's subject becomes a user's name. The first rule that matches the whole subject applies.")
 	saslMechanisms = define(sectionListener, "sasl.enabled.mechanisms", someOf(saslMechanism), "SCRAM-SHA-256,SCRAM-SHA-512",
-		"The SASL mechanisms that clients may use. With PLAIN the client sends the password itself.")
+		"The SASL mechanisms that clients may use. With PLAIN the client sends the password itself. OAUTHBEARER takes [tokens](../guides/single-sign-on.md).")
 	plainJAAS = define(sectionListener, "plain.sasl.jaas.config", password, "",
 		"Kafka's PlainLoginModule, with an option `user_NAME=\"PASSWORD\"` for each user. If it has any, PLAIN admits those users and no others. Otherwise PLAIN checks the same users as SCRAM.")
 	maxReauth = define(sectionListener, "connections.max.reauth.ms", longMillis(0), "0",
 		"How long a login lasts before the client must repeat it. With 0 it lasts as long as the connection.")
 )
 
-var saslMechanism = oneOf("SCRAM-SHA-256", "SCRAM-SHA-512", "PLAIN")
+var saslMechanism = oneOf("SCRAM-SHA-256", "SCRAM-SHA-512", "PLAIN", OAuthBearer)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
+	"github.com/ikada-io/ikada/broker/internal/oauth"
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/config"
@@ -34,7 +35,7 @@ type AccessOptions struct {
 	// Metrics may be nil.
 	Metrics *metrics.Registry
 	// Tokens has an entry for each listener that offers OAUTHBEARER, and one for config.HTTPListener if it takes tokens.
-	Tokens map[string]TokenVerifier
+	Tokens map[string]*oauth.Verifier
 }
 
 // AccessControl authenticates and authorizes clients, and logs those that it refuses. Package auth
@@ -46,7 +47,7 @@ type AccessControl struct {
 	logger     *zap.Logger
 	metrics    *metrics.Registry
 	logins     *quota.LoginGuard
-	tokens     map[string]TokenVerifier
+	tokens     map[string]*oauth.Verifier
 	// sessions has each *openSession as a key.
 	sessions sync.Map
 

@@ -1,21 +1,24 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"iter"
+	"maps"
 	"net"
 	"net/netip"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/oauth"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
 )
 
-// TokenVerifier checks the tokens that one listener accepts.
-type TokenVerifier interface {
-	// Verify may wait for the issuer's keys. Its error matches auth.ErrTokenUndecided if it could not get them.
-	Verify(ctx context.Context, token string) (auth.Token, error)
+// TokenVerifiers yields the entries of AccessOptions.Tokens.
+func (a *AccessControl) TokenVerifiers() iter.Seq2[string, *oauth.Verifier] {
+	return maps.All(a.tokens)
 }
 
 // AcceptsTokens reports whether users of the HTTP port may log in with a token.
@@ -31,7 +34,7 @@ func (a *AccessControl) authenticateHTTP(ctx context.Context, from netip.AddrPor
 	c := &connection{caller: a.newCaller(net.TCPAddrFromAddrPort(from)), sasl: saslState{mechanism: mechanism, exchange: auth.NewExchange(mechanism)}}
 	c.listener, c.disconnect = config.HTTPListener, disconnect
 	if _, err := c.runLoginStep(ctx, []byte(message)); err != nil {
-		return tunnel.Principal{}, errors.Join(err, c.sasl.undecided)
+		return tunnel.Principal{}, cmp.Or(c.sasl.undecided, err)
 	}
 	context.AfterFunc(ctx, c.endSession)
 	return tunnel.Principal{Principal: c.Principal, Groups: c.Groups, Address: from.String()}, nil
@@ -40,6 +43,7 @@ func (a *AccessControl) authenticateHTTP(ctx context.Context, from netip.AddrPor
 // stepBearer verifies the token in an OAUTHBEARER message.
 func (c *connection) stepBearer(ctx context.Context, message string) error {
 	err := c.sasl.exchange.StepBearer(message, func(token string) (auth.Token, error) { return c.access.tokens[c.listener].Verify(ctx, token) })
+	c.sasl.LoginLifetime = c.access.settings().Protection(c.listener).Tokens.LoginLifetime
 	if errors.Is(err, auth.ErrTokenUndecided) {
 		c.sasl.undecided = auth.ErrTokenUndecided
 	}

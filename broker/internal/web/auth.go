@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -28,9 +29,12 @@ func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (tunnel.P
 		return tunnel.Principal{Principal: auth.Anonymous, Address: from.String()}, true
 	}
 	if r.TLS == nil && !from.Addr().IsLoopback() {
-		http.Error(w, "this needs a login, whose password would cross the network in the clear; "+
+		http.Error(w, "this needs a login, whose password or token would cross the network in the clear; "+
 			"set http.tls=true on the broker, or come through a tunnel or proxy on its machine", http.StatusForbidden)
 		return tunnel.Principal{}, false
+	}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return s.authenticateToken(w, r, from, token)
 	}
 	message := "log in with the name and password of a user of the cluster"
 	if user, password, given := r.BasicAuth(); given {
@@ -41,8 +45,28 @@ func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (tunnel.P
 		message = err.Error()
 	}
 	w.Header().Set("WWW-Authenticate", `Basic realm="Ikada", charset="UTF-8"`)
+	if s.Access.AcceptsTokens() {
+		w.Header().Add("WWW-Authenticate", bearerChallenge)
+	}
 	http.Error(w, message, http.StatusUnauthorized)
 	return tunnel.Principal{}, false
+}
+
+const bearerChallenge = `Bearer realm="Ikada"`
+
+// authenticateToken is authenticate for a request with a bearer token (RFC 6750).
+func (s *handler) authenticateToken(w http.ResponseWriter, r *http.Request, from netip.AddrPort, token string) (principal tunnel.Principal, ok bool) {
+	err := errors.New("this broker accepts no tokens, because sasl.enabled.mechanisms lacks OAUTHBEARER")
+	if s.Access.AcceptsTokens() {
+		principal, err = s.Access.AuthenticateToken(r.Context(), from, token, s.disconnector(r))
+	}
+	if errors.Is(err, auth.ErrTokenUndecided) {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	} else if err != nil {
+		w.Header().Set("WWW-Authenticate", bearerChallenge+`, error="invalid_token"`)
+		http.Error(w, err.Error(), http.StatusUnauthorized)
+	}
+	return principal, err == nil
 }
 
 // disconnector returns what ends a request whose login is revoked while it runs. A broker that is starting

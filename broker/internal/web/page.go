@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/batch"
@@ -81,7 +82,9 @@ func (s *handler) page(name string, read pageReader) http.Handler {
 			return
 		}
 		v := &pageRequest{memory: s.Decompression, Page: name, Query: r.URL.Query(), Broker: s.Self.ID}
-		v.User, _, _ = r.BasicAuth()
+		if principal.Principal != auth.Anonymous {
+			v.User = auth.UserOf(principal.Principal)
+		}
 		var cancel context.CancelFunc
 		v.ctx, cancel = context.WithTimeout(r.Context(), pageTimeout)
 		defer cancel()

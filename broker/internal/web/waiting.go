@@ -12,6 +12,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/api"
 	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/oauth"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -22,6 +23,8 @@ type Waiting struct {
 	// Authorizer is nil if ACLs are off.
 	Authorizer *auth.Authorizer
 	Logger     *zap.Logger
+	// Tokens is api.AccessOptions.Tokens.
+	Tokens map[string]*oauth.Verifier
 	// Image is the last metadata that the broker had, or an empty one.
 	Image func() *metadata.Image
 	// Controller reports whether the broker knows of a controller, and whether it is that one.
@@ -45,7 +48,7 @@ func (b Waiting) handler() http.Handler {
 		out.addReadiness(false, known, self)
 	}))
 	access := api.NewAccessControl(api.AccessOptions{
-		Image: b.Image, Settings: func() *config.Settings { return b.Settings }, Authorizer: b.Authorizer, Logger: b.Logger,
+		Image: b.Image, Settings: func() *config.Settings { return b.Settings }, Authorizer: b.Authorizer, Logger: b.Logger, Tokens: b.Tokens,
 	})
 	s := &handler{Broker: Broker{Access: access}, settings: b.Settings}
 	metrics := s.requireClusterRight(kmsg.ACLOperationDescribe, promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentPages}))

@@ -18,7 +18,7 @@ type selection struct {
 
 func addSelection(cmd *cobra.Command) *selection {
 	s, flags := new(selection), cmd.Flags()
-	flags.StringArrayVar(&s.principals, "principal", nil, "a user's `NAME`, with or without User:, or * for everyone; may be repeated")
+	flags.StringArrayVar(&s.principals, "principal", nil, "a user's `NAME`, with or without User:, Group:NAME for a group in tokens, or * for everyone; may be repeated")
 	flags.StringSliceVar(&s.hosts, "host", nil, "the `ADDRESSES` or networks that clients connect from")
 	flags.StringSliceVar(&s.operations, "operation", nil,
 		"`OPERATIONS` among all, read, write, create, delete, alter, describe, describe-configs, alter-configs, cluster-action and idempotent-write")
@@ -36,8 +36,10 @@ func (s *selection) filters() ([]kmsg.DeleteACLsRequestFilter, error) {
 	filters, err := s.resources()
 	filters = vary(filters, s.principals, func(f *kmsg.DeleteACLsRequestFilter, name string) {
 		user, typed := strings.CutPrefix(name, "User:")
-		if f.Principal = new("User:" + user); !typed && strings.Contains(user, ":") {
-			err = fmt.Errorf("principals are users; if %q is a user's name, write User: before it", name)
+		if f.Principal = new("User:" + user); strings.HasPrefix(name, "Group:") {
+			f.Principal = &name
+		} else if !typed && strings.Contains(user, ":") {
+			err = fmt.Errorf("a principal is User:NAME or Group:NAME; if %q is a user's name, write User: before it", name)
 		}
 	})
 	filters = vary(filters, s.hosts, func(f *kmsg.DeleteACLsRequestFilter, host string) { f.Host = new(strings.TrimSpace(host)) })

@@ -84,14 +84,18 @@ func (f *Flags) Run(ctx context.Context, work func(context.Context, *Client) err
 	if err != nil {
 		return err
 	}
-	c := &Client{Timeout: f.Timeout, dialer: newDialer(access.TLS), logsIn: access.User != ""}
+	login, err := mechanism(access)
+	if err != nil {
+		return err
+	}
+	c := &Client{Timeout: f.Timeout, dialer: newDialer(access.TLS), logsIn: login != nil}
 	defer c.dialer.close()
 	c.options = []kgo.Opt{
 		kgo.SeedBrokers(seeds...), kgo.ClientID(clientID), kgo.Dialer(c.dialer.dial), kgo.DisableClientMetrics(),
 		kgo.RetryTimeout(f.Timeout), kgo.MetadataMinAge(retryPause), kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }),
 		kgo.RequestRetries(int(f.Timeout / retryPause)),
 	}
-	if login := mechanism(access); login != nil {
+	if login != nil {
 		c.options = append(c.options, kgo.SASL(login))
 	}
 	if c.Client, err = c.Another(admin.ClientOptions()...); err != nil {

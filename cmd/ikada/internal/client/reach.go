@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/internal/clientauth"
 	"github.com/ikada-io/ikada/internal/notify"
 )
 
@@ -111,7 +112,10 @@ func (c *Client) reach(ctx context.Context, seeds []string, wait time.Duration) 
 func (c *Client) explainSeed(seed string, err error) error {
 	failure, _ := errors.AsType[*net.OpError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	noToken, _ := errors.AsType[*clientauth.TokenError](err)
 	switch {
+	case noToken != nil:
+		return noToken
 	case Silent(err):
 		return unreachableError{fmt.Errorf("the bootstrap server %s does not answer; %s; "+
 			"or that is its HTTP port, and not the one for Kafka clients; name other brokers too with -b", seed, SilenceCauses)}

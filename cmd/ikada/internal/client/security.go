@@ -20,14 +20,17 @@ import (
 // security is the flags that say how to log in. Each has a variable.
 type security struct {
 	file, tls, authority, certificate, key, user, passwordFile, mechanism string
+	tokenURL, scope, tokenAuthority                                       string
 	// password has only a variable, since other users can read a command line.
 	password string
 }
 
-var securityFlags = []string{"command-config", "tls", "tls-ca", "tls-cert", "tls-key", "user", "password-file", "sasl-mechanism"}
+var securityFlags = []string{
+	"command-config", "tls", "tls-ca", "tls-cert", "tls-key", "user", "password-file", "sasl-mechanism", "oauth-token-url", "oauth-scope", "oauth-ca",
+}
 
 func (s *security) fields() []*string {
-	return []*string{&s.file, &s.tls, &s.authority, &s.certificate, &s.key, &s.user, &s.passwordFile, &s.mechanism}
+	return []*string{&s.file, &s.tls, &s.authority, &s.certificate, &s.key, &s.user, &s.passwordFile, &s.mechanism, &s.tokenURL, &s.scope, &s.tokenAuthority}
 }
 
 func (s *security) addFlags(flags *pflag.FlagSet) {
@@ -39,7 +42,10 @@ func (s *security) addFlags(flags *pflag.FlagSet) {
 		"PEM `FILE` with this client's private key",
 		"log in as `NAME`, with the password in --password-file or $" + passwordVariable,
 		"`FILE` with the password of --user",
-		"`NAME` of the SASL mechanism: SCRAM-SHA-512, which is the default, SCRAM-SHA-256 or PLAIN",
+		"`NAME` of the SASL mechanism: SCRAM-SHA-512, which is the default, SCRAM-SHA-256, PLAIN or OAUTHBEARER",
+		"log in with a token from this `URL`, with --user and its password as client ID and secret; or file:/PATH of a token",
+		"the `SCOPES` to ask for there, with spaces between them",
+		"PEM `FILE` with the authorities that sign the certificate of --oauth-token-url",
 	} {
 		flags.StringVar(s.fields()[i], securityFlags[i], "", usage)
 	}
@@ -97,6 +103,8 @@ func (s security) resolveLogin(c *config.Client) (err error) {
 		c.Password, err = config.ReadPassword("--password-file or $"+variableOf("password-file"), s.passwordFile)
 	}
 	switch {
+	case err == nil && (c.Mechanism == config.OAuthBearer || s.tokenURL+s.scope+s.tokenAuthority != ""):
+		return s.resolveTokens(c)
 	case err != nil || c.User+c.Password+c.Mechanism == "":
 		return err
 	case c.User == "":
@@ -104,13 +112,40 @@ func (s security) resolveLogin(c *config.Client) (err error) {
 	case c.Password == "":
 		return fmt.Errorf("the user needs a password, in --password-file or $%s", passwordVariable)
 	}
-	if c.Mechanism = cmp.Or(c.Mechanism, "SCRAM-SHA-512"); mechanism(*c) == nil {
-		return fmt.Errorf("--sasl-mechanism %q must be SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN", c.Mechanism)
+	if c.Mechanism = cmp.Or(c.Mechanism, "SCRAM-SHA-512"); clientauth.Mechanism(c.Mechanism, c.User, c.Password) == nil {
+		return fmt.Errorf("--sasl-mechanism %q must be SCRAM-SHA-512, SCRAM-SHA-256, PLAIN or OAUTHBEARER", c.Mechanism)
 	}
 	return nil
 }
 
+// resolveTokens completes a login with OAUTHBEARER.
+func (s security) resolveTokens(c *config.Client) error {
+	c.Mechanism = cmp.Or(c.Mechanism, config.OAuthBearer)
+	c.Tokens.URL, c.Tokens.Scope = cmp.Or(s.tokenURL, c.Tokens.URL), cmp.Or(s.scope, c.Tokens.Scope)
+	if s.tokenAuthority != "" {
+		c.Tokens.Stores.Trust = keystore.Store{Files: []string{s.tokenAuthority}}
+	}
+	switch {
+	case c.Mechanism != config.OAuthBearer:
+		return fmt.Errorf("the --oauth-* flags and their variables are for OAUTHBEARER, but the mechanism is %q", c.Mechanism)
+	case c.Tokens.URL == "":
+		return errors.New("a login with OAUTHBEARER needs --oauth-token-url, or sasl.oauthbearer.token.endpoint.url in the file of --command-config")
+	case !clientauth.IsTokenFile(c.Tokens.URL) && (c.User == "" || c.Password == ""):
+		return fmt.Errorf("a token endpoint needs the client's ID in --user, and its secret in --password-file or $%s", passwordVariable)
+	}
+	return config.CheckTokenURL("--oauth-token-url", c.Tokens.URL)
+}
+
+// withoutTokens drops what only OAUTHBEARER uses.
+func (s security) withoutTokens() security {
+	s.tokenURL, s.scope, s.tokenAuthority = "", "", ""
+	return s
+}
+
 // mechanism returns the SASL mechanism to log in with, or nil if there is no login.
-func mechanism(c config.Client) sasl.Mechanism {
-	return clientauth.Mechanism(c.Mechanism, c.User, c.Password)
+func mechanism(c config.Client) (sasl.Mechanism, error) {
+	if c.Mechanism == config.OAuthBearer {
+		return clientauth.TokenMechanism(c.Tokens, c.User, c.Password)
+	}
+	return clientauth.Mechanism(c.Mechanism, c.User, c.Password), nil
 }

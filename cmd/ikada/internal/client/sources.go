@@ -97,6 +97,10 @@ func (s security) leftOpenBy(file config.Client, typedUser string) security {
 	if noLogin || file.Mechanism != "" {
 		s.mechanism = ""
 	}
+	// The file's secret goes to no identity provider but its own.
+	if noLogin || file.Tokens.URL != "" || file.Mechanism != "" && file.Mechanism != config.OAuthBearer {
+		s = s.withoutTokens()
+	}
 	// The file's password is not that of another user who is named by a flag.
 	if noLogin || file.Password != "" && cmp.Or(typedUser, file.User) == file.User {
 		s.password, s.passwordFile = "", ""
@@ -114,6 +118,12 @@ func (s security) over(environment security) security {
 	}
 	if s.tls != "" && !s.wantsTLS() {
 		environment.authority, environment.certificate, environment.key = "", "", ""
+	}
+	if s.tokenURL != "" { // This flag implies OAUTHBEARER.
+		environment.mechanism = ""
+	}
+	if s.mechanism != "" && !strings.EqualFold(s.mechanism, config.OAuthBearer) {
+		environment = environment.withoutTokens()
 	}
 	for i, field := range s.fields() {
 		*field = cmp.Or(*field, *environment.fields()[i])
