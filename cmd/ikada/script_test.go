@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"crypto/x509/pkix"
+	"encoding/pem"
 	"net"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -20,6 +22,7 @@ import (
 	"github.com/ikada-io/ikada/broker"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/testutil/testcert"
+	"github.com/ikada-io/ikada/internal/testutil/testissuer"
 )
 
 const patience = time.Minute
@@ -42,7 +45,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"broker": startBroker, "member": startMember, "await": await, "address": setAddress, "unquoted": writeUnquoted,
-			"join": joinBroker, "stop-broker": stopBroker, "transact": transact, "certificates": writeCertificates,
+			"join": joinBroker, "stop-broker": stopBroker, "transact": transact, "certificates": writeCertificates, "issuer": startIssuer,
 			"delete-records": deleteRecords, "share-member": shareMember, "streams-member": streamsMember, "produce-batch": produceBatch,
 		},
 	})
@@ -85,6 +88,17 @@ func writeCertificates(ts *testscript.TestScript, _ bool, _ []string) {
 	} {
 		ts.Check(os.WriteFile(ts.MkAbs(name), []byte(text), 0o600))
 	}
+}
+
+// startIssuer is `issuer`, which serves an identity provider with TLS at $ISSUER. It writes the provider's
+// certificate to issuer.pem, and a token for the user admin to admin.token.
+func startIssuer(ts *testscript.TestScript, _ bool, _ []string) {
+	issuer := testissuer.New()
+	server := httptest.NewTLSServer(issuer)
+	ts.Defer(server.Close)
+	ts.Setenv("ISSUER", server.URL)
+	ts.Check(os.WriteFile(ts.MkAbs("issuer.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	ts.Check(os.WriteFile(ts.MkAbs("admin.token"), []byte(issuer.Token("admin", nil)+"\n"), 0o600))
 }
 
 // brokersKey finds a script's brokers, by ID, among its values.

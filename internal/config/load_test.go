@@ -146,7 +146,7 @@ func TestRefusals(t *testing.T) {
 		"cluster.listen=:9093 cluster.join=localhost:9093 cluster.advertise=a:9093": `set cluster.secret.file`,
 		"authorizer.class.name=x":                          `it must be standard, `,
 		"super.users=User:a,User:b":                        `with semicolons between them`,
-		"sasl.enabled.mechanisms=GSSAPI":                   `SCRAM-SHA-256, SCRAM-SHA-512 or PLAIN`,
+		"sasl.enabled.mechanisms=GSSAPI":                   `SCRAM-SHA-512, PLAIN or OAUTHBEARER`,
 		"ssl.enabled.protocols=TLSv1":                      `TLSv1.2, TLSv1.3 or both`,
 		"ssl.principal.mapping.rules=RULE:a)(b/c/":         `patterns are RE2`,
 		"ssl.cipher.suites=x":                              `"ssl.cipher.suites" (in FILE) is a security setting`,

@@ -58,11 +58,11 @@ func (m Mechanism) Keys(salted []byte) (storedKey, serverKey []byte) {
 	return m.digest(m.HMAC(salted, "Client Key")), m.HMAC(salted, "Server Key")
 }
 
-// VerifyPassword reports whether storedKey was derived from password.
-func (m Mechanism) VerifyPassword(storedKey []byte, password string, salt []byte, iterations int32) bool {
+// PasswordCheck hashes a password once, and returns a function that reports whether a stored key was derived from it.
+func (m Mechanism) PasswordCheck(password string, salt []byte, iterations int32) func(storedKey []byte) bool {
 	salted, err := m.SaltPassword(password, salt, iterations)
 	derived, _ := m.Keys(salted)
-	return err == nil && hmac.Equal(derived, storedKey)
+	return func(storedKey []byte) bool { return err == nil && hmac.Equal(derived, storedKey) }
 }
 
 // VerifyProof reports whether a client's proof over the RFC's AuthMessage shows that it knows the

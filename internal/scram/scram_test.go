@@ -23,11 +23,11 @@ func TestTheExampleOfRFC7677(t *testing.T) {
 	storedKey, serverKey := m.Keys(salted)
 	require.True(t, m.VerifyProof(storedKey, authMessage, proof))
 	require.Equal(t, decode("6rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4="), m.HMAC(serverKey, authMessage))
-	require.True(t, m.VerifyPassword(storedKey, "pencil", salt, 4096))
+	require.True(t, m.PasswordCheck("pencil", salt, 4096)(storedKey))
 
 	require.False(t, m.VerifyProof(storedKey, authMessage+"x", proof))
 	require.False(t, m.VerifyProof(storedKey, authMessage, proof[1:]))
 	require.False(t, m.VerifyProof(nil, authMessage, proof))
-	require.False(t, m.VerifyPassword(storedKey, "pen", salt, 4096))
-	require.False(t, m.VerifyPassword(nil, "pencil", salt, 4096))
+	require.False(t, m.PasswordCheck("pen", salt, 4096)(storedKey))
+	require.False(t, m.PasswordCheck("pencil", salt, 4096)(nil))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
+	"github.com/ikada-io/ikada/internal/testutil/testissuer"
 )
 
 func (c *cluster) write(records ...*kgo.Record) {
@@ -108,6 +109,7 @@ func TestAlertsDashboardAndManualNameTheMetricsThatAreServed(t *testing.T) {
 	}
 	require.Subset(t, names(scraped), namesIn("../../deploy/monitoring/alerts.yaml"))
 	require.Subset(t, names(scraped), namesIn("../../deploy/monitoring/grafana.json"))
+	scraped += newTokenCluster(t, 1, testissuer.New().Serve(t)).mustGet(1, "/metrics", "admin", passwordOf("admin"))
 	require.Equal(t, names(scraped), namesIn("../../docs/reference/metrics.md"))
 }
 

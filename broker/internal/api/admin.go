@@ -68,6 +68,12 @@ func (h *adminHandler) operation(name admin.Operation) adminFunc {
 	case admin.OpBackup:
 		// A backup holds the users' credentials, and so needs the right to change them.
 		return requiring(opAlter, fromJSON(h.backup))
+	case admin.OpSalts:
+		return requiring(opAlter, fromJSON(h.salts))
+	case admin.OpRotate:
+		return requiring(opAlter, fromJSON(h.rotate))
+	case admin.OpKeptPasswords:
+		return requiring(opDescribe, fromJSON(h.keptPasswords))
 	case admin.OpReplication:
 		return fromJSON(h.replication)
 	default:

@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"crypto/hmac"
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
@@ -75,9 +74,7 @@ func (e *Exchange) checkPassword(image *metadata.Image, message string) error {
 	}
 	for _, m := range scram.Mechanisms {
 		c := credentialOf(image, e.User, m)
-		salted, err := m.SaltPassword(fields[2], c.Salt, c.Iterations)
-		derived, _ := m.Keys(salted)
-		if e.prove(image, c, func(storedKey []byte) bool { return err == nil && hmac.Equal(derived, storedKey) }); e.Done {
+		if e.prove(image, c, m.PasswordCheck(fields[2], c.Salt, c.Iterations)); e.Done {
 			return nil
 		}
 	}

@@ -38,6 +38,11 @@ func (c *Client) DeleteACLs(ctx context.Context, acls []auth.ACL) error {
 
 // AlterUsers returns an error, or nil, for each change. No two changes may be for the same user.
 func (c *Client) AlterUsers(ctx context.Context, changes []decide.UserChange) ([]*kafkaerr.Error, error) {
+	if slices.ContainsFunc(changes, func(change decide.UserChange) bool { return change.KeepOld != nil }) {
+		if err := c.requireLevel(ctx, version.LevelKeptPasswords, "old passwords that stay valid"); err != nil {
+			return nil, err
+		}
+	}
 	return alterUsersOp.call(ctx, c, changes)
 }
 

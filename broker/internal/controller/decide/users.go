@@ -18,6 +18,8 @@ type UserChange struct {
 	Name   string                `cbor:"1,keyasint"`
 	Set    []metadata.Credential `cbor:"2,keyasint,omitempty"`
 	Remove []metadata.Mechanism  `cbor:"3,keyasint,omitempty"`
+	// KeepOld needs version.LevelKeptPasswords. If it is nil, a replaced password ends at once.
+	KeepOld *KeepOld `cbor:"4,keyasint,omitempty"`
 }
 
 // CreateFirstUser creates the user, unless the cluster has any user already.
@@ -46,9 +48,13 @@ func AlterUsers(d *Draft, changes []UserChange) ([]*kafkaerr.Error, error) {
 			refusals[i] = kafkaerr.New(kerr.ResourceNotFound, "user %.300q has no such credential to delete", change.Name)
 			continue
 		}
+		var set []metadata.Credential
+		if set, refusals[i] = withOldPasswords(change, present); refusals[i] != nil {
+			continue
+		}
 		// A new credential replaces an old one for the same mechanism, because the stable sort leaves it
 		// first and CompactFunc keeps the first.
-		credentials := slices.Concat(change.Set, kept)
+		credentials := slices.Concat(set, kept)
 		slices.SortStableFunc(credentials, func(a, b metadata.Credential) int { return cmp.Compare(a.Mechanism, b.Mechanism) })
 		credentials = slices.CompactFunc(credentials, func(a, b metadata.Credential) bool { return a.Mechanism == b.Mechanism })
 		records = append(records, metadata.Record{User: &metadata.User{Name: change.Name, Credentials: credentials}})

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/scram"
 )
@@ -40,14 +42,27 @@ func User() *cobra.Command {
 type user struct {
 	Name       string   `json:"name"`
 	Mechanisms []string `json:"mechanisms"`
+	// OldUntil is zero unless an old password is still valid.
+	OldUntil time.Time `json:"old_password_until,omitzero"`
 
 	ids []int8
 }
 
 func userTable(users ...user) *output.Table {
+	anyKept := slices.ContainsFunc(users, func(u user) bool { return !u.OldUntil.IsZero() })
 	table := output.NewTable("USER", "MECHANISMS")
+	if anyKept {
+		table = output.NewTable("USER", "MECHANISMS", "OLD-PASSWORD-UNTIL")
+	}
 	for _, u := range users {
-		table.Add(u.Name, strings.Join(u.Mechanisms, ","))
+		switch mechanisms := strings.Join(u.Mechanisms, ","); {
+		case !anyKept:
+			table.Add(u.Name, mechanisms)
+		case u.OldUntil.IsZero():
+			table.Add(u.Name, mechanisms, "-")
+		default:
+			table.Add(u.Name, mechanisms, u.OldUntil.Format(time.RFC3339))
+		}
 	}
 	return table
 }
@@ -99,29 +114,40 @@ func setUserCommand(cluster *client.Flags) *cobra.Command {
 		Long: `Create a user, or change the password, for both SCRAM mechanisms and for PLAIN. The password
 is asked for on a terminal, and otherwise read from standard input; space around it is
 dropped. The command salts and hashes the password on this machine, and never sends the
-password itself. Connections that have logged in stay open.
+password itself.
 
-JSON: {name, mechanisms}.`,
+Connections that logged in with the old password are closed within 5 seconds. With
+--keep-old, both passwords work for that long, and those connections are closed then. To
+change that time, repeat the command with the same new password. Only one old password is
+kept.
+
+JSON: {name, mechanisms}, and old_password_until while one is kept.`,
 		Example: `  ikada user set alice
-  ikada user set alice < alice.password`,
+  ikada user set alice < alice.password
+  ikada user set alice --keep-old 24h < new.password`,
 		Args: cobra.ExactArgs(1),
 	}
 	printer := output.AddFlag(cmd)
+	keep := cmd.Flags().Duration("keep-old", 0, "keep the old password valid for this `DURATION`, such as 30m or 24h")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *keep < 0 || *keep > admin.MaxKeepOld {
+			return fmt.Errorf("--keep-old %s must be from 0s to %.0fh", *keep, admin.MaxKeepOld.Hours())
+		}
 		password, err := askPassword(cmd)
 		if err != nil {
 			return err
 		}
-		request, created := kmsg.NewPtrAlterUserSCRAMCredentialsRequest(), user{Name: args[0]}
+		created := user{Name: args[0]}
 		for _, mechanism := range scram.Mechanisms {
-			u := kmsg.AlterUserSCRAMCredentialsRequestUpsertion{Name: args[0], Mechanism: mechanism.ID, Iterations: scram.MinIterations, Salt: scram.NewSalt()}
-			if u.SaltedPassword, err = mechanism.SaltPassword(password, u.Salt, u.Iterations); err != nil {
-				return err
-			}
-			request.Upsertions, created.Mechanisms = append(request.Upsertions, u), append(created.Mechanisms, mechanism.Name)
+			created.Mechanisms = append(created.Mechanisms, mechanism.Name)
 		}
-		return cluster.Run(cmd.Context(), func(ctx context.Context, c *client.Client) error {
-			if err := alterUsers(ctx, c, request); err != nil {
+		return cluster.Run(cmd.Context(), func(ctx context.Context, c *client.Client) (err error) {
+			if cmd.Flags().Changed("keep-old") {
+				created.OldUntil, err = rotatePassword(ctx, c, args[0], password, *keep)
+			} else {
+				err = setPassword(ctx, c, args[0], password)
+			}
+			if err != nil {
 				return fmt.Errorf("cannot set user %q: %w", args[0], err)
 			}
 			return printer.Print(created, userTable(created))
@@ -165,13 +191,16 @@ func listUsersCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List users",
-		Long:    "List users by name.\n\nJSON: an array of {name, mechanisms}.",
+		Long:    "List users by name.\n\nJSON: an array of {name, mechanisms}, with old_password_until while an old password is kept.",
 		Example: "  ikada user list",
 		Args:    cobra.NoArgs,
 	}
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
 		users, err := describeUsers(ctx, c)
+		if err == nil {
+			err = addKeptPasswords(ctx, c, users)
+		}
 		if err != nil {
 			return fmt.Errorf("cannot list the users: %w", err)
 		}
@@ -185,8 +214,7 @@ func deleteUserCommand(cluster *client.Flags) *cobra.Command {
 		Use:   "delete NAME...",
 		Short: "Delete users",
 		Long: `Delete users. If one of them does not exist, none is deleted. Their ACLs are not deleted.
-Connections that have already logged in stay open until connections.max.reauth.ms has
-passed; to cut off access at once, delete the ACLs too.
+Their connections are closed within 5 seconds.
 
 JSON: an array of {name}.`,
 		Example: "  ikada user delete alice",
