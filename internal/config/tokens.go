@@ -65,7 +65,7 @@ func (s *Settings) resolveTokens() error {
 	}
 	switch {
 	case len(errs) > 0: // Some listener offers OAUTHBEARER.
-	case slices.Contains(saslMechanisms.Get(s), OAuthBearer) && keySetURL.Get(s) != "" && s.RequiresLogin() && s.node.HTTPListen != "":
+	case slices.Contains(saslMechanisms.Get(s), OAuthBearer) && keySetURL.Get(s) != "" && s.RequiresLogin():
 		tokens, err := s.readTokens(s, "the HTTP port", nil)
 		http.Tokens, errs = tokens, append(errs, err)
 	case s.namesKeySet():

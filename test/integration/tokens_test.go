@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"testing"
 	"time"
 
@@ -199,7 +198,7 @@ func TestASessionEndsWithItsToken(t *testing.T) {
 	require.True(t, lifetime > 0 && lifetime <= time.Hour.Milliseconds(), lifetime)
 	require.EqualValues(t, 7200000, c.dial(1).tryToken(issuer.Token("admin", testissuer.Claims{"exp": 4e9})).SessionLifetimeMillis)
 
-	brief := func() string { return issuer.Token("admin", testissuer.Claims{"exp": time.Now().Unix() + 4}) }
+	brief := func() string { return issuer.Token("admin", testissuer.Claims{"exp": time.Now().Unix() + 5}) }
 	renewing := c.dial(1).withToken(brief()).withToken(issuer.Token("admin", nil))
 	client := c.clientWith(kgo.SASL(oauth.Oauth(func(context.Context) (oauth.Auth, error) { return oauth.Auth{Token: brief()}, nil })))
 	require.NoError(t, client.Ping(testContext(t)))
@@ -238,13 +237,10 @@ func TestSigningKeysComeAndGo(t *testing.T) {
 func TestGroupACLsNeedTheirLevel(t *testing.T) {
 	t.Parallel()
 	c := openSample(t, 2)
-	for _, id := range slices.Clone(c.running()) {
-		c.stop(id)
-		c.settings[id]["authorizer.class.name"], c.settings[id]["super.users"] = "standard", "User:ANONYMOUS"
-		c.start(id)
-	}
 	request := &kmsg.CreateACLsRequest{Version: 1, Creations: []kmsg.CreateACLsRequestCreation{groupACL(kmsg.ACLPermissionTypeDeny, "staff", onTopic(read, "t"))}}
-	refused := call[*kmsg.CreateACLsResponse](c.dial(1), request).Results[0]
+	response, err := request.RequestWith(testContext(t), c.client())
+	require.NoError(t, err)
+	refused := response.Results[0]
 	requireCode(t, kerr.UnsupportedVersion, refused.ErrorCode)
 	require.Contains(t, *refused.ErrorMessage, "ikada cluster upgrade finalize")
 }

@@ -25,7 +25,7 @@ const records = "20000"
 var notApplicable = map[string]string{
 	"TestSCRAMAuth":                            "it needs a cluster with SASL, which the package security has",
 	"TestSCRAMAuthBadCredentials":              "the same",
-	"TestOAuthAuth":                            "Ikada has no OAUTHBEARER",
+	"TestOAuthAuth":                            "it presents an unsigned token, and the package security has signed ones",
 	"TestShareGroup":                           "Ikada has no share groups",
 	"TestShareGroupETL":                        "Ikada has no share groups",
 	"TestShareGroupAckOnClose":                 "Ikada has no share groups",
