@@ -35,6 +35,8 @@ func (m *Image) Apply(version uint64, records []Record) (*Image, Delta) {
 		growing:    m.growing.fork(),
 		sets:       m.sets.fork(),
 
+		remoteStores:     m.remoteStores.fork(),
+		remoteLogs:       m.remoteLogs.fork(),
 		configuredGroups: m.configuredGroups,
 	}
 	var delta Delta
@@ -83,6 +85,10 @@ func (m *Image) apply(r Record, delta *Delta) {
 		m.applyQuota(r.Quota)
 	case r.Link != nil:
 		m.applyLink(r.Link)
+	case r.RemoteStore != nil:
+		m.remoteStores.set(r.RemoteStore.ID, r.RemoteStore)
+	case r.RemoteLog != nil:
+		m.applyRemoteLog(r.RemoteLog, delta)
 	case r.ControllerTerm != nil:
 		m.applyControllerTerm(*r.ControllerTerm)
 	case r.AdminResult != nil:
@@ -118,6 +124,7 @@ func (m *Image) applyDeletion(deletion *DeletedTopic, delta *Delta) {
 		for _, partition := range slices.Collect(m.PartitionsOf(topic.ID)) {
 			m.reindex(partition.Key, partition, nil)
 			m.partitions.remove(partition.Key)
+			m.remoteLogs.remove(partition.Key)
 			addKey(&delta.Partitions, partition.Key)
 		}
 		m.topics.remove(topic.ID)
@@ -153,6 +160,8 @@ func (m *Image) Records() iter.Seq[Record] {
 			each(m.access, yield, func(v *AccessList) Record { return Record{AccessList: v} }) &&
 			each(m.quotas, yield, func(v *Quota) Record { return Record{Quota: v} }) &&
 			each(m.links, yield, func(v *Link) Record { return Record{Link: v} }) &&
+			each(m.remoteStores, yield, func(v *RemoteStore) Record { return Record{RemoteStore: v} }) &&
+			each(m.remoteLogs, yield, func(v *RemoteLog) Record { return Record{RemoteLog: v} }) &&
 			each(m.results.inOrder, yield, func(v *AdminResult) Record { return Record{AdminResult: v} })
 	}
 }

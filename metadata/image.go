@@ -26,6 +26,9 @@ type Image struct {
 	terms      []ControllerTerm
 	results    adminResults
 	aclCount   int
+
+	remoteStores table[uint64, RemoteStore]
+	remoteLogs   table[TopicIDPartition, RemoteLog]
 	// configuredGroups counts the groups in configs.
 	configuredGroups int
 	loads            map[int32]Load
@@ -59,6 +62,9 @@ func NewImage() *Image {
 		nodes:      newTable[NodeID, Broker](cmp.Compare),
 		growing:    newTable[TopicID, Topic](compareIDs),
 		sets:       newTable[block, uint64](block.compare),
+
+		remoteStores: newTable[uint64, RemoteStore](cmp.Compare),
+		remoteLogs:   newTable[TopicIDPartition, RemoteLog](TopicIDPartition.Compare),
 	}
 }
 

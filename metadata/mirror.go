@@ -44,6 +44,9 @@ const (
 	// MirrorReversing means that the partition was a source, and waits until its records from StopOffset on
 	// have been saved.
 	MirrorReversing MirrorState = 6
+	// MirrorRestoring means that the leader appends the batches of a backup, and serves no client. The topic has no
+	// TopicMirror. The next state is MirrorEnded.
+	MirrorRestoring MirrorState = 7
 )
 
 // PartitionMirror is the state of a partition that is, or was, a mirror. It is a part of the Partition, so that
@@ -78,6 +81,9 @@ type Truncation struct {
 
 // ReadOnly reports whether the partition refuses clients' writes. It may be called on nil.
 func (m *PartitionMirror) ReadOnly() bool { return m != nil && m.State != MirrorEnded }
+
+// Restoring reports whether the state is MirrorRestoring. It may be called on nil.
+func (m *PartitionMirror) Restoring() bool { return m != nil && m.State == MirrorRestoring }
 
 // Copying reports whether the state is MirrorCopying. It may be called on nil.
 func (m *PartitionMirror) Copying() bool { return m != nil && m.State == MirrorCopying }

@@ -25,6 +25,9 @@ type Record struct {
 	AdminResult *AdminResult `cbor:"12,keyasint,omitempty"`
 	// Link is written from version.LevelLinks on.
 	Link *Link `cbor:"13,keyasint,omitempty"`
+	// These are written from version.LevelRemoteStorage on. A RemoteLog is removed with its topic.
+	RemoteStore *RemoteStore `cbor:"20,keyasint,omitempty"`
+	RemoteLog   *RemoteLog   `cbor:"21,keyasint,omitempty"`
 }
 
 // ResourceKind is the type of a Resource.

@@ -33,6 +33,8 @@ type Topic struct {
 	InitialReplicationFactor int32 `cbor:"4,keyasint,omitempty"`
 	// Mirror is nil unless a link has copied to the topic. It is set from version.LevelLinks on.
 	Mirror *TopicMirror `cbor:"5,keyasint,omitempty"`
+	// Restore is nil unless the topic came from a backup. It is set from version.LevelRemoteStorage on.
+	Restore *TopicRestore `cbor:"6,keyasint,omitempty"`
 }
 
 // foldName maps names that would clash in metric names to one spelling.

@@ -153,9 +153,10 @@ func (m *ReplicaManager) submitUpdates(image *metadata.Image, keys []metadata.To
 			p = &Partition{manager: m, key: key, topic: topic.Name}
 			m.assigned[key], hasNewLogs = p, true
 		}
-		if settings.Mirror != state.Mirror.ReadOnly() { // A topic's partitions stop being mirrors one by one.
+		// A topic's partitions change these one by one.
+		if mirror, tiered := state.Mirror.ReadOnly(), image.RemoteLog(key).IsTiered(); settings.Mirror != mirror || settings.Tiered != tiered {
 			settings = new(*settings)
-			settings.Mirror = state.Mirror.ReadOnly()
+			settings.Mirror, settings.Tiered = mirror, tiered
 		}
 		p.submitUpdate(state, settings, limitsOf(state), m.progress.addJob(change))
 	}

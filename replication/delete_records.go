@@ -13,7 +13,14 @@ func (l *Leader) DeleteRecords(ctx context.Context, offset int64) (int64, error)
 	p := l.partition
 	var finished bool // guarded by p.mu, as is failure
 	var failure error
-	offset, err := l.requestLogStart(offset, func(err error) {
+	offset, err := l.checkLogStart(offset)
+	if err == nil {
+		err = l.deleteFromStore(ctx, offset)
+	}
+	if err != nil {
+		return -1, err
+	}
+	err = l.requestLogStart(offset, func(err error) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		finished, failure = true, err
@@ -34,15 +41,25 @@ func (l *Leader) DeleteRecords(ctx context.Context, offset int64) (int64, error)
 		}
 		return l.IsCurrent() && !slices.ContainsFunc(p.state.ISR, isBehind), nil
 	})
-	return p.log.LogStartOffset(), err
+	if err == nil {
+		err = l.deleteFromStore(ctx, offset) // The topic may have become a tiered one meanwhile.
+	}
+	return l.LogStartOffset(), err
 }
 
-// requestLogStart checks a request to delete records, and has storage carry it out in the
-// background and then call done. It returns the offset that the log will start at.
-func (l *Leader) requestLogStart(offset int64, done func(error)) (int64, error) {
+// requestLogStart has storage delete the records below offset in the background, and then call done.
+func (l *Leader) requestLogStart(offset int64, done func(error)) error {
+	l.partition.mu.Lock()
+	defer l.partition.mu.Unlock()
+	if !l.IsCurrent() {
+		return kerr.NotLeaderForPartition
+	}
+	return l.partition.log.DeleteBeforeAsync(offset, done)
+}
+
+// checkLogStart checks a request to delete records, and returns the offset that the log will start at.
+func (l *Leader) checkLogStart(offset int64) (int64, error) {
 	p := l.partition
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	switch highWatermark := l.highWatermark.Load(); {
 	case !l.IsCurrent():
 		return 0, kerr.NotLeaderForPartition
@@ -55,5 +72,5 @@ func (l *Leader) requestLogStart(offset int64, done func(error)) (int64, error) 
 	case offset < 0 || offset > highWatermark:
 		return 0, kerr.OffsetOutOfRange
 	}
-	return offset, p.log.DeleteBeforeAsync(offset, done)
+	return offset, nil
 }

@@ -160,7 +160,7 @@ func TestAFollowerFetchesOtherPartitionsWhileItTruncatesOne(t *testing.T) {
 		require.Empty(t, leader.respond(stream.PartitionResponse{Key: keys[0], Kind: stream.Diverged, EndOffset: 1}))
 		require.EqualValues(t, 1, leader.respond(stream.PartitionResponse{Key: keys[1]}, 0)[0].FetchOffset)
 		b.elect(1, keys[0])
-		require.Nil(t, b.manager.currentLeader(keys[0]), "the new role waits for the truncation")
+		require.Nil(t, b.manager.CurrentLeader(keys[0]), "the new role waits for the truncation")
 
 		resume()
 		require.EqualValues(t, 1, b.leader(keys[0]).epochStartOffset)

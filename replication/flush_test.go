@@ -182,7 +182,7 @@ func TestAFollowerThatWasCatchingUpFlushesBeforeItShowsRecordsAsTheLeader(t *tes
 		_, resume := b.stall(memfs.Sync, "/data")
 		leader.respond(stream.PartitionResponse{Key: key, HighWatermark: 2}, 0, 1)
 		b.elect(1, key)
-		require.Nil(t, b.manager.currentLeader(key))
+		require.Nil(t, b.manager.CurrentLeader(key))
 		resume()
 		require.EqualValues(t, 2, b.leader(key).MaxReadableOffset(ReadUncommitted))
 	})

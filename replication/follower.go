@@ -54,6 +54,9 @@ type follower struct {
 
 // makeFollower starts to follow the leader in p.state. It is called by a job.
 func (p *Partition) makeFollower() error {
+	if err := p.continueAfterStore(false); err != nil {
+		return err
+	}
 	// After a power cut, the controller takes an unsynced log without any epoch for the replacement of a lost
 	// one. A new replica in the ISR is complete, so it records the first epoch without waiting for a fetch.
 	isNew := p.log.LogEndOffset() == 0 && p.log.LatestEpoch() < 0

@@ -63,7 +63,7 @@ func (m *ReplicaManager) FollowerReader(key metadata.TopicIDPartition, leaderEpo
 func (f *follower) canServe() bool {
 	p, m := f.partition, f.partition.manager
 	state := m.options.Cluster.Image().Partition(p.key)
-	if state == nil || state.LeaderEpoch != f.epoch || !slices.Contains(state.ISR, m.self.Broker) {
+	if state == nil || state.LeaderEpoch != f.epoch || !slices.Contains(state.ISR, m.self.Broker) || state.Mirror.Restoring() {
 		return false
 	}
 	return m.hearsLeader(state.Leader) && m.hearsController() && f.hasTrustedLog() && !f.reads.behind.Load() && !p.IsOnHungDisk()
@@ -104,8 +104,8 @@ func (r FollowerReader) Partition() *Partition { return r.follower.partition }
 // Settings are those of the partition's topic.
 func (r FollowerReader) Settings() *config.Topic { return r.Partition().settings.Load() }
 
-// LogStartOffset is that of the Partition.
-func (r FollowerReader) LogStartOffset() int64 { return r.Partition().LogStartOffset() }
+// LogStartOffset is as Leader.LogStartOffset.
+func (r FollowerReader) LogStartOffset() int64 { return r.Partition().visibleStart() }
 
 // HighWatermark is the offset below which the follower knows every record to be committed.
 func (r FollowerReader) HighWatermark() int64 { return r.follower.reads.highWatermark.Load() }

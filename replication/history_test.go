@@ -65,7 +65,7 @@ func TestAProcessWhoseBrokerIDHasPassedOnTakesNoRole(t *testing.T) {
 	c.commit(metadata.Record{Broker: &metadata.Broker{ID: 1, Node: "successor", Epoch: int64(c.image.Version()), State: metadata.Live}})
 	c.mu.Unlock()
 	c.elect(1, 1)
-	require.Nil(t, c.nodes[1].manager.currentLeader(key))
+	require.Nil(t, c.nodes[1].manager.CurrentLeader(key))
 	c.elect(2, 1, 2, 3)
 	require.Nil(t, c.nodes[1].manager.Partition(key).follower.Load())
 }

@@ -38,7 +38,7 @@ func TestAStalledLogDirectoryDelaysOnlyItsOwnPartitions(t *testing.T) {
 		}
 		answers := b.manager.PrepareLeadershipTransfers(t.Context(), b.Image().Version(), []metadata.LeadershipTransfer{{Key: keys[1], LeaderEpoch: 2}})
 		require.Len(t, answers, 1)
-		require.Nil(t, b.manager.currentLeader(keys[0]))
+		require.Nil(t, b.manager.CurrentLeader(keys[0]))
 		require.False(t, b.isApplied())
 
 		resume()

@@ -48,12 +48,17 @@ type Leader struct {
 	changed chan struct{}
 	// awaitsLeaderAck means that one of the waiters waits for leaderAckLimit.
 	awaitsLeaderAck bool
+	// copyingToStore is set by LocalLog.KeepTombstones.
+	copyingToStore bool
 }
 
 // makeLeader begins the epoch of p.state. It is called by a job, for a partition without a role, so
 // the log stands still until the role is set. before is the Leader that the job has just ended, or nil.
 func (p *Partition) makeLeader(before *Leader) error {
 	if err := p.applyMirrorTruncation(); err != nil {
+		return err
+	}
+	if err := p.continueAfterStore(true); err != nil {
 		return err
 	}
 	m, end := p.manager, p.log.LogEndOffset()

@@ -85,7 +85,7 @@ func (l *Leader) dropFollower(i int) {
 // again. The caller holds partition.mu.
 func (l *Leader) updateTombstoneRetention() {
 	if l.IsCurrent() {
-		l.partition.log.KeepTombstones(slices.ContainsFunc(l.followers, func(f connectedFollower) bool {
+		l.partition.log.KeepTombstones(l.copyingToStore || slices.ContainsFunc(l.followers, func(f connectedFollower) bool {
 			return !l.tracker.InMaximalISR(f.Member().Broker)
 		}))
 	}
@@ -95,7 +95,7 @@ func (l *Leader) updateTombstoneRetention() {
 type fetchServerLeader struct{ *Leader }
 
 func (m *ReplicaManager) leaderForFollowers(key metadata.TopicIDPartition) fetchserver.Leader {
-	if l := m.currentLeader(key); l != nil && !l.partition.isHiddenFromFollowers() {
+	if l := m.CurrentLeader(key); l != nil && !l.partition.isHiddenFromFollowers() {
 		return fetchServerLeader{l}
 	}
 	return nil

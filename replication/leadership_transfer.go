@@ -41,7 +41,7 @@ type leadershipTransfer struct{ began, expires time.Time }
 func (m *ReplicaManager) PrepareLeadershipTransfers(ctx context.Context, version uint64, requests []metadata.LeadershipTransfer) (answers []metadata.PreparedTransfer) {
 	leaders := make([]*Leader, len(requests))
 	begin := func(i int) {
-		if l := m.currentLeader(requests[i].Key); l != nil && l.epoch == requests[i].LeaderEpoch && l.partition.lockUnlessHung() {
+		if l := m.CurrentLeader(requests[i].Key); l != nil && l.epoch == requests[i].LeaderEpoch && l.partition.lockUnlessHung() {
 			defer l.partition.mu.Unlock()
 			l.beginTransfer()
 			leaders[i] = l
@@ -83,7 +83,7 @@ func (m *ReplicaManager) PrepareLeadershipTransfers(ctx context.Context, version
 // acceptsAnySuccessor reports whether a partition's disk is hung, so that no successor may ever catch up, and
 // any is better than none.
 func (m *ReplicaManager) acceptsAnySuccessor(request metadata.LeadershipTransfer) bool {
-	disk, l := m.hungDiskOf(request.Key), m.currentLeader(request.Key)
+	disk, l := m.hungDiskOf(request.Key), m.CurrentLeader(request.Key)
 	if disk == nil {
 		return false
 	}

@@ -1,6 +1,8 @@
 package replication
 
 import (
+	"context"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/storage"
@@ -11,8 +13,34 @@ var noOffset = storage.TimestampAndOffset{Offset: -1, Timestamp: -1, LeaderEpoch
 
 // Earliest is the log start offset, with the epoch that it belongs to.
 func (l *Leader) Earliest() (storage.TimestampAndOffset, error) {
-	start := l.LogStartOffset()
-	return storage.TimestampAndOffset{Offset: start, Timestamp: -1, LeaderEpoch: l.partition.log.EpochAt(start)}, l.errIfCurrent(nil)
+	return l.withEpoch(l.LogStartOffset())
+}
+
+// EarliestLocal is the first offset that the leader has on its own disk (KIP-405).
+func (l *Leader) EarliestLocal() (storage.TimestampAndOffset, error) {
+	return l.withEpoch(max(l.LogStartOffset(), l.partition.LogStartOffset()))
+}
+
+// LatestTiered is the last offset of a tiered partition that can be read from the store (KIP-1005). Without one, all
+// fields are -1.
+func (l *Leader) LatestTiered() (storage.TimestampAndOffset, error) {
+	if log := l.partition.tieredLog(); log != nil && log.Copy.End > log.Copy.Start {
+		return l.withEpoch(log.Copy.End - 1)
+	}
+	return noOffset, l.errIfCurrent(nil)
+}
+
+// EarliestPendingUpload is the offset after LatestTiered (KIP-1023).
+func (l *Leader) EarliestPendingUpload() (storage.TimestampAndOffset, error) {
+	if log := l.partition.tieredLog(); log != nil {
+		return l.withEpoch(log.Copy.End)
+	}
+	return noOffset, l.errIfCurrent(nil)
+}
+
+// withEpoch gives the epoch -1 to an offset that the local log knows nothing about.
+func (l *Leader) withEpoch(offset int64) (storage.TimestampAndOffset, error) {
+	return storage.TimestampAndOffset{Offset: offset, Timestamp: -1, LeaderEpoch: l.partition.log.EpochAt(offset)}, l.errIfCurrent(nil)
 }
 
 // Latest is the MaxReadableOffset, with the current epoch.
@@ -22,9 +50,9 @@ func (l *Leader) Latest(isolation Isolation) (storage.TimestampAndOffset, error)
 }
 
 // AtTime finds the first readable record at or after timestamp. Without one, all fields are -1.
-func (l *Leader) AtTime(timestamp int64, isolation Isolation) (storage.TimestampAndOffset, error) {
+func (l *Leader) AtTime(ctx context.Context, timestamp int64, isolation Isolation) (storage.TimestampAndOffset, error) {
 	highWatermark := l.HighWatermark()
-	found, ok, err := l.partition.log.OffsetForTime(timestamp, l.MaxReadableOffset(isolation))
+	found, ok, err := l.partition.offsetForTime(ctx, timestamp, l.MaxReadableOffset(isolation))
 	if err == nil && !ok {
 		return noOffset, l.checkMonotonic(highWatermark)
 	}
@@ -33,9 +61,9 @@ func (l *Leader) AtTime(timestamp int64, isolation Isolation) (storage.Timestamp
 
 // MaxTimestamp finds the readable record with the largest timestamp (KIP-734). Without one, all
 // fields are -1.
-func (l *Leader) MaxTimestamp(isolation Isolation) (storage.TimestampAndOffset, error) {
+func (l *Leader) MaxTimestamp(ctx context.Context, isolation Isolation) (storage.TimestampAndOffset, error) {
 	highWatermark := l.HighWatermark()
-	found, ok, err := l.partition.log.MaxTimestamp(l.MaxReadableOffset(isolation))
+	found, ok, err := l.partition.maxTimestamp(ctx, l.MaxReadableOffset(isolation))
 	if err != nil {
 		return noOffset, l.errIfCurrent(err)
 	}

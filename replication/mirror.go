@@ -33,6 +33,8 @@ func (l *Leader) CheckWritable() error {
 	switch state := l.Mirror(); {
 	case !state.ReadOnly():
 		return nil
+	case state.Restoring():
+		return kafkaerr.New(kerr.LeaderNotAvailable, "topic %s is being restored", l.partition.topic)
 	case state.State == metadata.MirrorStopping || state.State == metadata.MirrorStopped:
 		return kafkaerr.New(kerr.LeaderNotAvailable, "the mirror topic %s is about to take writes", l.partition.topic)
 	}
@@ -77,6 +79,12 @@ func (burst *AppendBurst) AppendMirrored(l *Leader, batches []byte) (int64, erro
 	if !l.Mirror().Copying() || batch.Batch(batches).BaseOffset() < log.LogEndOffset() {
 		return 0, errNotCopying
 	}
+	return l.writeCopied(batches, burst)
+}
+
+// writeCopied appends batches that have their offsets already. The caller holds partition.mu.
+func (l *Leader) writeCopied(batches []byte, burst *AppendBurst) (int64, error) {
+	log := l.partition.log
 	_, err := l.write(batches, AckAll, burst, func(b batch.Batch) (storage.AppendInfo, error) { return storage.AppendInfo{}, log.AppendReplicated(b) })
 	return log.LogEndOffset(), err
 }
@@ -96,7 +104,7 @@ func (l *Leader) HasOpenTransaction() bool {
 func (l *Leader) AbortMirrored() error {
 	l.partition.mu.Lock()
 	defer l.partition.mu.Unlock()
-	if state := l.Mirror(); !state.Copying() && (state == nil || state.State != metadata.MirrorStopped) {
+	if state := l.Mirror(); !state.Copying() && !state.Restoring() && (state == nil || state.State != metadata.MirrorStopped) {
 		return errNotCopying
 	}
 	for _, p := range l.OpenTransactions() {
@@ -132,10 +140,18 @@ func (l *Leader) FollowLogStart(offset int64) (int64, error) {
 	if !l.IsCurrent() || !l.Mirror().Copying() {
 		return 0, errNotCopying
 	}
-	if offset = min(offset, l.HighWatermark()); offset <= l.LogStartOffset() {
-		return offset, nil
+	offset = min(offset, l.HighWatermark())
+	return offset, l.raiseLogStart(offset)
+}
+
+// raiseLogStart has storage delete the records below offset in the background, and the followers then do the same.
+// The caller holds partition.mu.
+func (l *Leader) raiseLogStart(offset int64) error {
+	p := l.partition
+	if offset <= p.log.LogStartOffset() {
+		return nil
 	}
-	return offset, p.log.DeleteBeforeAsync(offset, func(error) { // Storage reports a failure itself.
+	return p.log.DeleteBeforeAsync(offset, func(error) { // Storage reports a failure itself.
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		l.wakeFollowers(nil)

@@ -111,9 +111,10 @@ func logConfig(topic string, c *config.Topic) storage.Config {
 	return storage.Config{
 		SegmentBytes: c.SegmentBytes, SegmentMs: c.SegmentMs, SegmentJitterMs: c.SegmentJitterMs,
 		IndexIntervalBytes: c.IndexIntervalBytes,
-		// A mirror follows its source's log start instead, since retention here could delete what the source keeps.
-		Delete: c.Delete && !c.Mirror, RetentionMs: c.RetentionMs, RetentionBytes: c.RetentionBytes,
-		Compact: c.Compact, DeleteRetentionMs: c.DeleteRetentionMs, MinDirtyRatio: c.MinDirtyRatio,
+		// A mirror follows its source's log start instead, since retention here could delete what the source keeps. A
+		// tiered log's leader applies retention to the whole partition, of which compaction would see only the end.
+		Delete: c.Delete && !c.Mirror && !c.Tiered, RetentionMs: c.RetentionMs, RetentionBytes: c.RetentionBytes,
+		Compact: c.Compact && !c.Tiered, DeleteRetentionMs: c.DeleteRetentionMs, MinDirtyRatio: c.MinDirtyRatio,
 		MinCompactionLagMs: c.MinCompactionLagMs, MaxCompactionLagMs: c.MaxCompactionLagMs,
 		FlushMessages: c.FlushMessages, FlushMs: c.FlushMs,
 		UsesReserve: internaltopic.Is(topic), Mirror: c.Mirror,

@@ -70,8 +70,8 @@ func (p *Partition) endOfEpoch(epoch, current int32) (found int32, end int64) {
 // one epoch. Each checks afterwards that the epoch still lasts, because a former leader's log may
 // have been truncated or deleted.
 
-// LogStartOffset is that of the Partition.
-func (l *Leader) LogStartOffset() int64 { return l.partition.LogStartOffset() }
+// LogStartOffset is the first offset that consumers can read. That of a tiered partition is below the Partition's.
+func (l *Leader) LogStartOffset() int64 { return l.partition.visibleStart() }
 
 // LogEndOffset is that of the Partition.
 func (l *Leader) LogEndOffset() int64 { return l.partition.LogEndOffset() }
@@ -93,7 +93,7 @@ func (l *Leader) Consume(offset int64, isolation Isolation, maxBytes int, atLeas
 
 // ConsumeBelow is Consume for the batches that end below limit.
 func (l *Leader) ConsumeBelow(offset, limit int64, isolation Isolation, maxBytes int, atLeastOne bool) (storage.Slice, []storage.AbortedTxn, error) {
-	records, aborted, err := l.partition.consume(offset, min(limit, l.HighWatermark()), isolation, maxBytes, atLeastOne)
+	records, aborted, err := l.partition.consumeTiered(offset, min(limit, l.HighWatermark()), isolation, maxBytes, atLeastOne)
 	records, err = l.recordsIfCurrent(records, err)
 	return records, aborted, err
 }
@@ -101,6 +101,10 @@ func (l *Leader) ConsumeBelow(offset, limit int64, isolation Isolation, maxBytes
 // Read is like Consume, but returns the batches below limit whether or not they are committed. A
 // coordinator loads its state with it.
 func (l *Leader) Read(offset, limit int64, maxBytes int, atLeastOne bool) (storage.Slice, error) {
+	if l.Settings().Tiered && offset < l.partition.LogStartOffset() {
+		records, _, err := l.ConsumeBelow(offset, limit, ReadUncommitted, maxBytes, atLeastOne)
+		return records, err
+	}
 	return l.recordsIfCurrent(l.partition.log.Read(offset, limit, maxBytes, atLeastOne))
 }
 

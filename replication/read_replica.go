@@ -17,7 +17,7 @@ func (l *Leader) PreferredReadReplica(offset int64, isNear func(*metadata.Broker
 	p, m := l.partition, l.partition.manager
 	image := m.options.Cluster.Image()
 	state := image.Partition(p.key)
-	if state == nil || image.Cluster().Level < version.LevelFollowerFetch || offset < l.LogStartOffset() {
+	if state == nil || image.Cluster().Level < version.LevelFollowerFetch || offset < max(l.LogStartOffset(), p.LogStartOffset()) {
 		return metadata.NoBroker
 	}
 	if time.Since(m.options.Cluster.ControllerContact()) > m.isolationTime() {

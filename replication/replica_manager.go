@@ -55,6 +55,7 @@ type Options struct {
 	Logs       *storage.LogManager
 	Cluster    Cluster
 	Controller Controller
+	Remote     RemoteLogs
 	// Settings are those that the broker was started with.
 	Settings *config.Settings
 	// DynamicSettings returns Settings with the overrides that an image holds for this broker. The
@@ -237,7 +238,7 @@ func (m *ReplicaManager) allPartitions(yield func(*Partition) bool) {
 // client. A leaderEpoch other than -1 is the client's current leader epoch, and must match (KIP-320).
 // It waits only if the metadata has made this broker the leader and that is still being applied.
 func (m *ReplicaManager) Leader(ctx context.Context, key metadata.TopicIDPartition, leaderEpoch int32) (*Leader, error) {
-	leader := m.currentLeader(key)
+	leader := m.CurrentLeader(key)
 	if leader == nil || leader.epoch < leaderEpoch {
 		image := m.options.Cluster.Image()
 		state := image.Partition(key)
@@ -250,7 +251,7 @@ func (m *ReplicaManager) Leader(ctx context.Context, key metadata.TopicIDPartiti
 			_ = m.awaitPartition(waiting, image.Version(), key) // If that is slow, the client tries again.
 			cancel()
 		}
-		if leader = m.currentLeader(key); leader == nil {
+		if leader = m.CurrentLeader(key); leader == nil {
 			if err := m.OfflineError(key); err != nil {
 				return nil, err
 			}
@@ -273,13 +274,15 @@ func (m *ReplicaManager) Leader(ctx context.Context, key metadata.TopicIDPartiti
 			return nil, err
 		}
 	}
-	if leader.isIsolated() {
+	// A consumer whose position is beyond the part that has been restored would take it for lost.
+	if leader.isIsolated() || leader.Mirror().Restoring() {
 		return nil, kerr.NotLeaderForPartition
 	}
 	return leader, nil
 }
 
-func (m *ReplicaManager) currentLeader(key metadata.TopicIDPartition) *Leader {
+// CurrentLeader returns the partition's Leader if this broker leads it, whether or not that serves clients, or nil.
+func (m *ReplicaManager) CurrentLeader(key metadata.TopicIDPartition) *Leader {
 	if p := m.Partition(key); p != nil {
 		if l := p.leader.Load(); l != nil && l.IsCurrent() {
 			return l

@@ -25,6 +25,8 @@ type Slice struct {
 	// segment and history say what offsets and leader epochs the batches can have.
 	segment *segment.Segment
 	history *epochs.History
+	// memory takes the place of all of those but extent in a result of SliceOf.
+	memory Memory
 }
 
 // newSlice pins the segment's file, unless the extent is empty.
@@ -33,7 +35,7 @@ func newSlice(l *Log, s *segment.Segment, offset int64, extent segment.Extent) S
 		return Slice{offset: offset}
 	}
 	s.File().Pin()
-	return Slice{l, s.File(), offset, extent, s, l.local.epochs.current.Load()}
+	return Slice{log: l, file: s.File(), offset: offset, extent: extent, segment: s, history: l.local.epochs.current.Load()}
 }
 
 // Len returns the size in bytes.
@@ -50,7 +52,7 @@ func (s Slice) Next() int64 { return max(s.offset, s.extent.NextOffset) }
 // ReadInto copies the batches to the first Len bytes of dst, and checksums them. It is for a caller that acts
 // on the records itself, since the file may have changed since the log verified it.
 func (s Slice) ReadInto(dst []byte) error {
-	if err := s.ReadPart(dst[:s.Len()], 0); err != nil {
+	if err := s.ReadPart(dst[:s.Len()], 0); err != nil || s.memory != nil {
 		return err
 	}
 	if err := checkCRCs(dst[:s.Len()]); err != nil {
@@ -65,6 +67,9 @@ func (s Slice) ReadInto(dst []byte) error {
 // A read of the whole slice also checks the headers. The receiver can verify the checksums, but those
 // cover neither the offsets nor the leader epochs.
 func (s Slice) ReadPart(dst []byte, from int) error {
+	if s.memory != nil {
+		copy(dst, s.InMemory()[from:])
+	}
 	if s.file == nil {
 		return nil
 	}
@@ -100,6 +105,8 @@ func (s Slice) Descriptor() (fd int, position int64, ok bool) {
 func (s Slice) Release() {
 	if s.file != nil {
 		s.file.Unpin()
+	} else if s.memory != nil {
+		s.memory.Release()
 	}
 }
 

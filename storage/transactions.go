@@ -16,9 +16,28 @@ import (
 // FirstOffset up to its next marker (KIP-98).
 type AbortedTxn struct{ ProducerID, FirstOffset int64 }
 
+// AbortedRange is an aborted transaction, from its first batch to its marker. It is stored in remote segments.
+type AbortedRange struct {
+	_                                   struct{} `cbor:",toarray"`
+	ProducerID, FirstOffset, LastOffset int64
+}
+
 // ReadCommitted is Read, and also returns the aborted transactions that overlap the batches, in
 // order of first offset. The limit must not be beyond the last stable offset.
 func (l *Log) ReadCommitted(offset, limit int64, maxBytes int, atLeastOne bool) (Slice, []AbortedTxn, error) {
+	return readWithAborted(l, offset, limit, maxBytes, atLeastOne, func(txn producers.AbortedTxn) AbortedTxn {
+		return AbortedTxn{txn.ProducerID, txn.FirstOffset}
+	})
+}
+
+// ReadStable is ReadCommitted for a copy of the batches, from which a read may start anywhere.
+func (l *Log) ReadStable(offset, limit int64, maxBytes int) (Slice, []AbortedRange, error) {
+	return readWithAborted(l, offset, limit, maxBytes, true, func(txn producers.AbortedTxn) AbortedRange {
+		return AbortedRange{ProducerID: txn.ProducerID, FirstOffset: txn.FirstOffset, LastOffset: txn.LastOffset}
+	})
+}
+
+func readWithAborted[T any](l *Log, offset, limit int64, maxBytes int, atLeastOne bool, convert func(producers.AbortedTxn) T) (Slice, []T, error) {
 	for {
 		// Compaction and retention remove batches together with their entries in the transaction
 		// index, so both must be read from the same version of the segment list.
@@ -29,9 +48,9 @@ func (l *Log) ReadCommitted(offset, limit int64, maxBytes int, atLeastOne bool) 
 		}
 		found, err := abortedTxnsBetween(l, offset, slice.Next())
 		if err == nil && l.local.segments.version.Load() == version {
-			aborted := make([]AbortedTxn, len(found))
+			aborted := make([]T, len(found))
 			for i, txn := range found {
-				aborted[i] = AbortedTxn{txn.ProducerID, txn.FirstOffset}
+				aborted[i] = convert(txn)
 			}
 			return slice, aborted, nil
 		}

@@ -54,7 +54,7 @@ func (s *Settings) describeOverridden(scope Scope, source kmsg.ConfigSource, ove
 			}
 			entry.Value, entry.Null, entry.Source = normal, false, source
 			entry.Synonyms = slices.Insert(entry.Synonyms, 0, Synonym{key, text, source})
-		} else if row.unset || scope == OfTopic && !s.isGiven(row) && !row.existsAt(s.level, scope, entry.Value) {
+		} else if row.unset || scope == OfTopic && !s.isGiven(row) && (row.describedIfSet || !row.existsAt(s.level, scope, entry.Value)) {
 			continue
 		}
 		entries = append(entries, entry)

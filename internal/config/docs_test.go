@@ -30,7 +30,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 		"Topic": markdownTable(sectionTopic, "Topic | Broker | Default | Meaning | Allowed", func(row *setting) []string {
 			return []string{code(row.topicName), spellings(row), defaultText(row), row.doc, row.allowed}
 		}),
-		"TopicFixed": reasonTable(sectionTopicFixed, "Value"), "TopicHint": reasonTable(sectionTopicHint, "Default"),
+		"Remote": brokerTable(sectionRemote), "TopicHint": reasonTable(sectionTopicHint, "Default"),
 		"Group": markdownTable(sectionGroup, "Group | Broker | Default | Meaning | Allowed", func(row *setting) []string {
 			return []string{code(row.groupName), spellings(row), defaultText(row), row.doc, allowedForGroups(row)}
 		}),

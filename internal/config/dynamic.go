@@ -90,7 +90,7 @@ func (row *setting) readOverride(owner, key, text string) (value any, normal str
 	switch {
 	case !ok:
 		return nil, "", kafkaerr.New(kerr.InvalidConfig, "invalid %s setting %s=%s: it must be %s", owner, key, quote(text), row.allowed)
-	case (row.section == sectionTopicFixed || row.section == sectionGroupFixed) && normal != row.fallback:
+	case row.section == sectionGroupFixed && normal != row.fallback:
 		return nil, "", kafkaerr.New(kerr.InvalidConfig, "%s setting %s=%s cannot be honoured: %s, so it must be %q", owner, key, quote(text), row.doc, row.fallback)
 	}
 	return value, normal, nil

@@ -53,7 +53,7 @@ var (
 		max.connection.creation.rate
 		quota.producer.default quota.consumer.default *.quota.window.* client.quota.callback.class
 		metric.reporters metrics.* kafka.metrics.* kafka.csv.metrics.* auto.include.jmx.reporter telemetry.max.bytes
-		remote.* log.local.retention.ms log.local.retention.bytes log.remote.* log.message.timestamp.difference.max.ms`)
+		remote.* log.remote.* log.message.timestamp.difference.max.ms`)
 
 	securityKeys = strings.Fields(`
 		ssl.* sasl.* security.* authorizer.* principal.builder.class delegation.token.*

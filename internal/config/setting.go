@@ -30,6 +30,8 @@ type setting struct {
 	doc       string
 	// live means that a running broker follows changes of the setting, although the rest of its section is static.
 	live bool
+	// describedIfSet keeps a topic's default out of DescribeConfigs.
+	describedIfSet bool
 	// emptyIsText means that an empty default is described as empty text, and not as null.
 	emptyIsText bool
 	// isAdded, unless it is nil, picks the values that need version.LevelAddedSettings as overrides.
@@ -66,13 +68,13 @@ const (
 	sectionSecurity
 	sectionListener
 	sectionStorage
+	sectionRemote
 	sectionGroups
 	sectionTransactions
 	sectionQuotas
 	sectionBalance
 	sectionThrottle
 	sectionTopic
-	sectionTopicFixed
 	sectionTopicHint
 	sectionGroup
 	sectionGroupBounds
@@ -145,6 +147,13 @@ func (k Key[T]) changesLive() Key[T] {
 func (k Key[T]) describedEmpty() Key[T] {
 	k.emptyIsText = true
 	return k
+}
+
+// unknownToKafka marks a topic setting of Ikada's own. Its default is not described, because tools copy a topic by
+// creating one with all that is, and Kafka would refuse that.
+func (k Key[T]) unknownToKafka() Key[T] {
+	k.describedIfSet = true
+	return k.added()
 }
 
 func (row *setting) key() string { return row.names[0].key }

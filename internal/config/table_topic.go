@@ -31,12 +31,7 @@ func perTopic[T any](topicName, key string, k kind[T], fallback string, assign f
 	return register(row, k)
 }
 
-// fixed adds a Kafka topic setting that is accepted only with the value that describes what Ikada does.
-func fixed[T any](topicName string, k kind[T], only, cause string) Key[T] {
-	return register(&setting{section: sectionTopicFixed, topicName: topicName, fallback: only, doc: cause}, k)
-}
-
-// hint adds a Kafka topic setting that changes nothing a client can see in a Kafka without tiered storage.
+// hint adds a Kafka topic setting that changes nothing a client can see.
 func hint[T any](topicName string, k kind[T], fallback, cause string) Key[T] {
 	return register(&setting{section: sectionTopicHint, topicName: topicName, fallback: fallback, doc: cause}, k)
 }
@@ -134,17 +129,11 @@ var internalSegmentBytes = register(&setting{
 	section: sectionTopic, topicName: "internal.segment.bytes", doc: "Takes the place of segment.bytes. A value below 1024 counts as that.",
 }, size(math.MinInt32)).added()
 
-const onlyTiered = "It matters only with tiered storage"
+const copiedInTime = "Every record is copied within cluster.remote.interval.ms"
 
 var (
-	_ = fixed("remote.storage.enable", boolean, "false", "Ikada has no tiered storage")
-
-	_ = hint("remote.log.copy.disable", boolean, "false", onlyTiered).addedUnless(false)
-	_ = hint("remote.log.delete.on.disable", boolean, "false", onlyTiered).addedUnless(false)
-	_ = hint("remote.copy.lag.ms", long(-1), "0", onlyTiered).added()
-	_ = hint("remote.copy.lag.bytes", long(-1), "-1", onlyTiered).added()
-	_ = hint("local.retention.ms", long(-2), "-2", onlyTiered).addedUnless(-2)
-	_ = hint("local.retention.bytes", long(-2), "-2", onlyTiered).addedUnless(-2)
+	_ = hint("remote.copy.lag.ms", long(-1), "0", copiedInTime).added()
+	_ = hint("remote.copy.lag.bytes", long(-1), "-1", copiedInTime).added()
 	_ = hint("segment.index.bytes", size(4), "10485760", "Index files grow as needed")
 	_ = hint("preallocate", boolean, "false", "Ikada decides by itself when to reserve disk space")
 	_ = hint("file.delete.delay.ms", long(0), "60000", "A deleted segment stays readable for as long as a fetch uses it")

@@ -27,8 +27,15 @@ type Topic struct {
 	UncleanLeaderElection                     bool
 	// DeadLetterQueue means that share groups may use the topic as their dead-letter topic (KIP-1191).
 	DeadLetterQueue bool
-	// Mirror is no setting. Replication sets it for a partition that a link writes to.
-	Mirror bool
+	// RemoteStorage lets records leave the brokers by LocalRetentionMs and LocalRetentionBytes, where -2 stands for
+	// the topic's whole retention, unless RemoteCopyDisabled is set (KIP-405, KIP-950).
+	RemoteStorage, RemoteCopyDisabled, RemoteDeleteOnDisable bool
+	LocalRetentionMs, LocalRetentionBytes                    int64
+	// Backup means that the topic is copied to the object store, if the cluster has one.
+	Backup bool
+	// Mirror and Tiered are no settings. Replication sets the first for a partition that a link or a restore writes
+	// to, and the second for one whose older records may be only in an object store.
+	Mirror, Tiered bool
 
 	MaxDecompressedMessageBytes    int32
 	gzipLevel, lz4Level, zstdLevel int32

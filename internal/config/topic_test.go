@@ -62,7 +62,6 @@ func TestRefusedOverrides(t *testing.T) {
 		`a topic overrides it with retention.ms`:                                      {"log.retention.hours": "1"},
 		`retention.ms="7d": it must be a whole number, -1 or more`:                    {"retention.ms": "7d"},
 		`each item delete or compact`:                                                 {"cleanup.policy": "shred"},
-		`cannot be honoured: Ikada has no tiered storage`:                             {"remote.storage.enable": "true"},
 		`use message.timestamp.before.max.ms`:                                         {"message.timestamp.difference.max.ms": "1"},
 		`min.compaction.lag.ms=2 must not be above max.compaction.lag.ms=1`:           {"min.compaction.lag.ms": "2", "max.compaction.lag.ms": "1"},
 		`xxx"...; no known one`:                                                       {strings.Repeat("x", 1<<20): "1"},

@@ -49,6 +49,8 @@ const (
 	// LevelMoreQuotas adds the quotas on request time, controller mutations and new connections, and the
 	// limits that hold a misbehaving client back without any quota.
 	LevelMoreQuotas int32 = 3
+	// LevelRemoteStorage records an object store and what it holds of each partition, for backups and tiering.
+	LevelRemoteStorage int32 = 3
 )
 
 // Every binary that supports the given level has these features, whatever level the cluster is at.

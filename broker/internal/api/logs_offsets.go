@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,26 +17,38 @@ import (
 // offsetQueries are the special, negative timestamps of ListOffsets, each with the version that introduced it.
 var offsetQueries = map[int64]struct {
 	since int16
-	find  func(*replication.Leader, replication.Isolation) (storage.TimestampAndOffset, error)
+	find  offsetQuery
 }{
-	-1: {1, (*replication.Leader).Latest},
-	-2: {1, earliest},
+	-1: {1, latestOffset},
+	-2: {1, atAnyIsolation((*replication.Leader).Earliest)},
 	-3: {7, (*replication.Leader).MaxTimestamp},
-	-4: {8, earliest},       // the earliest local offset (KIP-405)
-	-5: {9, nothingTiered},  // the latest tiered offset (KIP-1005)
-	-6: {11, nothingTiered}, // the earliest offset that awaits upload (KIP-1023)
+	-4: {8, atAnyIsolation((*replication.Leader).EarliestLocal)},
+	-5: {9, atAnyIsolation((*replication.Leader).LatestTiered)},
+	-6: {11, atAnyIsolation((*replication.Leader).EarliestPendingUpload)},
 }
 
-func earliest(leader *replication.Leader, _ replication.Isolation) (storage.TimestampAndOffset, error) {
-	return leader.Earliest()
+type offsetQuery func(*replication.Leader, context.Context, replication.Isolation) (storage.TimestampAndOffset, error)
+
+var latestOffset offsetQuery = func(leader *replication.Leader, _ context.Context, isolation replication.Isolation) (storage.TimestampAndOffset, error) {
+	return leader.Latest(isolation)
 }
 
-// nothingTiered answers the queries about tiered storage, which Ikada does not have.
-func nothingTiered(*replication.Leader, replication.Isolation) (storage.TimestampAndOffset, error) {
-	return storage.TimestampAndOffset{Offset: -1, Timestamp: -1, LeaderEpoch: -1}, nil
+func atAnyIsolation(find func(*replication.Leader) (storage.TimestampAndOffset, error)) offsetQuery {
+	return func(leader *replication.Leader, _ context.Context, _ replication.Isolation) (storage.TimestampAndOffset, error) {
+		return find(leader)
+	}
 }
+
+// remoteLookupTimeout bounds the lookups in an object store of a request that has no timeout of its own (KIP-1075).
+const remoteLookupTimeout = 20 * time.Second
 
 func (h *logHandler) listOffsets(ctx context.Context, c *caller, request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
+	timeout := remoteLookupTimeout
+	if request.Version >= 10 && request.TimeoutMillis > 0 {
+		timeout = time.Duration(request.TimeoutMillis) * time.Millisecond
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	requested := map[topicPartition]int{}
 	for _, topic := range request.Topics {
 		for _, partition := range topic.Partitions {
@@ -74,8 +87,8 @@ func (h *logHandler) findOffset(ctx context.Context, c *caller, request *kmsg.Li
 	if err := c.authorize(opDescribe, auth.Topic(topic)); err != nil {
 		return storage.TimestampAndOffset{}, err
 	}
-	find := func(leader *replication.Leader, isolation replication.Isolation) (storage.TimestampAndOffset, error) {
-		return leader.AtTime(p.Timestamp, isolation)
+	var find offsetQuery = func(leader *replication.Leader, ctx context.Context, isolation replication.Isolation) (storage.TimestampAndOffset, error) {
+		return leader.AtTime(ctx, p.Timestamp, isolation)
 	}
 	if p.Timestamp < 0 {
 		query, known := offsetQueries[p.Timestamp]
@@ -88,7 +101,7 @@ func (h *logHandler) findOffset(ctx context.Context, c *caller, request *kmsg.Li
 	if err != nil {
 		return storage.TimestampAndOffset{}, err
 	}
-	found, err := find(leader, isolationOf(request.IsolationLevel))
+	found, err := find(leader, ctx, isolationOf(request.IsolationLevel))
 	if request.Version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {
 		err = kerr.LeaderNotAvailable
 	}

@@ -147,7 +147,10 @@ func initialOffset(leader *replication.Leader, reset config.OffsetReset, now tim
 	case config.ResetByDuration:
 		// The end is read first, so that a record which arrives during the search is not skipped.
 		end := leader.HighWatermark()
-		found, err := leader.AtTime(max(0, now.Add(-reset.Duration).UnixMilli()), replication.ReadUncommitted)
+		// A search in an object store is not waited for. It goes on, and a later call finds its result.
+		noWait, cancel := context.WithCancel(context.Background())
+		cancel()
+		found, err := leader.AtTime(noWait, max(0, now.Add(-reset.Duration).UnixMilli()), replication.ReadUncommitted)
 		if err != nil {
 			return -1
 		} else if found.Offset < 0 {

@@ -72,6 +72,9 @@ func alterResource(d *Draft, change ConfigChange) error {
 	if err == nil {
 		err = checkMirrorSettings(d.image, change.Resource, values)
 	}
+	if err == nil && change.Resource.Kind == metadata.TopicResource {
+		err = changeTiering(d, d.image.TopicNamed(change.Resource.Name), values)
+	}
 	if err != nil || maps.Equal(values, d.image.Overrides(change.Resource)) {
 		return err
 	}

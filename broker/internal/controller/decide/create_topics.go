@@ -102,6 +102,8 @@ type topicCreator struct {
 	settings *config.Settings
 	// remaining is how many more partitions the request may create.
 	remaining int
+	// restoring lets a topic keep settings that need an object store, although the cluster may have none.
+	restoring bool
 }
 
 func (t *topicCreator) create(c TopicCreation) (TopicResult, error) {
@@ -116,6 +118,9 @@ func (t *topicCreator) create(c TopicCreation) (TopicResult, error) {
 		return TopicResult{}, err
 	}
 	overrides, err := checkTopicOverrides(d, name, c.Topic.Configs)
+	if err == nil && !t.restoring {
+		err = checkTiering(d, name, nil, overrides)
+	}
 	if err != nil {
 		return TopicResult{}, err
 	}

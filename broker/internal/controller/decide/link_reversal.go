@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -59,6 +60,9 @@ func ReverseLink(d *Draft, reversal Reversal) (None, error) {
 		topic := d.image.Topic(reversed.ID)
 		if topic == nil || topic.IsMirror() && topic.Mirror.Link == link.Name {
 			continue
+		}
+		if isTiered(d.image, topic) {
+			return None{}, kafkaerr.New(kerr.PolicyViolation, "topic %s is tiered, and a mirror cannot be; turn %s off, or delete the topic", topic.Name, config.RemoteStorageKey)
 		}
 		if err := checkReversible(d.image, topic, reversed); err != nil {
 			return None{}, err

@@ -155,12 +155,12 @@ func (r MirrorReport) apply(p *metadata.Partition, m *metadata.PartitionMirror) 
 		m.State, m.Reason = metadata.MirrorHalted, r.Reason
 	case r.Event == MirrorComplete && m.Copying():
 		m.CompleteAt = r.At
-	case r.Event == MirrorOutdated && m.Copying():
+	case r.Event == MirrorOutdated && (m.Copying() || m.Restoring()):
 		m.CompleteAt, m.Truncation = r.At, truncateTo(p, 0)
 	case r.Event == MirrorStoppedAt && m.State == metadata.MirrorStopping:
 		m.State, m.CompleteAt = metadata.MirrorStopped, r.At
 		m.StopOffset, m.StableOffset, m.OpenTransactions = r.Offset, r.StableOffset, r.OpenTransactions
-	case r.Event == MirrorAborted && m.State == metadata.MirrorStopped:
+	case r.Event == MirrorAborted && (m.State == metadata.MirrorStopped || m.Restoring()):
 		m.State, m.ProducersFrom = metadata.MirrorEnded, r.Offset
 	}
 }
