@@ -96,6 +96,7 @@ func (s *server) start(ctx context.Context) error {
 	}
 	s.services.background.Go(func() { s.releaseStuckClients(s.services) })
 	s.services.background.Go(func() { s.services.links.Run(s.services.ctx) })
+	s.services.background.Go(func() { s.services.remote.Run(s.services.ctx, s.services.replicas) })
 	if s.http != nil {
 		s.http.Attach(web.New(s.ctx, s.services.web, s.settings))
 	}

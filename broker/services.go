@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/quota"
+	"github.com/ikada-io/ikada/broker/internal/remote"
 	"github.com/ikada-io/ikada/broker/internal/repair"
 	"github.com/ikada-io/ikada/broker/internal/share"
 	"github.com/ikada-io/ikada/broker/internal/status"
@@ -34,6 +35,7 @@ type services struct {
 	producerIDs  *txn.ProducerIDManager
 	repairs      *repair.Service
 	links        *link.Service
+	remote       *remote.Service
 	metrics      *metrics.Registry
 	handlers     *api.Service
 	// web is what the console and the metrics read.
@@ -50,15 +52,19 @@ type services struct {
 // until followMetadata applies the first metadata.
 func (s *server) startServices(ctx context.Context, self *metadata.Broker) (*services, error) {
 	dynamic := dynconfig.New(s.settings, self.ID)
+	remoteLogs := remote.New(remote.Options{
+		Self: self, Image: s.node.Image, Controller: s.node.Controller(), Settings: s.settings, Open: s.openStore,
+		Rand: s.env.Rand, Decompression: s.decompression, Logger: s.log.Named("remote"),
+	})
 	replicas, err := replication.Start(ctx, replication.Options{
-		Self: self, Logs: s.logs, Cluster: s.node, Controller: s.node.Controller(),
+		Self: self, Logs: s.logs, Cluster: s.node, Controller: s.node.Controller(), Remote: remoteLogs,
 		Settings: s.settings, DynamicSettings: dynamic.For, Logger: s.log.Named("replication"),
 		SoundBatches: repair.Peers{Image: s.node.Image, Call: s.callReplica}.SoundBatches,
 	})
 	if err != nil {
 		return nil, err
 	}
-	v := &services{self: self, settings: dynamic, replicas: replicas, metrics: metrics.New(maps.Keys(api.Versions()))}
+	v := &services{self: self, settings: dynamic, replicas: replicas, remote: remoteLogs, metrics: metrics.New(maps.Keys(api.Versions()))}
 	v.ctx, v.cancel = context.WithCancel(context.Background())
 	v.repairs = repair.New(repair.Options{Self: self.ID, Image: s.node.Image, Replicas: replicas})
 	s.startCoordinators(v)
@@ -73,6 +79,7 @@ func (s *server) startServices(ctx context.Context, self *metadata.Broker) (*ser
 		CreateOffsetsTopic: func(ctx context.Context) error { return v.handlers.CreateInternalTopic(ctx, internaltopic.Offsets) },
 	})
 	replicas.SubscribeLeadership(v.links.OnLeadershipChange)
+	replicas.SubscribeLeadership(v.remote.OnLeadershipChange)
 	s.buildHandlers(v, settings)
 	v.background.Go(func() {
 		v.metrics.KeepHistory(v.ctx, func(topic string) bool { return s.node.Image().TopicNamed(topic) != nil })
@@ -147,6 +154,7 @@ func (v *services) close() {
 	v.cancel()
 	v.background.Wait()
 	v.repairs.Close()
+	v.remote.Close()
 	v.replicas.Close()
 	v.shares.Close()
 	v.groups.Close()

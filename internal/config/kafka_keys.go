@@ -53,7 +53,8 @@ var (
 		max.connection.creation.rate
 		quota.producer.default quota.consumer.default *.quota.window.* client.quota.callback.class
 		metric.reporters metrics.* kafka.metrics.* kafka.csv.metrics.* auto.include.jmx.reporter telemetry.max.bytes
-		remote.* log.remote.* log.message.timestamp.difference.max.ms`)
+		remote.log.storage.* remote.log.metadata.* remote.log.index.* remote.log.reader.* remote.fetch.* remote.list.* rsm.config.* rlmm.config.*
+		remote.log.manager.task.* remote.log.manager.*.pool.size remote.log.manager.*.quota.window.* log.remote.* log.message.timestamp.difference.max.ms`)
 
 	securityKeys = strings.Fields(`
 		ssl.* sasl.* security.* authorizer.* principal.builder.class delegation.token.*

@@ -25,6 +25,7 @@ func TestTopicDefaults(t *testing.T) {
 		Delete: true, MinDirtyRatio: 0.5, MaxMessageBytes: 1048588, Compression: "producer",
 		TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: hourMs,
 		MaxDecompressedMessageBytes: math.MaxInt32 - 8, gzipLevel: -1, lz4Level: 9, zstdLevel: 3,
+		LocalRetentionMs: -2, LocalRetentionBytes: -2, Backup: true,
 	}, mustLoad(t, Sources{}).Topic(nil))
 }
 
@@ -37,12 +38,13 @@ func TestEveryOverrideReachesItsField(t *testing.T) {
 		"message.timestamp.before.max.ms": "14", "message.timestamp.after.max.ms": "15", "unclean.leader.election.enable": "TRUE",
 		"remote.storage.enable": "False", "preallocate": "true", DeadLetterQueueKey: "true", "max.decompressed.message.bytes": "16",
 		"compression.gzip.level": "1", "compression.lz4.level": "17", "compression.zstd.level": "-18", "local.retention.ms": "19",
+		"local.retention.bytes": "20", "remote.log.copy.disable": "true", "remote.log.delete.on.disable": "true", BackupKey: "false",
 	})
 	require.NoError(t, err)
 	assert.Subset(t, overrides, map[string]string{"flush.ms": "11", "cleanup.policy": "compact", "message.timestamp.type": "LogAppendTime"})
 	s := mustLoad(t, Sources{})
 	topic := s.Topic(overrides)
-	assert.Equal(t, Topic{2048, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, false, true, 0.25, 12, 13, "zstd", true, 14, 15, true, true, false, 16, 1, 17, -18}, topic)
+	assert.Equal(t, Topic{2048, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, false, true, 0.25, 12, 13, "zstd", true, 14, 15, true, true, false, true, true, 19, 20, false, false, false, 16, 1, 17, -18}, topic)
 	assert.Equal(t, -18, topic.CompressionLevel())
 	topic = s.Topic(overridesIn("segment.bytes=2048 internal.segment.bytes=4096 cleanup.policy="))
 	assert.Equal(t, []any{int64(4096), false, false}, []any{topic.SegmentBytes, topic.Delete, topic.Compact})

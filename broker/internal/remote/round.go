@@ -1,0 +1,275 @@
+package remote
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"reflect"
+	"slices"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+var errUnsound = errors.New("the leader's log is corrupt, or its disk hangs; the store's copy is left as it is until that is over")
+
+// round is one pass over all the work that a partition has. It ends in at most one commit.
+type round struct {
+	situation
+	ctx    context.Context
+	p      *partition
+	tasks  Task
+	budget budget
+	// next is the record as it will be committed.
+	next metadata.RemoteLog
+	// editor holds the partition's own manifest. It is nil until that is needed.
+	editor *editor
+	// wrote means that objects may have been created, and copiedAll that the copy reaches the situation's high watermark.
+	wrote     atomic.Bool
+	copiedAll bool
+	// finished has the tasks that need no other round, except that a Flush may have more to upload.
+	finished Task
+	// more asks for another round at once.
+	more bool
+}
+
+func (r *round) waiter() waiter { return waiter{ctx: r.ctx} }
+
+func (r *round) place() place { return place{r.store.ID, r.log.Key} }
+
+func (r *round) logger() *zap.Logger {
+	return r.service.Logger.With(zap.String("topic", r.topic.Name), zap.Int32("partition", r.log.Key.Partition))
+}
+
+func (r *round) run() error {
+	r.next = r.log
+	r.next.Copy.Manifests = slices.Clone(r.log.Copy.Manifests)
+	if r.leader.Mirror().Restoring() {
+		return r.restore()
+	}
+	// A corrupt log may have lost its first segments, and its copy must not follow it in that.
+	if !r.local.IsSound() {
+		return errUnsound
+	}
+	if err := r.local.DeleteBefore(r.deletableLocally()); err != nil {
+		return err
+	}
+	if r.store != nil {
+		if err := r.service.CheckOwner(r.ctx, r.store, r.service.scanPeriod); err != nil {
+			return err
+		}
+	}
+	if r.followsRecovery() {
+		return r.catchUpWithStore()
+	}
+	for _, step := range []func() error{r.deleteGarbage, r.copyLog, r.raiseStart, r.copyInherited, r.offload, r.commit, r.sweepIfDue} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	r.finished = r.tasks
+	return r.local.DeleteBefore(r.deletableLocally())
+}
+
+// edit returns the editor of the partition's own manifest, which it begins if there is none.
+func (r *round) edit() (*editor, error) {
+	if r.editor != nil {
+		return r.editor, nil
+	}
+	ref, exists := r.ownManifest(&r.next.Copy)
+	src := source{service: r.service, waiter: r.waiter(), place: r.place(), name: ref.Name}
+	e := &editor{load: src.page, store: r.putPage, changed: !exists}
+	if exists {
+		m, err := src.manifest()
+		if err != nil {
+			return nil, err
+		}
+		e.manifest = *m
+	} else {
+		r.next.Copy.Manifests = append(r.next.Copy.Manifests, metadata.RemoteManifest{Store: r.store.ID, Topic: r.log.Key.Topic})
+	}
+	r.editor = e
+	return e, nil
+}
+
+// raiseStart applies retention, and drops the segments and the manifests that lie below the start.
+func (r *round) raiseStart() (err error) {
+	stored, start := &r.next.Copy, r.lostStart()
+	switch {
+	case !r.next.Tiered && len(stored.Manifests) > 0 && r.uploads:
+		start = r.localStart
+	case !r.next.Tiered:
+		return nil
+	case start > stored.Start:
+		r.logger().Warn("the cluster that made the backup has deleted restored records before they were copied", zap.Int64("start", start))
+	case r.retentionIsDue():
+		if start, err = r.firstRetainedOffset(); err != nil {
+			return err
+		}
+		start = min(start, stored.End)
+	}
+	if stored.Start = max(stored.Start, start); stored.Start > stored.TailEnd {
+		stored.TailEnd, r.next.LastEpoch = stored.Start, -1
+	}
+	stored.End = max(stored.End, stored.Start)
+	stored.Manifests = slices.DeleteFunc(stored.Manifests, func(ref metadata.RemoteManifest) bool {
+		return ref.End <= stored.Start && !isOwn(r.service.Image().OwnStore(), r.log.Key, ref)
+	})
+	if _, own := r.ownManifest(stored); !own || stored.Start == r.log.Copy.Start && r.log.FirstBytes > 0 && r.editor == nil {
+		return nil
+	}
+	e, err := r.edit()
+	if err != nil {
+		return err
+	}
+	return e.replace(-1, stored.Start)
+}
+
+// offload decides whether the partition is tiered, and how much its replicas may delete once that is committed.
+func (r *round) offload() error {
+	_, own := r.ownManifest(&r.next.Copy)
+	switch {
+	case r.log.Tiered && r.changesTiering() && r.next.Copy.Start == r.localStart:
+		r.next.Tiered = false
+	case !r.log.Tiered && r.offloads() && own:
+		if r.hasDiverged() { // The controller would keep the start of the copy that has been set aside.
+			r.more = true
+			break
+		}
+		r.next.Tiered = true
+	}
+	if !r.next.Tiered {
+		r.next.LocalStart = 0
+		return nil
+	}
+	r.next.LocalStart = min(max(r.next.LocalStart, r.localStart, r.localRetentionStart(r.next.Copy.End)), r.next.Copy.End)
+	if r.next.LocalStart > r.localStart && r.next.LocalStart > r.log.LocalStart && r.store != nil {
+		// The store must still be the same after the upload, as a directory that has been unmounted meanwhile is not.
+		return r.service.CheckOwner(r.ctx, r.store, 0)
+	}
+	return nil
+}
+
+// commit writes the manifest if it has changed, and then the record.
+func (r *round) commit() error {
+	if r.setAsideExpired() && r.next.SetAside == r.log.SetAside {
+		r.next.SetAside, r.next.SetAsideAt, r.p.sweepDue = nil, 0, true
+	}
+	if _, own := r.ownManifest(&r.next.Copy); own && r.next.Tiered != r.log.Tiered {
+		e, err := r.edit()
+		if err != nil {
+			return err
+		}
+		e.changed = true
+	}
+	changed := r.editor != nil && r.editor.changed || r.needsSummary() || !reflect.DeepEqual(r.next, r.log)
+	if r.store != nil {
+		r.next.Garbage = len(r.p.garbage) > 0 || r.p.sweepDue && (changed || r.log.Garbage)
+	}
+	// A commit whose outcome is unknown may still take effect, unless another does. No sweep is safe until then.
+	if !changed && r.next.Garbage == r.log.Garbage && !r.p.uncertain {
+		return nil
+	}
+	var unneeded []string
+	var err error
+	if r.editor != nil && r.editor.changed {
+		unneeded, err = r.putManifest()
+	} else if changed {
+		err = r.summarizeLog(&r.next)
+	}
+	if err == nil {
+		err = r.commitRecord()
+	}
+	if err == nil {
+		r.p.addGarbage(unneeded, &r.log)
+	}
+	return err
+}
+
+// putManifest stores the edited manifest, and returns the objects that it no longer needs.
+func (r *round) putManifest() (unneeded []string, err error) {
+	e, stored := r.editor, &r.next.Copy
+	if unneeded = e.unneeded; e.Name != "" {
+		unneeded = append(unneeded, e.Name)
+	}
+	m := &manifest{Name: r.newName(manifestSuffix), Pages: e.Pages, Segments: e.Segments}
+	own := &stored.Manifests[len(stored.Manifests)-1]
+	own.Name, own.End = m.Name, stored.End
+	r.next.Garbage = r.next.Garbage || len(unneeded) > 0
+	r.service.drafts.Store(m.Name, m) // The summary reads the manifest, of which it is a part.
+	err = r.summarizeLog(&r.next)
+	r.service.drafts.Delete(m.Name)
+	if err != nil {
+		return nil, err
+	}
+	m.Log = r.next
+	return unneeded, r.putList(m)
+}
+
+// commitRecord makes next the partition's record, and the round's log.
+func (r *round) commitRecord() error {
+	r.next.Version, r.next.ClusterEpoch = r.log.Version+1, r.epoch
+	ctx, cancel := context.WithTimeout(r.ctx, controllerTimeout)
+	defer cancel()
+	r.p.uncertain = true
+	if err := r.service.Controller.CommitRemoteLog(ctx, decide.RemoteLogChange{LeaderEpoch: r.leader.Epoch(), Log: r.next}); err != nil {
+		return err
+	}
+	// The controller may have raised the start. A record of another version is a later leader's, or ends the tiering.
+	log := r.service.Image().RemoteLog(r.log.Key)
+	if log == nil || log.Version != r.next.Version {
+		return errSuperseded
+	}
+	r.log, r.p.uncertain, r.p.committedAt = *log, false, r.now
+	return nil
+}
+
+// catchUpWithStore takes the record from the store's newest manifest, if a quorum recovery has brought back an older
+// one. The replicas may have deleted records that only the newer manifest lists.
+func (r *round) catchUpWithStore() error {
+	m, err := r.service.newestManifest(r.ctx, r.place())
+	if err != nil {
+		return err
+	}
+	if own, _ := r.ownManifest(&r.log.Copy); m != nil && m.Name > own.Name {
+		r.next = m.Log
+		r.next.Key, r.next.Garbage = r.log.Key, true
+	}
+	r.more = true
+	return r.commitRecord()
+}
+
+func (r *round) newName(suffix string) string {
+	return newName(r.leader.Epoch(), r.log.Version+1, r.service.Rand.Uint64(), suffix)
+}
+
+func (r *round) putPage(segments []segment) (string, error) {
+	p := &manifest{Name: r.newName(pageSuffix), Segments: segments}
+	return p.Name, r.putList(p)
+}
+
+func (r *round) putList(m *manifest) error {
+	data := frame.Seal(m)
+	err := r.put(r.ctx, m.Name, int64(len(data)), bytes.NewReader(data))
+	if err == nil {
+		r.service.manifests.put(cacheKey{place: r.place(), name: m.Name}, m, decodedSize(data))
+	}
+	return err
+}
+
+func (r *round) put(ctx context.Context, name string, size int64, body io.Reader) error {
+	store, err := r.service.storeOf(r.store.ID)
+	if err != nil {
+		return err
+	}
+	r.wrote.Store(true)
+	if err = store.Put(ctx, r.place().path(name), size, body); err == nil {
+		r.service.counters.uploaded.Add(size)
+	}
+	return err
+}

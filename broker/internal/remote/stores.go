@@ -1,0 +1,123 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/objectstore"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// OwnerKey is the object that says which cluster a store belongs to.
+const OwnerKey = "owner"
+
+// Owner is the content of that object.
+type Owner struct {
+	// Store is the ID of the metadata.RemoteStore. Two clusters may have the same ClusterID, which is only for messages.
+	Store     uint64 `cbor:"1,keyasint"`
+	ClusterID string `cbor:"2,keyasint"`
+}
+
+// ReadOwner returns a store's owner. Its error wraps objectstore.ErrNotFound if it has none.
+func ReadOwner(ctx context.Context, store objectstore.Store) (owner Owner, err error) {
+	data, err := store.Get(ctx, OwnerKey, 4096)
+	if err != nil {
+		return owner, err
+	}
+	if err := frame.Open(data, &owner); err != nil {
+		return owner, fmt.Errorf("the store's object %q cannot be read: %w", OwnerKey, err)
+	}
+	return owner, nil
+}
+
+// stores keeps one client for each URL that the metadata names.
+type stores struct {
+	mu   sync.Mutex
+	open map[string]objectstore.Store
+
+	// checking is held during a look at the owner object, whose result is in the fields after it.
+	checking  chan struct{}
+	checked   metadata.RemoteStore
+	checkedAt time.Time
+	checkErr  error
+}
+
+// StoreAt returns the broker's client for a URL that the metadata or the settings name. It stays open until Close.
+func (s *Service) StoreAt(url string) (store objectstore.Store, err error) {
+	s.stores.mu.Lock()
+	defer s.stores.mu.Unlock()
+	if store = s.stores.open[url]; store == nil {
+		if store, err = s.Open(url); err == nil {
+			s.stores.open[url] = store
+		}
+	}
+	return store, err
+}
+
+func (s *Service) storeOf(id uint64) (objectstore.Store, error) {
+	record := s.Image().RemoteStore(id)
+	if record == nil {
+		return nil, fmt.Errorf("the metadata does not know the object store %016x", id)
+	}
+	return s.StoreAt(record.URL)
+}
+
+// CheckOwner makes sure that the store which this broker reaches is the cluster's. It may be another, as when a
+// directory is not mounted here, and records that went there would be lost. An answer no older than maxAge will do.
+func (s *Service) CheckOwner(ctx context.Context, record *metadata.RemoteStore, maxAge time.Duration) error {
+	asked, c := time.Now(), &s.stores
+	select {
+	case c.checking <- struct{}{}:
+		defer func() { <-c.checking }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if c.checkErr != nil {
+		maxAge = min(maxAge, retryAfter)
+	}
+	if c.checked.ID == record.ID && c.checked.URL == record.URL && asked.Sub(c.checkedAt) < maxAge {
+		return c.checkErr
+	}
+	err := s.checkOwner(ctx, record)
+	if ctx.Err() == nil {
+		c.checked, c.checkedAt, c.checkErr = *record, time.Now(), err
+	}
+	return err
+}
+
+func (s *Service) checkOwner(ctx context.Context, record *metadata.RemoteStore) error {
+	store, err := s.StoreAt(record.URL)
+	if err != nil {
+		return err
+	}
+	owner, err := ReadOwner(ctx, store)
+	switch {
+	case errors.Is(err, objectstore.ErrNotFound):
+		return fmt.Errorf("%s lacks the object %q that this cluster put there, so it has been emptied, or is not mounted or not shared by all brokers; "+
+			"bring it back, or name another, empty place in cluster.remote.url", record.URL, OwnerKey)
+	case err == nil && owner.Store != record.ID:
+		return fmt.Errorf("%s now belongs to another cluster (%.100q); name another, empty place in cluster.remote.url", record.URL, owner.ClusterID)
+	}
+	return err
+}
+
+// newLimiter returns a limit of bytes per second, or nil for the largest value, which is none.
+func newLimiter(perSecond int64) *rate.Limiter {
+	if perSecond == maxOffset {
+		return nil
+	}
+	return rate.NewLimiter(rate.Limit(perSecond), chunkBytes)
+}
+
+func waitFor(ctx context.Context, limiter *rate.Limiter, bytes int64) (err error) {
+	for ; limiter != nil && bytes > 0 && err == nil; bytes -= chunkBytes {
+		err = limiter.WaitN(ctx, int(min(bytes, chunkBytes)))
+	}
+	return err
+}
