@@ -146,10 +146,10 @@ func TestGuessingSlowsAnAddressOnBothPortsAndLocksNobodyOut(t *testing.T) {
 		}
 		return seconds
 	}
-	// The guesses do not wait for their answers, since the first to be delayed would otherwise let the address recover.
-	handshake, guess := &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"}, &kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: []byte("\x00eve\x00guess")}
+	// The guesses come all at once and have no password to hash, so that even a slow machine sees many a second.
+	handshake, guess := &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"}, &kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: []byte("\x00eve\x00")}
 	var guessers []*rawConn
-	for i := range 80 {
+	for i := range 100 {
 		guessers = append(guessers, c.dial(1))
 		guessers[i].send(handshake, guess)
 	}

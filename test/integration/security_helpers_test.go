@@ -41,7 +41,7 @@ func newSecureCluster(t testing.TB, n int32, protocol string, settings ...string
 	c := prepareCluster(t, n, append([]string{
 		"listener.security.protocol.map=PLAINTEXT:" + protocol, "cluster.secret.file=" + writeFile(t, secret.New()),
 		"ssl.keystore.location=" + writeFile(t, keystoreOf("broker")), "ssl.truststore.location=" + writeFile(t, authority.CertificatePEM()),
-		"sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512", "connection.failed.authentication.delay.ms=1",
+		"sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512", "connection.failed.authentication.delay.ms=1", "cluster.login.max.delay.ms=1",
 		"authorizer.class.name=standard", "cluster.admin.user=admin", "cluster.admin.password=" + passwordOf("admin"),
 	}, settings...)...)
 	c.login = c.as("admin")

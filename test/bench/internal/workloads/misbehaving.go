@@ -3,6 +3,8 @@ package workloads
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sasl/plain"
@@ -20,14 +22,30 @@ var misbehavingClients = func() Workload {
 		"batch-16k with SASL, while 500 clients guess passwords, reconnect, idle, loop on metadata and send highly compressed batches", measureMisbehaving)
 	w.Settings = map[string]string{
 		"listener.security.protocol.map": "PLAINTEXT:SASL_PLAINTEXT", "sasl.enabled.mechanisms": "PLAIN", "cluster.insecure": "true",
-		"cluster.admin.user": benchLogin.User, "cluster.admin.password": benchLogin.Pass,
+		"cluster.admin.user": benchLogin.User,
 	}
+	w.Unstarted = true
 	w.Targets = map[string]string{keptBesideFigure: "≥ 75"}
 	return w
 }()
 
-func measureMisbehaving(ctx context.Context, t *Trial) error {
+// startWithLogin starts the brokers with benchLogin as their first user.
+func (t *Trial) startWithLogin(ctx context.Context) error {
+	for _, b := range t.Cluster.Brokers() {
+		path := filepath.Join(filepath.Dir(b.DataDir), "password")
+		if err := os.WriteFile(path, []byte(benchLogin.Pass), 0o600); err != nil {
+			return err
+		}
+		b.Settings["cluster.admin.password.file"] = path
+	}
 	t.login = &benchLogin
+	return t.Cluster.Start(ctx)
+}
+
+func measureMisbehaving(ctx context.Context, t *Trial) error {
+	if err := t.startWithLogin(ctx); err != nil {
+		return err
+	}
 	_, good, err := t.openLoad(ctx, smallBatchSpec, nil)
 	if err != nil {
 		return err
