@@ -98,6 +98,12 @@ func (d *decoder) decodeZstd(dst, src []byte) (out []byte, err error) {
 	return out, err
 }
 
+// declaresMore reports whether src begins by saying that it holds more than size bytes. Only zstd can.
+func declaresMore(codec Codec, src []byte, size int) bool {
+	var header zstd.Header
+	return codec == Zstd && header.Decode(src) == nil && header.HasFCS && header.FrameContentSize > uint64(size)
+}
+
 // mapTooSmall replaces a library's own error for a full buffer with errBufferTooSmall.
 func mapTooSmall(err, tooSmall error) error {
 	if errors.Is(err, tooSmall) {

@@ -103,10 +103,11 @@ func (c *recordIterator) decompress(codec Codec, limit *MemoryLimit, cancel <-ch
 	if meter == nil {
 		meter = unmetered{}
 	}
-	src := c.data
+	src, attempted := c.data, false
 	for class := 0; class < len(bufferSizes); {
 		size := bufferSizes[class]
-		if size < len(src) && size < MaxDecompressedBytes {
+		// One attempt is made whatever a frame declares, which finds the faults in its framing.
+		if size < len(src) && size < MaxDecompressedBytes || attempted && declaresMore(codec, src, size) {
 			class++
 			continue
 		}
@@ -132,6 +133,7 @@ func (c *recordIterator) decompress(codec Codec, limit *MemoryLimit, cancel <-ch
 			return nil
 		}
 		meter.AfterDecompressing(allowed)
+		attempted = true
 		memory.release()
 		if !errors.Is(err, errBufferTooSmall) {
 			return fmt.Errorf("%w: decompressing %s: %w", ErrBadRecords, codec, err)

@@ -80,9 +80,13 @@ func TestAMeterSeesEveryAttemptAndMayShortenOrRefuseIt(t *testing.T) {
 		stored, err := Validate(b, rules)
 		require.NoError(t, err, codec)
 		require.Equal(t, b, stored)
-		require.InDelta(t, 128<<10+256<<10+1<<20+size, 1<<30-meter.budget, 100, codec)
+		attempts := 128<<10 + 256<<10 + 1<<20 + size
+		if codec == Zstd { // The frame declares its size, so the first attempt is followed by the right buffer.
+			attempts = 128<<10 + size
+		}
+		require.InDelta(t, attempts, 1<<30-meter.budget, 100, codec)
 
-		*meter = stingyMeter{budget: 1 << 20}
+		*meter = stingyMeter{budget: 1}
 		_, err = Validate(b, rules)
 		require.Equal(t, errOverBudget, err, codec)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
+	"github.com/ikada-io/ikada/internal/secret"
 	"github.com/ikada-io/ikada/test/bench/internal/load"
 )
 
@@ -21,22 +22,22 @@ var misbehavingClients = func() Workload {
 	w := ikadaOnly("misbehaving-clients",
 		"batch-16k with SASL, while 500 clients guess passwords, reconnect, idle, loop on metadata and send highly compressed batches", measureMisbehaving)
 	w.Settings = map[string]string{
-		"listener.security.protocol.map": "PLAINTEXT:SASL_PLAINTEXT", "sasl.enabled.mechanisms": "PLAIN", "cluster.insecure": "true",
-		"cluster.admin.user": benchLogin.User,
+		"listener.security.protocol.map": "PLAINTEXT:SASL_PLAINTEXT", "sasl.enabled.mechanisms": "PLAIN", "cluster.admin.user": benchLogin.User,
 	}
 	w.Unstarted = true
 	w.Targets = map[string]string{keptBesideFigure: "≥ 75"}
 	return w
 }()
 
-// startWithLogin starts the brokers with benchLogin as their first user.
+// startWithLogin starts the brokers with benchLogin as their first user, and the cluster secret that logins need.
 func (t *Trial) startWithLogin(ctx context.Context) error {
-	for _, b := range t.Cluster.Brokers() {
-		path := filepath.Join(filepath.Dir(b.DataDir), "password")
-		if err := os.WriteFile(path, []byte(benchLogin.Pass), 0o600); err != nil {
-			return err
+	for setting, content := range map[string]string{"cluster.admin.password.file": benchLogin.Pass, "cluster.secret.file": secret.New()} {
+		for _, b := range t.Cluster.Brokers() {
+			b.Settings[setting] = filepath.Join(filepath.Dir(b.DataDir), setting)
+			if err := os.WriteFile(b.Settings[setting], []byte(content), 0o600); err != nil {
+				return err
+			}
 		}
-		b.Settings["cluster.admin.password.file"] = path
 	}
 	t.login = &benchLogin
 	return t.Cluster.Start(ctx)
