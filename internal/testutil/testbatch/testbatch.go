@@ -12,6 +12,7 @@ import (
 )
 
 // Reseal returns a copy of data in which everything that has the form of a record batch has a valid checksum.
+// It changes the codec zstd to lz4, because zstd's pooled decoders cannot pass from one synctest bubble to another.
 func Reseal(data []byte) []byte {
 	const checksumAt, attributesAt = 17, 21
 	data = bytes.Clone(data)
@@ -20,6 +21,9 @@ func Reseal(data []byte) []byte {
 		if err != nil {
 			rest = rest[1:]
 			continue
+		}
+		if b.Codec() == batch.Zstd {
+			b[attributesAt+1] ^= byte(batch.Zstd ^ batch.LZ4)
 		}
 		binary.BigEndian.PutUint32(b[checksumAt:], crc32.Checksum(b[attributesAt:], frame.Castagnoli))
 		rest = after

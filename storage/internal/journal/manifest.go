@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"path/filepath"
 
 	"github.com/ikada-io/ikada/internal/frame"
@@ -36,6 +37,24 @@ type manifestFile struct {
 	Generation uint64 `cbor:"3,keyasint,omitempty"`
 }
 
+// checkFiles refuses a list of files that no journal can have written.
+func (m *manifest) checkFiles() error {
+	listed, newest := map[int]bool{}, uint64(0)
+	for _, f := range m.Files {
+		if f.Size < 0 || listed[f.Slot] {
+			return fmt.Errorf("it lists %s twice, or with a negative size", f.name())
+		}
+		if f.Generation != 0 && f.Generation <= newest {
+			return fmt.Errorf("it lists %s out of order", f.name())
+		}
+		listed[f.Slot], newest = true, max(newest, f.Generation)
+	}
+	if m.LastGeneration < newest || m.LastGeneration > math.MaxInt64 {
+		return fmt.Errorf("its last generation, %d, would be followed by one that has been used", m.LastGeneration)
+	}
+	return nil
+}
+
 const fileSuffix = ".journal"
 
 func (f manifestFile) name() string { return fmt.Sprint(f.Slot, fileSuffix) }
@@ -56,6 +75,9 @@ func (s *manifestStore) read() (newest *manifest, err error) {
 		data, err := vfs.ReadFile(s.files, path)
 		if err == nil {
 			err = frame.Open(frame.TrimTrailing(data), &m)
+		}
+		if err == nil {
+			err = m.checkFiles()
 		}
 		switch {
 		case errors.Is(err, fs.ErrNotExist) || errors.Is(err, frame.ErrCorrupt):
