@@ -47,16 +47,7 @@ func (c *connection) identify(certificate *x509.Certificate) error {
 	if certificate == nil {
 		return nil
 	}
-	subject, err := auth.Subject(certificate)
-	if err != nil {
-		return err
-	}
-	name, mapped := c.sasl.Mapping.Apply(subject)
-	if !mapped {
-		return fmt.Errorf("ssl.principal.mapping.rules gives no name for the certificate of %q", clip(subject))
-	}
-	c.Principal = auth.Principal(name)
-	return nil
+	return c.identifyByCertificate(certificate)
 }
 
 // checkLoginExpiry refuses every request but SASL's own once the connection's login has expired or been revoked.

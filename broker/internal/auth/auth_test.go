@@ -1,8 +1,6 @@
 package auth
 
 import (
-	"crypto/x509/pkix"
-	"encoding/asn1"
 	"encoding/base64"
 	"net/netip"
 	"slices"
@@ -14,7 +12,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ikada-io/ikada/internal/scram"
-	"github.com/ikada-io/ikada/internal/testutil/testcert"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -165,15 +162,4 @@ func FuzzExchange(f *testing.F) {
 		}
 		require.False(t, e.Done)
 	})
-}
-
-func TestSubjectsAreSpelledAsInJava(t *testing.T) {
-	extra := func(text string, id ...int) pkix.AttributeTypeAndValue {
-		return pkix.AttributeTypeAndValue{Type: asn1.ObjectIdentifier(id), Value: text}
-	}
-	subject, err := Subject(testcert.NewAuthority("a").Issue(pkix.Name{ExtraNames: []pkix.AttributeTypeAndValue{
-		extra("com", 0, 9, 2342, 19200300, 100, 1, 25), extra("a,b=c+d", 2, 5, 4, 3), extra("Zürich", 2, 5, 4, 7), extra("42", 2, 5, 4, 5),
-	}}).Certificate)
-	require.NoError(t, err)
-	require.Equal(t, `2.5.4.5=#13023432,L=Zürich,CN=a\,b\=c\+d,DC=com`, subject)
 }

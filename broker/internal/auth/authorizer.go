@@ -1,9 +1,9 @@
 // Package auth decides who a client is and what it may do. It does no I/O, and reads users and ACLs from
 // the metadata.Image that it is given.
 //
-// An Exchange runs one SASL login, and its Session says whether the login still holds. Subject names the
-// owner of a TLS certificate. An Authorizer applies ACLs as Kafka's StandardAuthorizer does, and also those
-// for a caller's groups. ACL and Filter serve the requests that administer ACLs.
+// An Exchange runs one SASL login, and its Session says whether the login still holds. An Authorizer
+// applies ACLs as Kafka's StandardAuthorizer does, and also those for a caller's groups. ACL and Filter serve
+// the requests that administer ACLs.
 package auth
 
 import (
@@ -38,7 +38,7 @@ type Caller struct {
 	Principal string
 	Host      netip.Addr
 	// Groups are the caller's further principals, such as Group:payments, in order. They come from its token,
-	// and must not be modified.
+	// or are other spellings of its certificate's subject. They must not be modified.
 	Groups []string
 }
 
@@ -52,7 +52,7 @@ func (c Caller) is(principal string) bool {
 func (c Caller) rulesIn(list *metadata.AccessList) iter.Seq[metadata.ACLEntry] {
 	return func(yield func(metadata.ACLEntry) bool) {
 		groups := c.Groups
-		if len(groups) > 0 && !strings.HasPrefix(list.Entries[0].Principal, groupPrefix) {
+		if len(groups) > 0 && strings.HasPrefix(groups[0], groupPrefix) && !strings.HasPrefix(list.Entries[0].Principal, groupPrefix) {
 			groups = nil // Rules for groups sort first, so this list has none.
 		}
 		for _, principals := range [...][]string{{c.Principal, everyone}, groups} {
