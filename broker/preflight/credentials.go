@@ -8,6 +8,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/oauth"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/keystore"
 	"github.com/ikada-io/ikada/internal/secret"
 )
 
@@ -29,7 +30,7 @@ func CheckCredentials(o Options) error {
 			}
 		}
 		if protection := settings.Protection(name); protection.TLS != nil {
-			if _, err := protection.Stores.Fill(protection.TLS); err != nil {
+			if _, err := keystore.NewServer(protection.Stores, protection.TLS, nil); err != nil {
 				errs = append(errs, fmt.Errorf("listener %s: %w", name, err))
 			}
 		}

@@ -1,3 +1,6 @@
+// Java accepts a certificate with a negative serial number, and some old authorities have one.
+//go:debug x509negativeserial=1
+
 // Command ikada runs Kafka-compatible brokers and administers them.
 package main
 

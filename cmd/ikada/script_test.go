@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"net"
 	"net/http/httptest"
 	"os"
@@ -41,7 +42,9 @@ func TestScripts(t *testing.T) {
 			env.Values[brokersKey{}] = map[string]*broker.Broker{}
 			env.Values[shareMemberKey{}] = new(*kgo.Client)
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
-			return err
+			stores, storesErr := filepath.Abs("../../internal/keystore/testdata")
+			env.Setenv("STORES", stores)
+			return errors.Join(err, storesErr)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"broker": startBroker, "member": startMember, "await": await, "address": setAddress, "unquoted": writeUnquoted,

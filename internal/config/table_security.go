@@ -105,13 +105,13 @@ var (
 // A listener may have its own value of each of these.
 var (
 	keystoreType = define(sectionListener, "ssl.keystore.type", orNone(storeType), "",
-		"The form of the key store. If it is unset, the form is detected from the file. JKS is accepted only if the file is really PKCS#12, which is what current Java versions write.")
+		"The form of the key store. If it is unset, the form is detected from the file. As in Java, JKS and PKCS12 each read the other's files too.")
 	keystoreLocation = define(sectionListener, "ssl.keystore.location", orNone(fileName), "",
 		"The file with the broker's private key and its chain of certificates.")
 	keystorePassword = define(sectionListener, "ssl.keystore.password", password, "",
-		"The password of a PKCS#12 key store.")
+		"The password of a PKCS#12 or JKS key store.")
 	keyPassword = define(sectionListener, "ssl.key.password", password, "",
-		"The password of an encrypted PKCS#8 key in PEM.")
+		"The password of an encrypted PKCS#8 key in PEM, or of the keys in a store if it is not the store's own.")
 	keystoreKey = define(sectionListener, "ssl.keystore.key", pemText, "",
 		"The private key itself, in place of a file.")
 	keystoreChain = define(sectionListener, "ssl.keystore.certificate.chain", pemText, "",
@@ -123,7 +123,7 @@ var (
 	truststoreLocation = define(sectionListener, "ssl.truststore.location", orNone(fileName), "",
 		"The file with the CA certificates that sign clients' certificates.")
 	truststorePassword = define(sectionListener, "ssl.truststore.password", password, "",
-		"The password of a PKCS#12 trust store.")
+		"The password of a PKCS#12 or JKS trust store. A JKS file can be read without it, but is then not checked for damage.")
 	truststoreText = define(sectionListener, "ssl.truststore.certificates", pemText, "",
 		"The CA certificates as PEM text, in place of a file.")
 	sslClientAuth = define(sectionListener, "ssl.client.auth", clientAuth, "none",

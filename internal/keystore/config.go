@@ -3,8 +3,10 @@ package keystore
 import (
 	"bytes"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 )
@@ -27,29 +29,54 @@ func (s Stores) read() (c contents, err error) {
 	return contents{keys, trust}, errors.Join(keysErr, trustErr)
 }
 
-// Fill returns a copy of base with the certificates, for a client or a server.
+// Fill returns a copy of base with the certificates, for a client.
 func (s Stores) Fill(base *tls.Config) (*tls.Config, error) {
 	c, err := s.read()
 	if err != nil {
 		return nil, err
 	}
-	return s.decode(base, c)
+	return s.decode(base, c, x509.ExtKeyUsageClientAuth)
 }
 
-func (s Stores) decode(base *tls.Config, c contents) (config *tls.Config, err error) {
+func (s Stores) decode(base *tls.Config, c contents, usage x509.ExtKeyUsage) (config *tls.Config, err error) {
 	config = base.Clone()
 	if s.Keys.Given() {
-		identity, err := s.Keys.Identity(c.keys)
+		identities, err := s.Keys.Identities(c.keys)
 		if err != nil {
 			return nil, err
 		}
-		config.Certificates = []tls.Certificate{identity}
+		config.Certificates = fittest(identities, usage)
 	}
 	if s.Trust.Given() {
 		config.RootCAs, err = s.Trust.Authorities(c.trust)
 		config.ClientCAs = config.RootCAs
 	}
 	return config, err
+}
+
+// fittest leaves out the keys whose certificates are for the other side of a connection, and then the expired ones,
+// as long as any key is left. Those that are not valid yet go last. crypto/tls takes the first that the peer can use.
+func fittest(identities []tls.Certificate, usage x509.ExtKeyUsage) []tls.Certificate {
+	now := time.Now()
+	for _, unfit := range []func(tls.Certificate) bool{
+		func(c tls.Certificate) bool {
+			usages := c.Leaf.ExtKeyUsage
+			return len(usages) > 0 && !slices.Contains(usages, usage) && !slices.Contains(usages, x509.ExtKeyUsageAny)
+		},
+		func(c tls.Certificate) bool { return now.After(c.Leaf.NotAfter) },
+	} {
+		if fit := slices.DeleteFunc(slices.Clone(identities), unfit); len(fit) > 0 {
+			identities = fit
+		}
+	}
+	// Of the valid ones, the one that lasts longest goes first, so that the old key of a renewal is not in use when it expires.
+	slices.SortStableFunc(identities, func(a, b tls.Certificate) int {
+		if early := now.Before(a.Leaf.NotBefore); early != now.Before(b.Leaf.NotBefore) {
+			return a.Leaf.NotBefore.Compare(b.Leaf.NotBefore)
+		}
+		return b.Leaf.NotAfter.Compare(a.Leaf.NotAfter)
+	})
+	return identities
 }
 
 // recheckAfter bounds how long new connections get a certificate that has been replaced.
@@ -73,7 +100,7 @@ type Server struct {
 func NewServer(stores Stores, base *tls.Config, report func(error)) (s *Server, err error) {
 	s = &Server{stores: stores, base: base, report: report, checked: time.Now()}
 	if s.seen, err = stores.read(); err == nil {
-		s.current, err = stores.decode(base, s.seen)
+		s.current, err = stores.decode(base, s.seen, x509.ExtKeyUsageServerAuth)
 	}
 	return s, err
 }
@@ -92,7 +119,7 @@ func (s *Server) Config() *tls.Config {
 	}
 	var next *tls.Config
 	if s.seen = found; err == nil {
-		next, err = s.stores.decode(s.base, found)
+		next, err = s.stores.decode(s.base, found, x509.ExtKeyUsageServerAuth)
 	}
 	if s.report(err); err == nil {
 		s.current = next

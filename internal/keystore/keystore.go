@@ -1,27 +1,25 @@
-// Package keystore reads certificates and keys in the forms that Kafka's ssl.* settings name.
+// Package keystore reads certificates and keys in the forms that Kafka's ssl.* settings name: PEM, PKCS#12 and JKS.
+// Libraries do all the decrypting. This package finds a file's entries, and gives them the meaning that they have in Java.
 package keystore
 
 import (
 	"bytes"
 	"cmp"
+	"crypto"
+	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/youmark/pkcs8"
-	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/ikada-io/ikada/internal/homedir"
 	"github.com/ikada-io/ikada/internal/secret"
 )
 
-// The types of store. Java also reads a PKCS#12 file that is declared to be JKS.
+// The types of store. As in Java, a PKCS#12 file may be declared to be JKS, and the other way round.
 const (
 	PEM    = "PEM"
 	PKCS12 = "PKCS12"
@@ -46,12 +44,7 @@ func (s Store) String() string {
 	return cmp.Or(strings.Join(s.Files, " and "), "the PEM text in the settings")
 }
 
-const (
-	pemStart = "-----BEGIN "
-	jksMagic = "\xfe\xed\xfe\xed"
-)
-
-// Read returns the store's contents, for Identity or Authorities.
+// Read returns the store's contents, for Identities or Authorities.
 func (s Store) Read() ([]byte, error) {
 	if s.Text != "" {
 		return []byte(s.Text), nil
@@ -71,100 +64,64 @@ func (s Store) Read() ([]byte, error) {
 	return bytes.Join(parts, []byte("\n")), nil
 }
 
-func (s Store) isPEM(data []byte) (bool, error) {
-	text := bytes.Contains(data, []byte(pemStart))
-	switch {
-	case bytes.HasPrefix(data, []byte(jksMagic)):
-		return false, errors.New("it is in Java's JKS format; convert it with " +
-			"keytool -importkeystore -srckeystore OLD.jks -destkeystore NEW.p12 -deststoretype PKCS12")
-	case s.Type == PEM && !text:
-		return false, errors.New("its type is given as PEM, but it has no " + pemStart + "line")
-	case s.Type != "" && s.Type != PEM && text:
-		return false, fmt.Errorf("it is PEM, but its type is given as %s", s.Type)
-	}
-	return text, nil
+// format decodes the stores of one type.
+type format struct {
+	identities  func(Store, []byte) ([]tls.Certificate, error)
+	authorities func(Store, []byte) ([]*x509.Certificate, error)
 }
 
-// Identity decodes a key store: one private key and its chain of certificates.
-func (s Store) Identity(data []byte) (identity tls.Certificate, err error) {
-	isPEM, err := s.isPEM(data)
-	if err == nil && isPEM {
-		identity, err = s.pemIdentity(data)
-	} else if err == nil {
-		identity, err = s.pkcs12Identity(data)
+const (
+	pemStart    = "-----BEGIN "
+	jksMagic    = "\xfe\xed\xfe\xed"
+	jceksMagic  = "\xce\xce\xce\xce"
+	convertHint = "convert it with keytool -importkeystore -srckeystore OLD -destkeystore NEW.p12 -deststoretype PKCS12"
+)
+
+func (s Store) formatOf(data []byte) (format, error) {
+	isJKS := bytes.HasPrefix(data, []byte(jksMagic))
+	switch isPEM := !isJKS && bytes.Contains(data, []byte(pemStart)); {
+	case bytes.HasPrefix(data, []byte(jceksMagic)):
+		return format{}, errors.New("it is in Java's JCEKS format; " + convertHint)
+	case s.Type == PEM && !isPEM:
+		return format{}, errors.New("its type is given as PEM, but it has no " + pemStart + "line")
+	case s.Type != "" && s.Type != PEM && isPEM:
+		return format{}, fmt.Errorf("it is PEM, but its type is given as %s", s.Type)
+	case isPEM:
+		return format{pemIdentities, pemAuthorities}, nil
+	case isJKS:
+		return format{jksIdentities, jksAuthorities}, nil
+	}
+	return format{pkcs12Identities, pkcs12Authorities}, nil
+}
+
+// Identities decodes a key store: at least one private key, each with its chain of certificates.
+func (s Store) Identities(data []byte) (identities []tls.Certificate, err error) {
+	f, err := s.formatOf(data)
+	if err == nil {
+		identities, err = f.identities(s, data)
+	}
+	if err == nil && len(identities) == 0 {
+		err = errors.New("it has no private key")
 	}
 	if err != nil {
-		return identity, fmt.Errorf("cannot use the key in %s: %w", s, err)
+		return nil, fmt.Errorf("cannot use the key in %s: %w", s, explainSerial(err))
 	}
-	return identity, nil
+	return identities, nil
 }
 
-func (s Store) pemIdentity(data []byte) (tls.Certificate, error) {
-	var text []byte
-	for _, block := range pemBlocks(data) {
-		if block.Type == "ENCRYPTED PRIVATE KEY" {
-			key, err := pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(s.KeyPassword))
-			if err != nil {
-				return tls.Certificate{}, fmt.Errorf("it is encrypted, and ssl.key.password does not open it: %w", err)
-			}
-			if block, err = keyBlock(key); err != nil {
-				return tls.Certificate{}, err
-			}
-		}
-		text = append(text, pem.EncodeToMemory(block)...)
-	}
-	return tls.X509KeyPair(text, text)
-}
-
-func keyBlock(key any) (*pem.Block, error) {
-	der, err := x509.MarshalPKCS8PrivateKey(key)
-	return &pem.Block{Type: "PRIVATE KEY", Bytes: der}, err
-}
-
-// pkcs12Identity leaves out the authorities that are stored beside the chain, which Java would not send.
-func (s Store) pkcs12Identity(data []byte) (tls.Certificate, error) {
-	key, leaf, others, err := pkcs12.DecodeChain(data, s.Password)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	block, err := keyBlock(key)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	// A store may list the key's own certificate anywhere.
-	all := append([]*x509.Certificate{leaf}, others...)
-	for _, candidate := range all {
-		var identity tls.Certificate
-		own := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: candidate.Raw})
-		if identity, err = tls.X509KeyPair(own, pem.EncodeToMemory(block)); err == nil {
-			identity.Certificate = chainOf(candidate, all)
-			return identity, nil
-		}
-	}
-	return tls.Certificate{}, err
-}
-
-func chainOf(last *x509.Certificate, all []*x509.Certificate) [][]byte {
-	chain := [][]byte{last.Raw}
-	for range all {
-		i := slices.IndexFunc(all, func(c *x509.Certificate) bool { return !c.Equal(last) && last.CheckSignatureFrom(c) == nil })
-		if i < 0 {
-			break
-		}
-		last = all[i]
-		chain = append(chain, last.Raw)
-	}
-	return chain
-}
-
-// Authorities decodes a trust store.
+// Authorities decodes a trust store. As in Java, that trusts its trusted entries and each key's own certificate,
+// but not the rest of a key's chain.
 func (s Store) Authorities(data []byte) (*x509.CertPool, error) {
-	certificates, err := s.certificates(data)
+	var certificates []*x509.Certificate
+	f, err := s.formatOf(data)
+	if err == nil {
+		certificates, err = f.authorities(s, data)
+	}
 	if err == nil && len(certificates) == 0 {
 		err = errors.New("there are none")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the certificates in %s: %w", s, err)
+		return nil, fmt.Errorf("cannot use the certificates in %s: %w", s, explainSerial(err))
 	}
 	pool := x509.NewCertPool()
 	for _, certificate := range certificates {
@@ -173,32 +130,55 @@ func (s Store) Authorities(data []byte) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-func (s Store) certificates(data []byte) ([]*x509.Certificate, error) {
-	isPEM, err := s.isPEM(data)
-	if err != nil {
-		return nil, err
+// explainSerial is for a program that embeds a broker. Only a main package can switch on what Java allows, and crypto/tls
+// needs that too, for the chain that the other side sends.
+func explainSerial(err error) error {
+	if strings.Contains(err.Error(), "negative serial number") {
+		return fmt.Errorf("%w; a Go program accepts one with the line //go:debug x509negativeserial=1 above its package clause", err)
 	}
-	if !isPEM {
-		return pkcs12.DecodeTrustStore(data, s.Password)
-	}
-	var der []byte
-	for _, block := range pemBlocks(data) {
-		if block.Type == "CERTIFICATE" {
-			der = append(der, block.Bytes...)
-		}
-	}
-	return x509.ParseCertificates(der)
+	return err
 }
 
-var pemBlock = regexp.MustCompile(`(-----BEGIN [A-Z ]+-----)([^-]*)(-----END [A-Z ]+-----)`)
+// minRSABits is the size below which crypto/rsa refuses to sign.
+const minRSABits = 1024
 
-// pemBlocks restores the line breaks, which a value loses when it is continued over the lines of a properties file.
-func pemBlocks(data []byte) (blocks []*pem.Block) {
-	for _, parts := range pemBlock.FindAllSubmatch(data, -1) {
-		lines := slices.Concat(parts[1:2], bytes.Fields(parts[2]), parts[3:4])
-		if block, _ := pem.Decode(bytes.Join(lines, []byte("\n"))); block != nil {
-			blocks = append(blocks, block)
-		}
+// checkKey refuses a key with which no handshake could succeed.
+func checkKey(key crypto.PrivateKey) error {
+	if key, isRSA := key.(*rsa.PrivateKey); isRSA && key.N.BitLen() < minRSABits {
+		return fmt.Errorf("it is an RSA key of %d bits, which is unsafe; make one of at least 2048", key.N.BitLen())
 	}
-	return blocks
+	if _, signs := key.(crypto.Signer); !signs {
+		return errKeyType
+	}
+	return nil
+}
+
+func isCertificateOf(key crypto.PrivateKey, certificate *x509.Certificate) bool {
+	signer, signs := key.(crypto.Signer)
+	return signs && signer.Public().(interface{ Equal(crypto.PublicKey) bool }).Equal(certificate.PublicKey)
+}
+
+// newIdentity takes a chain that begins with the key's own certificate.
+func newIdentity(key crypto.PrivateKey, chain []*x509.Certificate) (tls.Certificate, error) {
+	if len(chain) == 0 || !isCertificateOf(key, chain[0]) {
+		return tls.Certificate{}, errors.New("the key does not match its certificate, or has none")
+	}
+	identity := tls.Certificate{PrivateKey: key, Leaf: chain[0]}
+	for _, certificate := range chain {
+		identity.Certificate = append(identity.Certificate, certificate.Raw)
+	}
+	return identity, checkKey(key)
+}
+
+// keyPasswords returns the passwords to try for a key in a PKCS#12 or JKS store.
+func (s Store) keyPasswords() []string {
+	return slices.Compact([]string{cmp.Or(s.KeyPassword, s.Password), s.Password})
+}
+
+// errPassword is the error for a store's own password.
+func (s Store) errPassword() error {
+	if s.Password == "" {
+		return errors.New("it needs a password, in ssl.keystore.password or ssl.truststore.password")
+	}
+	return errors.New("its password is wrong, or the file is damaged")
 }

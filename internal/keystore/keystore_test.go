@@ -1,3 +1,4 @@
+//go:debug x509negativeserial=1
 package keystore
 
 import (
@@ -35,20 +36,21 @@ func TestKeyStores(t *testing.T) {
 		"PKCS#12":               {Store{Password: "secret"}, string(archive), ""},
 		"PKCS#12 called JKS":    {Store{Type: JKS, Password: "secret"}, string(archive), ""},
 		"a wrong key password":  {Store{KeyPassword: "hunter2"}, encrypted, "ssl.key.password does not open it"},
-		"a wrong password":      {Store{Password: "hunter2"}, string(archive), "password incorrect"},
-		"JKS":                   {Store{}, jksMagic + "rest", "keytool -importkeystore"},
+		"a wrong password":      {Store{Password: "hunter2"}, string(archive), "its password is wrong"},
+		"damaged JKS":           {Store{}, jksMagic + "rest", "the JKS file is damaged"},
+		"damaged PKCS#12":       {Store{Password: "secret"}, string(archive[:100]), "or it is damaged"},
 		"PEM called PKCS#12":    {Store{Type: PKCS12}, text, "it is PEM, but"},
 		"another one's key":     {Store{}, unrelated.KeyPEM() + own.CertificatePEM(), "does not match"},
 		"a certificate, no key": {Store{}, own.CertificatePEM(), "found a certificate rather than a key"},
 	} {
-		identity, err := test.store.Identity([]byte(test.data))
+		identities, err := test.store.Identities([]byte(test.data))
 		if test.refusal != "" {
 			require.ErrorContains(t, err, test.refusal, name)
 			require.NotContains(t, err.Error(), "hunter2")
 			continue
 		}
 		require.NoError(t, err, name)
-		require.Equal(t, [][]byte{own.Certificate.Raw, authority.Certificate.Raw}, identity.Certificate, name)
+		require.Equal(t, [][]byte{own.Certificate.Raw, authority.Certificate.Raw}, identities[0].Certificate, name)
 	}
 }
 

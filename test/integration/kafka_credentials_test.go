@@ -2,12 +2,19 @@ package integration_test
 
 import (
 	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/clientauth"
+	"github.com/ikada-io/ikada/internal/config"
 )
 
 func TestPlainAdmitsOnlyTheUsersOfItsJAASSetting(t *testing.T) {
@@ -33,4 +40,58 @@ func TestPlainAdmitsOnlyTheUsersOfItsJAASSetting(t *testing.T) {
 	}
 	require.NoError(t, scram("alice"))
 	require.ErrorIs(t, scram("shop"), kerr.SaslAuthenticationFailed)
+}
+
+func TestEverySpellingOfASubjectMatches(t *testing.T) {
+	t.Parallel()
+	c := newSecureCluster(t, 1, "SSL", "ssl.client.auth=required", `super.users=User:CN=admin;User:CN=former#root;User:CN=java\#root`)
+	describe := func(name string) permission { return onTopic(kmsg.ACLOperationDescribe, name) }
+	for _, name := range []string{"open", "allowed-java", "allowed-former", "denied-java", "denied-former", "closed"} {
+		c.adminClient().createTopic(name, 1)
+	}
+	c.allow("*", describe("open"), describe("denied-java"), describe("denied-former"))
+	c.allow(`CN=app\#1`, describe("allowed-java"))
+	c.allow(`CN=app#1`, describe("allowed-former"))
+	c.deny(`CN=app\#1`, describe("denied-java"))
+	c.deny(`CN=app#1`, describe("denied-former"))
+	visibleTo := func(name string) []string {
+		topics, err := kadm.NewClient(c.clientWith(c.as(name)...)).ListTopics(testContext(t))
+		require.NoError(t, err)
+		return topics.Names()
+	}
+	require.Equal(t, []string{"allowed-former", "allowed-java", "open"}, visibleTo("app#1"))
+	require.Equal(t, []string{"denied-former", "denied-java", "open"}, visibleTo(`app\#1`), "it is another name")
+	require.Len(t, visibleTo("former#root"), 6)
+	require.Len(t, visibleTo("java#root"), 6)
+
+	_, err := kadm.NewClient(c.clientWith(c.as("app#1")...)).DeleteTopic(testContext(t), "open")
+	require.ErrorIs(t, err, kerr.TopicAuthorizationFailed)
+	c.awaitLog(regexp.QuoteMeta(`User:CN=app\#1`))
+}
+
+// The source reads one PKCS#12 file with two keys as both of its stores, and the link does the same with a JKS file.
+func TestALinkAndItsSourceUseJavasStores(t *testing.T) {
+	t.Parallel()
+	stores := func(name string) []string {
+		path := filepath.Join("..", "..", "internal", "keystore", "testdata", name)
+		return []string{"ssl.keystore.location=" + path, "ssl.keystore.password=secret", "ssl.truststore.location=" + path, "ssl.truststore.password=secret"}
+	}
+	file, err := config.LoadClient(writeFile(t, strings.Join(append(stores("two-keys.jks"), "security.protocol=SSL", "ssl.keystore.type=JKS"), "\n")))
+	require.NoError(t, err)
+	credentials, err := clientauth.Read(file)
+	require.NoError(t, err)
+	secured, _, err := credentials.Open()
+	require.NoError(t, err)
+
+	c := prepareCluster(t, 1, append(stores("two-keys.p12"), "listener.security.protocol.map=PLAINTEXT:SSL", "ssl.client.auth=required")...)
+	c.login = []kgo.Opt{kgo.DialTLSConfig(secured)}
+	source := c.startAll().adminClient()
+	source.createTopic("orders", 1)
+	source.writeValues("orders", "a")
+	l := linked{newSecureCluster(t, 1, "SASL_PLAINTEXT", quickSync).adminClient(), source}
+	request := l.request()
+	request.Credentials = &credentials
+	_, err = l.ikada.CreateLink(testContext(t), request)
+	require.NoError(t, err)
+	l.awaitCopied("orders")
 }

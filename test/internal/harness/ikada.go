@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/ikada-io/ikada/internal/config"
 )
 
 const modulePath = "github.com/ikada-io/ikada"
@@ -73,10 +75,19 @@ func (d ikadaDriver) command(b *Broker) ([]string, error) {
 	if b.cluster.network != nil && b.Settings["cluster.secret.file"] == "" {
 		argv = append(argv, "--override", "cluster.insecure=true")
 	}
+	secrets := map[string]string{} // A broker refuses these on its command line.
 	for _, key := range slices.Sorted(maps.Keys(b.Settings)) {
-		argv = append(argv, "--override", key+"="+b.Settings[key])
+		if config.IsSecret(key) {
+			secrets[key] = b.Settings[key]
+		} else {
+			argv = append(argv, "--override", key+"="+b.Settings[key])
+		}
 	}
-	return argv, nil
+	if len(secrets) == 0 {
+		return argv, nil
+	}
+	file := filepath.Join(b.dir, "secrets.properties")
+	return append(argv, file), writeProperties(file, secrets)
 }
 
 func (ikadaDriver) ready(ctx context.Context, b *Broker) error {
