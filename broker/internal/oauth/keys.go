@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"bytes"
 	"context"
 	"crypto"
 	"crypto/rsa"
@@ -163,7 +164,7 @@ func parseKeys(document []byte) (keys []signingKey, err error) {
 	var set struct {
 		Keys []json.RawMessage `json:"keys"`
 	}
-	if json.Unmarshal(document, &set) != nil || set.Keys == nil {
+	if json.Unmarshal(bytes.TrimPrefix(document, []byte("\uFEFF")), &set) != nil || set.Keys == nil {
 		return nil, errors.New(`it is not a JWKS, which is a JSON object with an array "keys"; a provider's discovery document names it as jwks_uri`)
 	}
 	if len(set.Keys) > maxKeys {

@@ -262,7 +262,7 @@ func TestKeysFromAFile(t *testing.T) {
 			require.ErrorContains(t, err, want)
 		}
 
-		require.NoError(t, os.WriteFile(path, issuer.KeySet(), 0o600))
+		require.NoError(t, os.WriteFile(path, []byte("\uFEFF"+string(issuer.KeySet())+"\r\n"), 0o600))
 		verifier, err := NewVerifier(settings, env.OS(), zap.NewNop())
 		require.NoError(t, err)
 		token, err := verifier.Verify(t.Context(), issuer.Token("alice", nil))

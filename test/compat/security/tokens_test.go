@@ -29,7 +29,6 @@ func TestClientsLogInWithTokens(t *testing.T) {
 	settings["authorizer.class.name"], settings["super.users"], settings["offsets.topic.num.partitions"] = "standard", "Group:platform", "3"
 	settings["sasl.oauthbearer.clock.skew.seconds"] = "0"
 	settings[own+"sasl.server.callback.handler.class"] = oauthbearer + "OAuthBearerValidatorCallbackHandler"
-	settings[own+"sasl.jaas.config"] = oauthbearer + "OAuthBearerLoginModule required;"
 	b := bed{harness.Run(t, harness.Options{TLS: true, Settings: settings})}
 
 	t.Setenv("JDK_JAVA_OPTIONS", "-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls="+endpoint)

@@ -35,6 +35,9 @@ func (f entityFlags) read() (e entity, err error) {
 		flag, part := f.cmd.Flag(kind.flag), kmsg.AlterClientQuotasRequestEntryEntity{Type: kind.entityType}
 		name := flag.Value.String()
 		if kind.entityType == admin.UserEntity {
+			if strings.HasPrefix(name, "Group:") {
+				return nil, fmt.Errorf("quotas are for users, and not for groups; if %q is a user's name, write User: before it", name)
+			}
 			name = strings.TrimPrefix(name, "User:")
 		}
 		switch isDefault, _ := f.cmd.Flags().GetBool("default-" + kind.flag); {

@@ -1,4 +1,4 @@
-"""Writes records for a time and reads them back in a group, with tokens that librdkafka gets by client credentials."""
+"""Writes records for a time and reads them back in a group. librdkafka gets the tokens itself."""
 
 import sys
 import time
