@@ -1,12 +1,27 @@
 package broker
 
 import (
-	"fmt"
+	"path/filepath"
 
+	"github.com/ikada-io/ikada/broker/internal/remote"
+	"github.com/ikada-io/ikada/broker/preflight"
 	"github.com/ikada-io/ikada/internal/objectstore"
 )
 
-// openStore returns a client for the object store at a URL.
+// openStore returns a client for the object store at a URL. It stays open until the broker stops.
 func (s *server) openStore(url string) (objectstore.Store, error) {
-	return nil, fmt.Errorf("%.200q is no kind of store that this build supports", url)
+	options, err := preflight.StoreOptions(s.settings, s.env)
+	if err != nil {
+		return nil, err
+	}
+	// Nothing here touches the store's own directory, which may hang.
+	if err := s.settings.CheckStoreDir(url, filepath.Abs); err != nil {
+		return nil, err
+	}
+	options.MaxRequests = remote.MaxRequests
+	store, err := objectstore.Open(url, options)
+	if err == nil {
+		s.descriptors.AddStoreRequests(options.MaxRequests)
+	}
+	return store, err
 }

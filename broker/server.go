@@ -18,6 +18,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/repair"
 	"github.com/ikada-io/ikada/broker/internal/web"
 	"github.com/ikada-io/ikada/broker/internal/wire"
+	"github.com/ikada-io/ikada/broker/preflight"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
@@ -102,6 +103,9 @@ func (s *server) open() (err error) {
 		return err
 	}
 	if err := s.startTokenVerifiers(); err != nil {
+		return err
+	}
+	if _, err := preflight.StoreOptions(s.settings, s.env); err != nil {
 		return err
 	}
 	// The HTTP port opens first, so that it answers during recovery. Its error is reported second,

@@ -21,6 +21,8 @@ func CheckCredentials(o Options) error {
 		_, err := secret.Read(o.Env.FS, node.SecretFile)
 		errs = append(errs, err)
 	}
+	_, err := StoreOptions(settings, o.Env)
+	errs = append(errs, err)
 	checked := map[*config.Tokens]bool{nil: true}
 	for _, name := range settings.ProtectedPorts() {
 		if tokens := settings.Protection(name).Tokens; !checked[tokens] {

@@ -41,7 +41,7 @@ func (s *Settings) load(from Sources) (err error) {
 	s.followKafkaImages()
 	s.dropContradictedImageDefaults()
 	s.evaluate()
-	return errors.Join(s.checkAgreement(), s.resolveNode())
+	return errors.Join(s.checkAgreement(), s.resolveNode(), s.checkRemoteStore())
 }
 
 // isReadByBroker says whether a key's value matters, if only to decide that the start is refused.
@@ -128,6 +128,9 @@ func (l layer) checkValue(row *setting, key string) error {
 	}
 	if l.continued[key] { // The next line may be a secret.
 		return fmt.Errorf("invalid setting %s (at %s, where a backslash joins the next line to it): it must be %s", key, l.sourceOf(key), allowed)
+	}
+	if err := storeAddressError(row, l.values[key]); err != nil {
+		return fmt.Errorf("invalid setting %s: %w", l.cite(key), err)
 	}
 	return fmt.Errorf("invalid setting %s: it must be %s", l.cite(key), allowed)
 }

@@ -10,13 +10,17 @@ import (
 // This file decides which values may be shown, of the settings that are not secrets themselves.
 
 // secretFiles are the settings that name a file with a secret, and so may be given the secret by mistake.
-var secretFiles = []*setting{clusterSecretFile.setting, adminPasswordFile.setting, keystoreLocation.setting, keystoreKeyFile.setting}
+var secretFiles = []*setting{
+	clusterSecretFile.setting, adminPasswordFile.setting, keystoreLocation.setting, keystoreKeyFile.setting,
+	RemoteKeyFile.setting, RemoteSecretAccessKeyFile.setting,
+}
 
 // secretSetting finds a secret's key within the value of another key, as when two settings share a line.
-var secretSetting = regexp.MustCompile(`(?i)(\.password|\.client\.secret|sasl\.jaas\.config|ssl\.keystore\.key)\s*[=:]`)
+var secretSetting = regexp.MustCompile(`(?i)(\.password|\.client\.secret|sasl\.jaas\.config|ssl\.keystore\.key|\.access\.key(\.id)?)\s*[=:]`)
 
 // mayBeSecret says whether the text given for a key must stay out of messages and reports.
 func mayBeSecret(key, text string) bool {
 	row, _ := findRow(key)
-	return IsSecret(key) || secretSetting.MatchString(text) || slices.Contains(secretFiles, row) && !clustersecret.IsPlainlyPath(text)
+	return IsSecret(key) || secretSetting.MatchString(text) || mayHoldStoreKeys(row, text) ||
+		slices.Contains(secretFiles, row) && !clustersecret.IsPlainlyPath(text)
 }

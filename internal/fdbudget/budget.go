@@ -94,8 +94,8 @@ type Account struct {
 	shares  atomic.Pointer[Shares]
 	// nodes is the size of the cluster, and at least minNodes. It changes under budget.mu.
 	nodes atomic.Int64
-	// linkConnections is guarded by budget.mu.
-	linkConnections int
+	// linkConnections and storeRequests are guarded by budget.mu.
+	linkConnections, storeRequests int
 
 	closeFiles atomic.Pointer[func()]
 	// deadline is when a shortage is no longer waited out. It is nil while the broker runs.
@@ -133,7 +133,7 @@ func reserved(accounts []*Account) int {
 	total := perProcess
 	for _, a := range accounts {
 		o := a.options
-		total += perBroker + o.Listeners*perListener + o.LogDirs*perLogDir + a.Nodes()*(perNode+2*o.Fetchers) + a.linkConnections
+		total += perBroker + o.Listeners*perListener + o.LogDirs*perLogDir + a.Nodes()*(perNode+2*o.Fetchers) + a.linkConnections + a.storeRequests
 	}
 	return total
 }
@@ -183,6 +183,14 @@ func (a *Account) SetLinkConnections(connections int) {
 		a.linkConnections = connections
 		a.budget.divide()
 	}
+}
+
+// AddStoreRequests sets descriptors aside for the connections or files of an object store that the broker has begun to use.
+func (a *Account) AddStoreRequests(requests int) {
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	a.storeRequests += requests
+	a.budget.divide()
 }
 
 // Close gives the broker's descriptors to the others.

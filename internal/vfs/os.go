@@ -70,6 +70,13 @@ func (OS) Mkdir(path string) error      { return os.Mkdir(path, 0o700) }
 func (OS) Rename(from, to string) error { return os.Rename(from, to) }
 func (OS) Remove(path string) error     { return os.RemoveAll(path) }
 
+func (OS) RemoveEmptyDir(dir string) error {
+	if err := unix.Rmdir(dir); err != nil {
+		return &fs.PathError{Op: "rmdir", Path: dir, Err: err}
+	}
+	return nil
+}
+
 func (OS) List(dir string) ([]Entry, error) {
 	found, err := os.ReadDir(dir)
 	entries := make([]Entry, len(found))

@@ -67,6 +67,8 @@ type FS interface {
 	Rename(from, to string) error
 	// Remove deletes a file or a whole tree. A missing one is no error.
 	Remove(path string) error
+	// RemoveEmptyDir deletes a directory, and fails if anything is in it.
+	RemoveEmptyDir(dir string) error
 	SyncDir(dir string) error
 	// Lock takes an exclusive lock that ends with the process at the latest.
 	Lock(path string) (io.Closer, error)

@@ -213,6 +213,21 @@ func (m *FS) Remove(path string) error {
 	})
 }
 
+func (m *FS) RemoveEmptyDir(path string) error {
+	return m.inDir(Remove, path, func(dir *node, name string) error {
+		switch found := dir.entries[name]; {
+		case found == nil:
+			return fs.ErrNotExist
+		case found.entries == nil:
+			return syscall.ENOTDIR
+		case len(found.entries) > 0:
+			return syscall.ENOTEMPTY
+		}
+		dir.link(links{name: nil})
+		return nil
+	})
+}
+
 func (m *FS) SyncDir(path string) error {
 	m.mu.Lock()
 	dir, changes := m.find(path), 0

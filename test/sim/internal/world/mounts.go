@@ -122,5 +122,6 @@ func (m mounts) Remove(path string) error {
 func (m mounts) ReadAll(path string) ([]byte, error) { return m.at(path).ReadAll(path) }
 func (m mounts) Mkdir(path string) error             { return m.at(path).Mkdir(path) }
 func (m mounts) Rename(from, to string) error        { return m.at(from).Rename(from, to) }
+func (m mounts) RemoveEmptyDir(dir string) error     { return m.at(dir).RemoveEmptyDir(dir) }
 func (m mounts) SyncDir(dir string) error            { return m.at(dir).SyncDir(dir) }
 func (m mounts) Lock(path string) (io.Closer, error) { return m.at(path).Lock(path) }
