@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
@@ -133,6 +134,26 @@ func TestAMetadataLoopIsThrottledWithoutAQuotaAndNobodyElseIs(t *testing.T) {
 	}
 	require.Positive(t, c.throttledSeconds("lookup"))
 	require.Zero(t, call[*kmsg.MetadataResponse](c.dial(1), request).ThrottleMillis)
+}
+
+func TestBatchesPastWhatARequestMayDecompressSucceedWhenSentAgain(t *testing.T) {
+	t.Parallel()
+	const partitions, fitting = 19, 17 // Each counts 15 MiB, and 256 KiB for its first attempt.
+	c := newCluster(t, 1)
+	c.createTopic("t", partitions)
+	require.NoError(t, c.setQuota("client-id", "raw", admin.RequestPercentage, 1e6).Err) // It spares the request its turns.
+	zeros, err := batchOf(string(make([]byte, 15<<20))).Recompress(batch.Zstd)
+	require.NoError(t, err)
+	request := produceRequest("t", 0, zeros)
+	for p := range int32(partitions - 1) {
+		request.Topics[0].Partitions = append(request.Topics[0].Partitions, kmsg.ProduceRequestTopicPartition{Partition: p + 1, Records: zeros})
+	}
+	request.Topics[0].Partitions[partitions-1].Records = batchOf("not compressed")
+	conn := c.dial(1)
+	for p, result := range call[*kmsg.ProduceResponse](conn, request).Topics[0].Partitions {
+		requireCode(t, map[int]*kerr.Error{fitting: kerr.RequestTimedOut}[p], result.ErrorCode, "partition %d", p)
+	}
+	require.Zero(t, conn.mustProduce("t", fitting, zeros))
 }
 
 func TestGuessingSlowsAnAddressOnBothPortsAndLocksNobodyOut(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
 )
 
 // These are the first versions whose clients understand THROTTLING_QUOTA_EXCEEDED (KIP-599).
@@ -40,6 +41,10 @@ func (c *caller) automaticMutator(controller *client.Client) mutator {
 }
 
 func refusalOfTopic(result *decide.TopicResult) **kafkaerr.Error { return &result.Refusal }
+
+func isThrottled(refusal *kafkaerr.Error) bool {
+	return refusal != nil && refusal.Code == kerr.ThrottlingQuotaExceeded.Code
+}
 
 func (m mutator) CreateTopics(ctx context.Context, topics []decide.NewTopic, validateOnly bool) ([]decide.TopicResult, error) {
 	partitions := func(topic decide.NewTopic) int {
@@ -72,16 +77,20 @@ func (m mutator) CreatePartitions(ctx context.Context, topics []decide.NewPartit
 }
 
 func (m mutator) DeleteTopics(ctx context.Context, topics []decide.TopicRef) ([]decide.TopicResult, error) {
-	partitions := func(ref decide.TopicRef) int {
-		image := m.caller.access.image()
-		if topic := cmp.Or(image.TopicNamed(ref.Name), image.Topic(ref.ID)); topic != nil {
-			return int(topic.PartitionCount)
-		}
-		return 0
+	image := m.caller.access.image()
+	find := func(ref decide.TopicRef) *metadata.Topic {
+		return cmp.Or(image.TopicNamed(ref.Name), image.Topic(ref.ID), new(metadata.Topic))
 	}
-	return mutate(m, topics, partitions, refusalOfTopic, func(topics []decide.TopicRef) ([]decide.TopicResult, error) {
+	partitions := func(ref decide.TopicRef) int { return int(find(ref).PartitionCount) }
+	results, err := mutate(m, topics, partitions, refusalOfTopic, func(topics []decide.TopicRef) ([]decide.TopicResult, error) {
 		return m.controller.DeleteTopics(ctx, topics)
 	})
+	for i, result := range results {
+		if isThrottled(result.Refusal) { // The response names such a topic in both ways.
+			results[i].Name, results[i].ID = find(topics[i]).Name, find(topics[i]).ID
+		}
+	}
+	return results, err
 }
 
 // mutate runs the topics that the quota admits, and returns a result for every topic. Each is charged before the

@@ -175,6 +175,8 @@ func (h *topicHandler) deleteTopics(ctx context.Context, c *caller, request *kms
 		switch {
 		case err != nil:
 			add(topic, err)
+		case isThrottled(results[i].Refusal):
+			add(decide.TopicRef{Name: results[i].Name, ID: results[i].ID}, results[i].Refusal)
 		case results[i].Refusal != nil:
 			add(topic, results[i].Refusal)
 		default:

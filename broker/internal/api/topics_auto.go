@@ -71,8 +71,7 @@ func (h *autoTopicCreator) createMissingThrough(
 	itemErrors := map[string]error{}
 	for i, topic := range missing {
 		itemErrors[topic.Name] = kerr.LeaderNotAvailable
-		if err == nil && results[i].Refusal != nil &&
-			!errors.Is(results[i].Refusal, kerr.TopicAlreadyExists) && !errors.Is(results[i].Refusal, kerr.ThrottlingQuotaExceeded) {
+		if err == nil && results[i].Refusal != nil && !errors.Is(results[i].Refusal, kerr.TopicAlreadyExists) && !isThrottled(results[i].Refusal) {
 			itemErrors[topic.Name] = results[i].Refusal
 		}
 	}

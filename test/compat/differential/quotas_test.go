@@ -86,6 +86,9 @@ func alterAddressQuotas(s *caseRun) {
 
 // mutateOverQuota uses up a quota of its own client ID, and then asks for more.
 func mutateOverQuota(s *caseRun) {
+	if s.api == kmsg.CreateTopics && s.version < 2 {
+		return // These versions have no throttle time.
+	}
 	slow := *s
 	slow.clientID = s.named("slow")
 	client := quotaEntity{{Type: clientType, Name: &slow.clientID}}
