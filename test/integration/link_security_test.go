@@ -2,8 +2,8 @@ package integration_test
 
 import (
 	"fmt"
-	"maps"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"

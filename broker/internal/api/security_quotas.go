@@ -10,6 +10,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
@@ -28,7 +29,7 @@ func (h *securityHandler) alterClientQuotas(ctx context.Context, c *caller, requ
 			response.Entries[i].Entity = append(response.Entries[i].Entity, kmsg.AlterClientQuotasResponseEntryEntity(part))
 		}
 		var badEntity error
-		if requested[i].Entity, badEntity = decide.ReadQuotaEntity(entry.Entity); badEntity == nil {
+		if requested[i].Entity, badEntity = quota.ReadEntity(entry.Entity); badEntity == nil {
 			mentions[requested[i].Entity]++
 		}
 		answer(i, cmp.Or(denied, badEntity, readQuotaRates(entry.Ops, &requested[i])))
@@ -59,7 +60,7 @@ func (h *securityHandler) alterClientQuotas(ctx context.Context, c *caller, requ
 // readQuotaRates copies a request's operations into change.
 func readQuotaRates(ops []kmsg.AlterClientQuotasRequestEntryOp, change *decide.QuotaChange) error {
 	for _, op := range ops {
-		if err := change.Add(op); err != nil {
+		if err := quota.AddOp(change, op); err != nil {
 			return err
 		}
 	}
@@ -79,9 +80,9 @@ func (h *securityHandler) describeClientQuotas(_ context.Context, c *caller, req
 		return &kmsg.DescribeClientQuotasResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
 	}
 	response := &kmsg.DescribeClientQuotasResponse{Entries: []kmsg.DescribeClientQuotasResponseEntry{}}
-	for quota := range h.image().Quotas() {
-		if e := quota.Entity; filter.passes(admin.UserEntity, e.User) && filter.passes(admin.ClientEntity, e.Client) && filter.passes(admin.AddressEntity, e.Address) {
-			response.Entries = append(response.Entries, quotaEntry(quota))
+	for limits := range h.image().Quotas() {
+		if e := limits.Entity; filter.passes(admin.UserEntity, e.User) && filter.passes(admin.ClientEntity, e.Client) && filter.passes(admin.AddressEntity, e.Address) {
+			response.Entries = append(response.Entries, quotaEntry(limits))
 		}
 	}
 	return response
@@ -117,11 +118,11 @@ func (f quotaFilter) passes(entityType string, selector metadata.QuotaSelector) 
 	case c.MatchType == kmsg.QuotasMatchTypeAny:
 		return selector.Scope != metadata.ScopeAll
 	default:
-		return selector == decide.QuotaSelectorOf(entityType, c.Match)
+		return selector == quota.SelectorOf(entityType, c.Match)
 	}
 }
 
-func quotaEntry(quota *metadata.Quota) (entry kmsg.DescribeClientQuotasResponseEntry) {
+func quotaEntry(limits *metadata.Quota) (entry kmsg.DescribeClientQuotasResponseEntry) {
 	addEntity := func(entityType string, selector metadata.QuotaSelector) {
 		part := kmsg.DescribeClientQuotasResponseEntryEntity{Type: entityType}
 		if selector.Scope == metadata.ScopeNamed {
@@ -136,13 +137,13 @@ func quotaEntry(quota *metadata.Quota) (entry kmsg.DescribeClientQuotasResponseE
 			entry.Values = append(entry.Values, kmsg.DescribeClientQuotasResponseEntryValue{Key: key, Value: rate})
 		}
 	}
-	addEntity(admin.UserEntity, quota.Entity.User)
-	addEntity(admin.ClientEntity, quota.Entity.Client)
-	addEntity(admin.AddressEntity, quota.Entity.Address)
-	addValue(admin.ProduceRate, float64(quota.Produce))
-	addValue(admin.FetchRate, float64(quota.Fetch))
-	addValue(admin.RequestPercentage, quota.Request)
-	addValue(admin.MutationRate, quota.Mutation)
-	addValue(admin.ConnectionRate, float64(quota.Connection))
+	addEntity(admin.UserEntity, limits.Entity.User)
+	addEntity(admin.ClientEntity, limits.Entity.Client)
+	addEntity(admin.AddressEntity, limits.Entity.Address)
+	addValue(admin.ProduceRate, float64(limits.Produce))
+	addValue(admin.FetchRate, float64(limits.Fetch))
+	addValue(admin.RequestPercentage, limits.Request)
+	addValue(admin.MutationRate, limits.Mutation)
+	addValue(admin.ConnectionRate, float64(limits.Connection))
 	return entry
 }

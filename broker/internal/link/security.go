@@ -14,6 +14,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -132,12 +133,12 @@ func (s *survey) surveyQuotas(ctx context.Context) (*[]metadata.Quota, error) {
 	}
 	quotas, seen := []metadata.Quota{}, map[metadata.QuotaEntity]bool{}
 	for _, entry := range response.Entries {
-		switch quota := s.readQuota(entry); {
-		case quota == metadata.Quota{Entity: quota.Entity}:
-		case seen[quota.Entity]: // Kafka tells the spellings of an address apart.
-			s.leaveOut("a second quota of %s", describeEntity(quota.Entity))
+		switch limits := s.readQuota(entry); {
+		case limits == metadata.Quota{Entity: limits.Entity}:
+		case seen[limits.Entity]: // Kafka tells the spellings of an address apart.
+			s.leaveOut("a second quota of %s", describeEntity(limits.Entity))
 		default:
-			quotas, seen[quota.Entity] = append(quotas, quota), true
+			quotas, seen[limits.Entity] = append(quotas, limits), true
 		}
 	}
 	return &quotas, nil
@@ -151,7 +152,7 @@ func (s *survey) readQuota(entry kmsg.DescribeClientQuotasResponseEntry) metadat
 		parts = append(parts, kmsg.AlterClientQuotasRequestEntryEntity(part))
 		names = append(names, fmt.Sprintf("%.20s %.200q", part.Type, *cmp.Or(part.Name, new("<default>"))))
 	}
-	entity, refusal := decide.ReadQuotaEntity(parts)
+	entity, refusal := quota.ReadEntity(parts)
 	change := decide.QuotaChange{Entity: entity}
 	for _, value := range entry.Values {
 		if value.Key == admin.ProduceRate || value.Key == admin.FetchRate {
@@ -159,7 +160,7 @@ func (s *survey) readQuota(entry kmsg.DescribeClientQuotasResponseEntry) metadat
 		}
 		err := refusal
 		if err == nil {
-			err = change.Add(kmsg.AlterClientQuotasRequestEntryOp{Key: value.Key, Value: value.Value})
+			err = quota.AddOp(&change, kmsg.AlterClientQuotasRequestEntryOp{Key: value.Key, Value: value.Value})
 		}
 		if err != nil {
 			s.leaveOut("the quota %.100s=%v of %s: %v", value.Key, value.Value, strings.Join(names, " and "), err)

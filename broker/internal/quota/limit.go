@@ -5,6 +5,8 @@
 // share a limit, and says how long a client that exceeds it is throttled. A Reservation makes that fair among
 // consumers. The limits in builtin.go and logins.go hold without any quota, but only for clients that waste a
 // broker's time. Every limit applies on each broker separately. Callers pass in the time.
+//
+// protocol.go checks the quotas that admin clients send, and that links copy.
 package quota
 
 import (

@@ -1,4 +1,4 @@
-package decide
+package quota
 
 import (
 	"math"
@@ -8,14 +8,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// QuotaSelectorOf converts the name in one part of an entity, for which null means the default entity. It
+// SelectorOf converts the name in one part of an entity, for which null means the default entity. It
 // gives all spellings of an address the same form.
-func QuotaSelectorOf(entityType string, name *string) metadata.QuotaSelector {
+func SelectorOf(entityType string, name *string) metadata.QuotaSelector {
 	if name == nil {
 		return metadata.QuotaSelector{Scope: metadata.ScopeDefault}
 	}
@@ -25,8 +26,8 @@ func QuotaSelectorOf(entityType string, name *string) metadata.QuotaSelector {
 	return metadata.QuotaSelector{Scope: metadata.ScopeNamed, Name: *name}
 }
 
-// ReadQuotaEntity checks and converts an entity of Kafka's protocol.
-func ReadQuotaEntity(parts []kmsg.AlterClientQuotasRequestEntryEntity) (entity metadata.QuotaEntity, err error) {
+// ReadEntity checks and converts an entity of Kafka's protocol.
+func ReadEntity(parts []kmsg.AlterClientQuotasRequestEntryEntity) (entity metadata.QuotaEntity, err error) {
 	if len(parts) == 0 {
 		return entity, kafkaerr.New(kerr.InvalidRequest, "a quota is for a user, a client ID, both, or an address")
 	}
@@ -42,7 +43,7 @@ func ReadQuotaEntity(parts []kmsg.AlterClientQuotasRequestEntryEntity) (entity m
 		case part.Name != nil && (*part.Name == "" || len(*part.Name) > auth.MaxNameBytes):
 			return entity, kafkaerr.New(kerr.InvalidRequest, "the %s of a quota has 1 to %d bytes", part.Type, auth.MaxNameBytes)
 		default:
-			*selector = QuotaSelectorOf(part.Type, part.Name)
+			*selector = SelectorOf(part.Type, part.Name)
 		}
 	}
 	if _, err := netip.ParseAddr(entity.Address.Name); err != nil && entity.Address.Scope == metadata.ScopeNamed {
@@ -51,8 +52,8 @@ func ReadQuotaEntity(parts []kmsg.AlterClientQuotasRequestEntryEntity) (entity m
 	return entity, nil
 }
 
-// Add checks an operation of Kafka's protocol and adds it to the change, whose entity must be set.
-func (c *QuotaChange) Add(op kmsg.AlterClientQuotasRequestEntryOp) error {
+// AddOp checks an operation of Kafka's protocol and adds it to a change, whose entity must be set.
+func AddOp(c *decide.QuotaChange, op kmsg.AlterClientQuotasRequestEntryOp) error {
 	if c.Entity.Address.Scope != metadata.ScopeAll {
 		if op.Key != admin.ConnectionRate {
 			return kafkaerr.New(kerr.InvalidRequest, "an address has the quota %s, and no %.100q", admin.ConnectionRate, op.Key)
