@@ -59,7 +59,7 @@ func FuzzResponses(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, older bool, second, third []byte) {
-		level := int32(version.MaxLevel)
+		level := version.MaxLevel
 		if older {
 			level = 1
 		}

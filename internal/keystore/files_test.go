@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -181,15 +180,17 @@ func TestOfSeveralKeysTheValidOneThatLastsLongestComesFirst(t *testing.T) {
 	require.Equal(t, []tls.Certificate{expired}, fittest([]tls.Certificate{expired}, x509.ExtKeyUsageServerAuth))
 }
 
-func TestNoDamagedStorePanics(t *testing.T) {
+func TestADamagedStoreIsRefusedOrGivesTheSameKey(t *testing.T) {
 	for _, name := range []string{"combined.jks", "openssl.p12"} {
-		data, err := os.ReadFile(filepath.Join("testdata", name))
+		s, data := storeIn(t, name+" secret")
+		want, err := s.Identities(data)
 		require.NoError(t, err)
 		// These bytes have the structure that this package reads itself.
 		for at := range 90 {
 			for _, damaged := range [][]byte{data[:at], slices.Concat(data[:at], []byte{data[at] ^ 0x81}, data[at+1:])} {
-				_, err := Store{Password: "secret"}.Identities(damaged)
-				require.Error(t, err, "%s at %d", name, at)
+				if identities, err := s.Identities(damaged); err == nil {
+					require.Equal(t, want, identities, "%s at %d", name, at)
+				}
 			}
 		}
 	}

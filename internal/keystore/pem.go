@@ -20,7 +20,8 @@ func pemIdentities(s Store, data []byte) ([]tls.Certificate, error) {
 	}
 	var text []byte
 	for _, block := range pemBlocks(data) {
-		if block.Type == "ENCRYPTED PRIVATE KEY" {
+		switch block.Type {
+		case "ENCRYPTED PRIVATE KEY":
 			key, err := decryptKey(block.Bytes, s.KeyPassword)
 			if err != nil {
 				return nil, err
@@ -30,7 +31,7 @@ func pemIdentities(s Store, data []byte) ([]tls.Certificate, error) {
 				return nil, err
 			}
 			block = &pem.Block{Type: "PRIVATE KEY", Bytes: der}
-		} else if block.Type == "PRIVATE KEY" {
+		case "PRIVATE KEY":
 			if _, err := x509.ParsePKCS8PrivateKey(block.Bytes); isKeyTypeError(err) {
 				return nil, errKeyType
 			}
