@@ -94,6 +94,8 @@ type RemoteLog struct {
 	ClusterEpoch ClusterEpoch `cbor:"14,keyasint,omitzero"`
 	// ChangedIn is the lowest version of the metadata that has this Version.
 	ChangedIn uint64 `cbor:"15,keyasint,omitempty"`
+	// CompleteAt is when an upload last had all that was committed, in Unix milliseconds.
+	CompleteAt int64 `cbor:"16,keyasint,omitempty"`
 }
 
 // IsTiered reports whether Tiered is set. It may be called on nil.

@@ -25,10 +25,12 @@ func (l LocalLog) IsSound() bool {
 	return !l.leader.partition.isCorrupt() && !l.leader.partition.IsOnHungDisk()
 }
 
-// EpochAt, CleanedOffset, SizeFrom and FirstRetainedOffset are those of storage.Log.
+// EpochAt, CleanedOffset, LayoutVersion, SizeFrom and FirstRetainedOffset are those of storage.Log.
 func (l LocalLog) EpochAt(offset int64) int32 { return l.log().EpochAt(offset) }
 
 func (l LocalLog) CleanedOffset() int64 { return l.log().CleanedOffset() }
+
+func (l LocalLog) LayoutVersion() int64 { return l.log().LayoutVersion() }
 
 func (l LocalLog) SizeFrom(offset int64) (bytes int64, closed bool) { return l.log().SizeFrom(offset) }
 

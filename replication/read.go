@@ -99,10 +99,13 @@ func (l *Leader) ConsumeBelow(offset, limit int64, isolation Isolation, maxBytes
 }
 
 // Read is like Consume, but returns the batches below limit whether or not they are committed. A
-// coordinator loads its state with it.
+// coordinator loads its state with it. Batches that must first come from an object store give a retriable error.
 func (l *Leader) Read(offset, limit int64, maxBytes int, atLeastOne bool) (storage.Slice, error) {
 	if l.Settings().Tiered && offset < l.partition.LogStartOffset() {
 		records, _, err := l.ConsumeBelow(offset, limit, ReadUncommitted, maxBytes, atLeastOne)
+		if err == nil && records.Len() == 0 && offset < limit && atLeastOne {
+			err = errNotDownloaded
+		}
 		return records, err
 	}
 	return l.recordsIfCurrent(l.partition.log.Read(offset, limit, maxBytes, atLeastOne))

@@ -39,6 +39,8 @@ type RemoteRead struct {
 // ErrNoRemoteRecords is the result of RemoteLogs.Read if the store has no batch from Offset to Limit.
 var ErrNoRemoteRecords = errors.New("the object store has no records there")
 
+var errNotDownloaded = kafkaerr.New(kerr.KafkaStorageError, "the records are still being downloaded from the object store")
+
 // tieredLog returns the partition's record of the object store if consumers read from there, and otherwise nil.
 func (p *Partition) tieredLog() *metadata.RemoteLog {
 	if settings := p.settings.Load(); settings == nil || !settings.Tiered {
@@ -80,6 +82,9 @@ func (p *Partition) consumeTiered(offset, highWatermark int64, isolation Isolati
 	// A batch may reach across the local start, so the store is read as far as it goes.
 	limit := min(highWatermark, log.Copy.End)
 	records, aborted, err = p.manager.options.Remote.Read(log, RemoteRead{offset, limit, maxBytes, atLeastOne, p.wakeReaders})
+	if isolation == ReadUncommitted {
+		aborted = nil
+	}
 	if !errors.Is(err, ErrNoRemoteRecords) {
 		return records, aborted, err
 	}

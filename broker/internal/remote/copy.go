@@ -14,6 +14,9 @@ import (
 // maxMergedBytes is the size up to which small segments are uploaded again as one.
 const maxMergedBytes = 4 << 20
 
+// maxCompactionsInCopy is how often a round goes on to the new end of a log that has been compacted meanwhile.
+const maxCompactionsInCopy = 50
+
 // copyLog uploads what the store lacks of the local log.
 func (r *round) copyLog() error {
 	if r.hasOptedOut() {
@@ -46,9 +49,16 @@ func (r *round) copyLog() error {
 	// A new copy takes the old one's place only when it has as much.
 	atLeast := r.next.Copy.End
 	if afresh && !diverged {
-		atLeast = r.log.Copy.TailEnd
+		atLeast = maxOffset
 	}
-	return r.copyNew(e, atLeast)
+	// Compaction may remove a record in favor of one beyond the end of the copy, which must then reach that one too.
+	for range maxCompactionsInCopy {
+		layout := r.local.LayoutVersion()
+		if err := r.copyNew(e, atLeast); err != nil || !r.copiedAll || !r.settings.Compact || layout == r.local.LayoutVersion() {
+			return err
+		}
+	}
+	return errCompacted
 }
 
 // setAside keeps a copy that has records which the log has lost. Of two such copies the one that goes further stays.
@@ -63,7 +73,7 @@ func (r *round) setAside() {
 // startAfresh leaves in the next record only what the local log does not have.
 func (r *round) startAfresh() error {
 	stored := &r.next.Copy
-	r.p.sweepDue = true
+	r.p.sweepDue, r.next.LocalStart = true, min(r.next.LocalStart, r.localStart)
 	if r.next.Tiered && stored.Start < r.localStart {
 		stored.End = min(stored.End, r.localStart)
 		for i := range stored.Manifests {
@@ -90,7 +100,9 @@ func (r *round) startAfresh() error {
 // copyNew uploads the stable batches after the copy's End, and then the tail.
 func (r *round) copyNew(e *editor, atLeast int64) error {
 	stored := &r.next.Copy
-	from, stable := max(stored.End, r.localStart), min(r.leader.MaxReadableOffset(replication.ReadCommitted), r.highWatermark)
+	// In this order, every transaction that begins below the one has ended below the other.
+	from, stable := max(stored.End, r.localStart), r.leader.MaxReadableOffset(replication.ReadCommitted)
+	r.highWatermark = r.leader.HighWatermark()
 	if stored.End = from; stable > from {
 		if base, ok := e.mergeBase(max(r.localStart, r.local.CleanedOffset()+1), min(maxMergedBytes, r.settings.SegmentBytes/2)); ok {
 			from = base
@@ -114,6 +126,9 @@ func (r *round) copyNew(e *editor, atLeast int64) error {
 	}
 	r.copiedAll = stored.TailEnd >= r.highWatermark
 	r.more = r.more || !r.copiedAll || stored.End < stable
+	if r.copiedAll {
+		r.next.CompleteAt = r.now.UnixMilli()
+	}
 	r.next.LastEpoch, e.changed = r.local.EpochAt(stored.TailEnd-1), true
 	return nil
 }
@@ -139,14 +154,19 @@ func (r *round) copyInherited() error {
 		segments, err = m.lastBefore(src.page, to)
 		return false, err
 	})
-	if err != nil {
-		return err
+	if r.tolerate(err) {
+		return nil
 	}
 	segments = slices.DeleteFunc(segments, func(s segment) bool { return s.End <= lowest })
 	end := ref.End
-	if ref.End = lowest; len(segments) > 0 {
-		if segments, err = r.copySegments(src, segments, end); err != nil {
-			return err
+	if len(segments) == 0 {
+		ref.End = lowest
+	} else {
+		if segments, err = r.copySegments(src, segments, end); r.tolerate(err) {
+			r.p.sweepDue = true
+		}
+		if len(segments) == 0 {
+			return nil
 		}
 		e, err := r.edit()
 		if err != nil {
@@ -164,9 +184,11 @@ func (r *round) copyInherited() error {
 }
 
 // copySegments copies as many of the last segments as the budget allows, and returns the copies. None goes beyond end.
+// With an error it returns those that come after the failure.
 func (r *round) copySegments(src source, segments []segment, end int64) (copies []segment, err error) {
 	uploads, ctx := errgroup.WithContext(r.ctx)
 	uploads.SetLimit(maxRoundUploads)
+	done := make([]bool, len(segments))
 	for _, original := range slices.Backward(segments) {
 		if r.budget.isSpent() || ctx.Err() != nil {
 			break
@@ -174,18 +196,22 @@ func (r *round) copySegments(src source, segments []segment, end int64) (copies 
 		r.budget.spend(original.size())
 		copied := original
 		copied.Name, copied.End = r.newName(segmentSuffix), min(original.End, end)
+		succeeded := &done[len(copies)]
 		copies = append(copies, copied)
 		uploads.Go(func() error {
-			return r.putSegment(ctx, copied, func(ctx context.Context, index int) ([]byte, error) {
+			err := r.putSegment(r.ctx, copied, func(ctx context.Context, index int) ([]byte, error) {
 				_, download := src.chunkDownload(original, index)
 				c, _, err := download(ctx)
 				return c.all, err
 			})
+			*succeeded = err == nil
+			return err
 		})
 	}
-	slices.Reverse(copies)
-	if err := uploads.Wait(); err != nil {
-		return nil, err
+	err = uploads.Wait()
+	if failed := slices.Index(done, false); failed >= 0 {
+		copies = copies[:failed]
 	}
-	return copies, r.ctx.Err()
+	slices.Reverse(copies)
+	return copies, err
 }

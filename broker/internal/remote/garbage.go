@@ -25,9 +25,13 @@ type garbage struct {
 
 // addGarbage notes what a commit has made unneeded.
 func (p *partition) addGarbage(names []string, log *metadata.RemoteLog) {
-	if log.SetAside != nil || time.Since(p.sweptAt) > sweepInterval {
-		p.sweepDue = p.sweepDue || len(names) > 0 // Only a sweep knows what the copy that is set aside still needs.
-	} else if len(names) > 0 {
+	if aside := log.SetAside; aside != nil && len(aside.Manifests) > 0 {
+		// That copy may need any object that is not newer. The sweep at its expiry finds those.
+		newest := aside.Manifests[len(aside.Manifests)-1].Name
+		names = slices.DeleteFunc(names, func(name string) bool { return !isLater(name, newest) })
+	}
+	if len(names) > 0 {
+		p.sweepDue = p.sweepDue || time.Since(p.sweptAt) > sweepInterval
 		p.garbage = append(p.garbage, garbage{names, log.ChangedIn})
 	}
 }

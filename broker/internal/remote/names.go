@@ -37,6 +37,12 @@ func newName(leaderEpoch int32, version int64, random uint64, suffix string) str
 	return fmt.Sprintf("%010d-%012d-%016x%s", leaderEpoch, version, random, suffix)
 }
 
+// isLater reports whether an object was written for a later version of the record than another.
+func isLater(name, other string) bool {
+	const prefix = len("0123456789-012345678901")
+	return name[:min(len(name), prefix)] > other[:min(len(other), prefix)]
+}
+
 // objectName matches a name from newName, and what an interrupted upload may have added to it.
 var objectName = regexp.MustCompile(`^(\d{10})-\d{12}-[0-9a-f]{16}(\.log|\.page|\.manifest)([.\w-]*)$`)
 

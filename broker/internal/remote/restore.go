@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"go.uber.org/zap"
+
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/metadata"
@@ -16,6 +18,7 @@ import (
 // transactions, and has the controller open the partition to clients.
 
 func (r *round) restore() error {
+	r.finished = true
 	if end := r.leader.LogEndOffset(); end < r.log.Copy.TailEnd {
 		r.more = true
 		return r.restoreFrom(end)
@@ -49,6 +52,9 @@ func (r *round) restoreFrom(offset int64) error {
 	}
 	if m.Name != ref.Name && !r.log.Tiered {
 		return r.followSuccessor(m)
+	}
+	if start := m.Log.Copy.Start; m.Name != ref.Name && start > offset {
+		r.logger().Warn("the cluster that made the backup has deleted records before they were restored", zap.Int64("from", offset), zap.Int64("to", start))
 	}
 	var failure error
 	finished, err := src.eachChunk(m, offset, to, true, func(seg segment, index int) bool {

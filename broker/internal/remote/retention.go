@@ -1,6 +1,10 @@
 package remote
 
-import "github.com/ikada-io/ikada/metadata"
+import (
+	"math"
+
+	"github.com/ikada-io/ikada/metadata"
+)
 
 // This file applies retention.ms and retention.bytes to a tiered partition as a whole. As in a local log, only whole
 // segments go, and only from the start.
@@ -70,8 +74,16 @@ func (r *round) firstRetainedOffset() (int64, error) {
 	return start, err
 }
 
-// summarizeLog works out what the record says about the segments that it leads to.
-func (r *round) summarizeLog(log *metadata.RemoteLog) (err error) {
+// summarizeLog works out what the record says about the segments that it leads to. If a manifest cannot be read,
+// as when an inherited store is lost, it leaves a record that promises nothing.
+func (r *round) summarizeLog(log *metadata.RemoteLog) {
+	bytes := log.Copy.Bytes
+	if r.tolerate(r.trySummary(log)) {
+		log.Copy.Bytes, log.FirstTimestamp, log.FirstBytes, log.MaxTimestamp = bytes, 0, 0, math.MaxInt64
+	}
+}
+
+func (r *round) trySummary(log *metadata.RemoteLog) (err error) {
 	// A range without any segment counts as one that has expired.
 	log.Copy.Bytes, log.FirstTimestamp, log.FirstBytes = 0, 0, 1
 	err = r.service.walkCopy(r.waiter(), log, 0, maxOffset, func(src source, m *manifest, from, to int64) (bool, error) {

@@ -2,8 +2,10 @@ package remote
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"reflect"
 	"slices"
@@ -32,8 +34,10 @@ type round struct {
 	// wrote means that objects may have been created, and copiedAll that the copy reaches the situation's high watermark.
 	wrote     atomic.Bool
 	copiedAll bool
-	// finished has the tasks that need no other round, except that a Flush may have more to upload.
-	finished Task
+	// finished means that the round has been through all of its steps.
+	finished bool
+	// setback is the first failure of a step that must not keep new records out of the store.
+	setback error
 	// more asks for another round at once.
 	more bool
 }
@@ -67,13 +71,31 @@ func (r *round) run() error {
 	if r.followsRecovery() {
 		return r.catchUpWithStore()
 	}
-	for _, step := range []func() error{r.deleteGarbage, r.copyLog, r.raiseStart, r.copyInherited, r.offload, r.commit, r.sweepIfDue} {
+	// A commit whose outcome is unknown may still take effect, unless another does, and no sweep is safe until then.
+	// It also shows that there is a controller, without which every upload would be an orphan.
+	if r.p.uncertain {
+		r.next.Garbage, r.more = true, true
+		return r.commitRecord()
+	}
+	r.tolerate(r.deleteGarbage())
+	for _, step := range []func() error{r.copyLog, r.raiseStart, r.copyInherited} {
 		if err := step(); err != nil {
 			return err
 		}
 	}
-	r.finished = r.tasks
+	r.offload()
+	if err := r.commit(); err != nil {
+		return err
+	}
+	r.tolerate(r.sweepIfDue())
+	r.finished = true
 	return r.local.DeleteBefore(r.deletableLocally())
+}
+
+// tolerate notes an error as the round's setback, and reports whether there was one.
+func (r *round) tolerate(err error) bool {
+	r.setback = cmp.Or(r.setback, err)
+	return err != nil
 }
 
 // edit returns the editor of the partition's own manifest, which it begins if there is none.
@@ -98,7 +120,7 @@ func (r *round) edit() (*editor, error) {
 }
 
 // raiseStart applies retention, and drops the segments and the manifests that lie below the start.
-func (r *round) raiseStart() (err error) {
+func (r *round) raiseStart() error {
 	stored, start := &r.next.Copy, r.lostStart()
 	switch {
 	case !r.next.Tiered && len(stored.Manifests) > 0 && r.uploads:
@@ -108,10 +130,9 @@ func (r *round) raiseStart() (err error) {
 	case start > stored.Start:
 		r.logger().Warn("the cluster that made the backup has deleted restored records before they were copied", zap.Int64("start", start))
 	case r.retentionIsDue():
-		if start, err = r.firstRetainedOffset(); err != nil {
-			return err
+		if retained, err := r.firstRetainedOffset(); !r.tolerate(err) {
+			start = min(retained, stored.End)
 		}
-		start = min(start, stored.End)
 	}
 	if stored.Start = max(stored.Start, start); stored.Start > stored.TailEnd {
 		stored.TailEnd, r.next.LastEpoch = stored.Start, -1
@@ -131,7 +152,7 @@ func (r *round) raiseStart() (err error) {
 }
 
 // offload decides whether the partition is tiered, and how much its replicas may delete once that is committed.
-func (r *round) offload() error {
+func (r *round) offload() {
 	_, own := r.ownManifest(&r.next.Copy)
 	switch {
 	case r.log.Tiered && r.changesTiering() && r.next.Copy.Start == r.localStart:
@@ -145,18 +166,13 @@ func (r *round) offload() error {
 	}
 	if !r.next.Tiered {
 		r.next.LocalStart = 0
-		return nil
+		return
 	}
 	r.next.LocalStart = min(max(r.next.LocalStart, r.localStart, r.localRetentionStart(r.next.Copy.End)), r.next.Copy.End)
-	if r.next.LocalStart > r.localStart && r.next.LocalStart > r.log.LocalStart && r.store != nil {
-		// The store must still be the same after the upload, as a directory that has been unmounted meanwhile is not.
-		return r.service.CheckOwner(r.ctx, r.store, 0)
-	}
-	return nil
 }
 
 // commit writes the manifest if it has changed, and then the record.
-func (r *round) commit() error {
+func (r *round) commit() (err error) {
 	if r.setAsideExpired() && r.next.SetAside == r.log.SetAside {
 		r.next.SetAside, r.next.SetAsideAt, r.p.sweepDue = nil, 0, true
 	}
@@ -167,20 +183,25 @@ func (r *round) commit() error {
 		}
 		e.changed = true
 	}
-	changed := r.editor != nil && r.editor.changed || r.needsSummary() || !reflect.DeepEqual(r.next, r.log)
-	if r.store != nil {
-		r.next.Garbage = len(r.p.garbage) > 0 || r.p.sweepDue && (changed || r.log.Garbage)
+	var unneeded []string
+	if r.editor != nil && r.editor.changed {
+		if unneeded, err = r.putManifest(); err != nil {
+			return err
+		}
+	} else if r.needsSummary() || !reflect.DeepEqual(r.next, r.log) {
+		r.summarizeLog(&r.next)
 	}
-	// A commit whose outcome is unknown may still take effect, unless another does. No sweep is safe until then.
-	if !changed && r.next.Garbage == r.log.Garbage && !r.p.uncertain {
+	changed := !reflect.DeepEqual(r.next, r.log)
+	if r.store != nil {
+		r.next.Garbage = len(unneeded)+len(r.p.garbage) > 0 || r.p.sweepDue && (changed || r.log.Garbage)
+	}
+	if !changed && r.next.Garbage == r.log.Garbage {
 		return nil
 	}
-	var unneeded []string
-	var err error
-	if r.editor != nil && r.editor.changed {
-		unneeded, err = r.putManifest()
-	} else if changed {
-		err = r.summarizeLog(&r.next)
+	// The store must still be the cluster's after an upload, as a directory that has been unmounted meanwhile is not,
+	// and before any records are left to it alone.
+	if r.store != nil && (r.wrote.Load() || r.next.LocalStart > max(r.localStart, r.log.LocalStart)) {
+		err = r.service.CheckOwner(r.ctx, r.store, 0)
 	}
 	if err == nil {
 		err = r.commitRecord()
@@ -200,20 +221,16 @@ func (r *round) putManifest() (unneeded []string, err error) {
 	m := &manifest{Name: r.newName(manifestSuffix), Pages: e.Pages, Segments: e.Segments}
 	own := &stored.Manifests[len(stored.Manifests)-1]
 	own.Name, own.End = m.Name, stored.End
-	r.next.Garbage = r.next.Garbage || len(unneeded) > 0
 	r.service.drafts.Store(m.Name, m) // The summary reads the manifest, of which it is a part.
-	err = r.summarizeLog(&r.next)
+	r.summarizeLog(&r.next)
 	r.service.drafts.Delete(m.Name)
-	if err != nil {
-		return nil, err
-	}
 	m.Log = r.next
 	return unneeded, r.putList(m)
 }
 
 // commitRecord makes next the partition's record, and the round's log.
 func (r *round) commitRecord() error {
-	r.next.Version, r.next.ClusterEpoch = r.log.Version+1, r.epoch
+	r.next.Version = r.log.Version + 1
 	ctx, cancel := context.WithTimeout(r.ctx, controllerTimeout)
 	defer cancel()
 	r.p.uncertain = true
@@ -236,11 +253,22 @@ func (r *round) catchUpWithStore() error {
 	if err != nil {
 		return err
 	}
+	if m != nil && m.Log.Tiered && m.Log.Copy.End < r.localStart && r.log.Copy.Start < r.localStart {
+		return fmt.Errorf("after the quorum recovery, no manifest in %s can be read that has the records from offset %d to the log's start, %d; "+
+			"bring the newest one back, or give those records up with DeleteRecords", r.place().dir(), m.Log.Copy.End, r.localStart)
+	}
 	if own, _ := r.ownManifest(&r.log.Copy); m != nil && m.Name > own.Name {
 		r.next = m.Log
-		r.next.Key, r.next.Garbage = r.log.Key, true
+		r.next.Key, r.next.Garbage, r.next.LocalStart = r.log.Key, true, min(m.Log.LocalStart, r.localStart)
+		// This leader may have lost records, and have taken others at their offsets. The next round sorts that out.
+		newer := r.situation
+		if newer.log = r.next; newer.log.Copy.Start > r.localStart {
+			if newer.log.Copy.Start = r.localStart; newer.hasDiverged() {
+				r.next.Copy.Start = r.localStart
+			}
+		}
 	}
-	r.more = true
+	r.next.ClusterEpoch, r.more = r.epoch, true
 	return r.commitRecord()
 }
 

@@ -124,7 +124,7 @@ func (s *Service) scan() {
 			// A partition that keeps changing deletes its garbage in those rounds, which saves a commit.
 			if due = due || sound && c.canTidy(p) && c.now.Sub(p.committedAt) >= s.interval*3/5; due {
 				s.enqueue(p)
-			} else if !regular {
+			} else if !regular && len(p.garbage) == 0 && !c.log.Garbage {
 				p.failure = nil
 			}
 		}
@@ -184,31 +184,53 @@ func (s *Service) work() {
 func (s *Service) finish(r *round, requests int, err error) {
 	p := r.p
 	defer s.roundEnded.Raise()
-	p.busy = false
-	if err == nil {
-		if p.failure, p.repeats = nil, 0; r.copiedAll {
-			p.lag.committed(&r.situation)
-		}
-		if r.tasks&Flush != 0 && r.more && r.lacks(p.flushTo) || r.tasks != 0 && r.finished == 0 {
-			p.tasks |= r.tasks&Flush | r.tasks&^r.finished
-		} else {
-			p.served = requests
-		}
-		if r.more || p.tasks != 0 {
-			s.enqueue(p)
-		}
+	if p.busy = false; err != nil {
+		p.sweepDue = p.sweepDue || r.wrote.Load()
+		s.fail(r, err)
 		return
 	}
-	if p.sweepDue = p.sweepDue || r.wrote.Load() || p.uncertain; !p.leader.IsCurrent() || s.ctx.Err() != nil || errors.Is(err, kerr.NotLeaderForPartition) {
-		p.failure, p.tasks, p.dropped = nil, 0, p.requests
-		return
+	if r.copiedAll {
+		p.lag.committed(&r.situation)
 	}
-	if p.repeats++; isTransient(err) && p.repeats <= maxRepeats {
+	switch {
+	case r.setback != nil && r.tasks&(FindGarbage|DeleteGarbage) != 0:
+		s.fail(r, r.setback)
+		return
+	case r.tasks != 0 && !r.finished:
+		p.tasks |= r.tasks
+	case r.tasks&Flush != 0 && !r.copiedAll && (r.lacks(p.flushTo) || r.settings.Compact):
+		p.tasks |= Flush
+	default:
+		p.served = requests
+	}
+	if r.finished {
+		p.failure, p.repeats = nil, 0
+	}
+	if r.setback != nil && !isTransient(r.setback) {
+		s.noteFailure(r, r.setback)
+		r.more = !r.copiedAll
+	}
+	if r.more || p.tasks != 0 {
+		s.enqueue(p)
+	}
+}
+
+// fail gives up the partition's tasks, unless the round is worth repeating at once. The caller holds mu.
+func (s *Service) fail(r *round, err error) {
+	p := r.p
+	if p.repeats++; isTransient(err) && p.repeats <= maxRepeats && p.leader.IsCurrent() {
 		p.tasks |= r.tasks
 		s.enqueue(p)
 		return
 	}
-	p.failure, p.failedAt, p.tasks, p.dropped, p.repeats = err, time.Now(), 0, p.requests, 0
+	p.failure, p.tasks, p.dropped, p.repeats = nil, 0, p.requests, 0
+	if p.leader.IsCurrent() && s.ctx.Err() == nil && !errors.Is(err, kerr.NotLeaderForPartition) {
+		s.noteFailure(r, err)
+	}
+}
+
+func (s *Service) noteFailure(r *round, err error) {
+	r.p.failure, r.p.failedAt = err, time.Now()
 	s.counters.failures.Add(1)
 	if time.Since(s.loggedAt) >= time.Minute { // A store that is down fails every partition.
 		s.loggedAt = time.Now()
@@ -218,5 +240,5 @@ func (s *Service) finish(r *round, requests int, err error) {
 
 // isTransient reports whether a round failed only because the log or the record changed under it.
 func isTransient(err error) bool {
-	return errors.Is(err, errSuperseded) || errors.Is(err, errMissedTombstone) || errors.Is(err, kerr.OffsetOutOfRange) || errors.Is(err, kerr.InvalidUpdateVersion)
+	return errors.Is(err, errSuperseded) || errors.Is(err, errCompacted) || errors.Is(err, kerr.OffsetOutOfRange) || errors.Is(err, kerr.InvalidUpdateVersion)
 }

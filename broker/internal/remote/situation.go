@@ -154,7 +154,7 @@ func (c *situation) wantsEarlyUpload() bool {
 // changesTiering reports whether the record's Tiered should change. It ends only when no record would vanish or return.
 func (c *situation) changesTiering() bool {
 	if c.log.Tiered {
-		return !c.offloads() && c.log.Copy.Start == c.localStart
+		return !c.offloads() && c.log.Copy.Start == c.localStart && c.log.LocalStart <= c.localStart
 	}
 	return c.offloads() && c.hasOwnManifest()
 }
@@ -163,6 +163,9 @@ func (c *situation) changesTiering() bool {
 func (c *situation) deletableLocally() int64 {
 	if !c.log.Tiered {
 		return 0
+	}
+	if c.hasDiverged() { // The store has other records at the log's offsets.
+		return c.log.Copy.Start
 	}
 	return max(c.log.Copy.Start, min(c.log.LocalStart, c.log.Copy.End))
 }

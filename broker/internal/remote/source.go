@@ -173,8 +173,14 @@ func (s *Service) newestManifest(ctx context.Context, at place) (*manifest, erro
 	}
 	entries, err := store.List(ctx, at.dir())
 	for _, e := range slices.Backward(entries) {
-		if isName(e.Name, manifestSuffix) {
-			m, _, err := s.downloadManifest(ctx, at, e.Name)
+		if !isName(e.Name, manifestSuffix) {
+			continue
+		}
+		m, _, err := s.downloadManifest(ctx, at, e.Name)
+		if errors.Is(err, ErrDamaged) { // The damage may have happened on the way.
+			m, _, err = s.downloadManifest(ctx, at, e.Name)
+		}
+		if !errors.Is(err, ErrDamaged) {
 			return m, err
 		}
 	}

@@ -19,6 +19,8 @@ type lag struct {
 	behind     bool
 	// inherited means that the partition was behind when its leader first looked, for a time that nobody knows.
 	inherited bool
+	// recordedAt is the CompleteAt of the partition's record.
+	recordedAt int64
 	// unsaved lists the uploads that no snapshot of the metadata has yet, oldest first.
 	unsaved []unsavedUpload
 }
@@ -36,7 +38,7 @@ func (l *lag) observe(behind bool, c *situation) {
 		return
 	}
 	if l.behind = behind; !behind || l.completeAt.IsZero() {
-		l.completeAt, l.inherited = c.now, behind
+		l.completeAt, l.inherited, l.recordedAt = c.now, behind, c.log.CompleteAt
 	}
 	l.unsaved = slices.DeleteFunc(l.unsaved, func(u unsavedUpload) bool { return c.store == nil || u.version <= c.store.SnapshotVersion })
 }
@@ -55,7 +57,9 @@ func (l *lag) committed(c *situation) {
 	l.completeAt, l.behind, l.inherited = c.now, false, false
 }
 
-func (l *lag) age(store *metadata.RemoteStore) time.Duration {
+// age goes back to the last complete upload if an inherited lag cannot be made up. That is an upper bound, which for a
+// partition that was idle until now is far too high to raise an alarm while uploads work.
+func (l *lag) age(store *metadata.RemoteStore, failing bool) time.Duration {
 	if !store.Writable() {
 		return 0
 	}
@@ -63,6 +67,9 @@ func (l *lag) age(store *metadata.RemoteStore) time.Duration {
 		if u.version > store.SnapshotVersion {
 			return time.Since(u.since)
 		}
+	}
+	if l.inherited && failing && l.recordedAt > 0 {
+		return time.Since(time.UnixMilli(l.recordedAt))
 	}
 	if l.behind {
 		return time.Since(l.completeAt)
@@ -141,7 +148,7 @@ func (s *Service) Status() Status {
 			continue
 		}
 		name := func() string { return fmt.Sprintf("partition %d of topic %s", key.Partition, topic.Name) }
-		if age := p.lag.age(store); age > 0 {
+		if age := p.lag.age(store, p.failure != nil); age > 0 {
 			if status.Behind++; age > status.Lag {
 				status.Lag, status.Slowest = age, name()
 			}

@@ -42,10 +42,11 @@ type stores struct {
 	open map[string]objectstore.Store
 
 	// checking is held during a look at the owner object, whose result is in the fields after it.
-	checking  chan struct{}
-	checked   metadata.RemoteStore
-	checkedAt time.Time
-	checkErr  error
+	checking chan struct{}
+	checked  metadata.RemoteStore
+	// checkedAt is when the look began, and failedAt when it ended.
+	checkedAt, failedAt time.Time
+	checkErr            error
 }
 
 // StoreAt returns the broker's client for a URL that the metadata or the settings name. It stays open until Close.
@@ -78,15 +79,17 @@ func (s *Service) CheckOwner(ctx context.Context, record *metadata.RemoteStore, 
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if c.checkErr != nil {
-		maxAge = min(maxAge, retryAfter)
+	recent := asked.Sub(c.checkedAt) < maxAge
+	if c.checkErr != nil { // A store that hangs would otherwise make each caller wait in turn.
+		recent = asked.Sub(c.failedAt) < min(maxAge, retryAfter)
 	}
-	if c.checked.ID == record.ID && c.checked.URL == record.URL && asked.Sub(c.checkedAt) < maxAge {
+	if c.checked.ID == record.ID && c.checked.URL == record.URL && recent {
 		return c.checkErr
 	}
+	began := time.Now()
 	err := s.checkOwner(ctx, record)
 	if ctx.Err() == nil {
-		c.checked, c.checkedAt, c.checkErr = *record, time.Now(), err
+		c.checked, c.checkedAt, c.failedAt, c.checkErr = *record, began, time.Now(), err
 	}
 	return err
 }

@@ -24,8 +24,8 @@ const (
 	maxRoundUploads = 4
 )
 
-// errMissedTombstone means that compaction has removed a tombstone or a marker that the copy does not have yet.
-var errMissedTombstone = errors.New("the log was compacted during its upload")
+// errCompacted means that compaction has removed something that the copy needs, such as a tombstone.
+var errCompacted = errors.New("the log was compacted during its upload")
 
 // budget is how much more a round may copy before it commits, and lets other partitions have their turn.
 type budget struct {
@@ -87,7 +87,7 @@ func (r *round) plan(from, to int64, tail bool) (*plannedSegment, int64, error) 
 		records, aborted, err := r.local.Read(next, to, int(min(room, chunkBytes)), !tail)
 		// This is read after the batches, so that it covers every tombstone that they lack.
 		if cleaned := r.local.CleanedOffset(); err == nil && cleaned >= next && cleaned > r.next.Copy.CleanedOffset {
-			err = errMissedTombstone
+			err = errCompacted
 		}
 		var list []byte
 		if err == nil && len(aborted) > 0 {
