@@ -107,7 +107,7 @@ func (m *Message) reserveCopy(size int) bool {
 func (m *Message) Send(conn net.Conn) error {
 	sent := 0
 	for _, r := range m.ranges {
-		if err := m.sendRange(conn, m.Bytes[sent:r.after], r.records); err != nil {
+		if err := m.sendRecords(conn, m.Bytes[sent:r.after], r.records); err != nil {
 			return err
 		}
 		// Sending keeps a file open, and one response may span more files than the process can open.
@@ -115,6 +115,19 @@ func (m *Message) Send(conn net.Conn) error {
 		sent = r.after
 	}
 	return m.write(conn, m.Bytes[sent:])
+}
+
+// sendRecords writes header and then records, without a copy if they are in memory already.
+func (m *Message) sendRecords(conn net.Conn, header []byte, records Records) error {
+	data := records.InMemory()
+	if data == nil {
+		return m.sendRange(conn, header, records)
+	}
+	if err := m.write(conn, header); err != nil {
+		return err
+	}
+	defer m.reportProgress()
+	return m.write(conn, data)
 }
 
 func (m *Message) write(conn net.Conn, data []byte) error {

@@ -43,6 +43,7 @@ type testRecords struct {
 
 func (r testRecords) Len() int                       { return r.size }
 func (r testRecords) Descriptor() (int, int64, bool) { return int(r.file.Fd()), int64(r.from), true }
+func (r testRecords) InMemory() []byte               { return nil }
 func (r testRecords) Release()                       { r.file.held-- }
 
 func (r testRecords) OnSendfileError(err error) {
@@ -123,6 +124,25 @@ func TestAMessageArrivesInOrderWithOrWithoutSendfile(t *testing.T) {
 		require.Empty(t, file.sendfileErrors)
 		require.Zero(t, file.held, "each range is released exactly once")
 	}
+}
+
+// cachedRecords are in memory, and refuse to be copied.
+type cachedRecords struct{ testRecords }
+
+func (r cachedRecords) InMemory() []byte             { return r.file.data[r.from:][:r.size] }
+func (cachedRecords) ReadPart([]byte, int) error     { return io.ErrNoProgress }
+func (cachedRecords) Descriptor() (int, int64, bool) { return 0, 0, false }
+
+func TestRecordsInMemoryAreSentWithoutACopy(t *testing.T) {
+	file, m := newTestFile(t), New()
+	m.Bytes = append(m.Bytes, '<')
+	require.NoError(t, AppendRecords(m, cachedRecords{file.slice(7, maxInMemory+9)}))
+	m.Bytes = append(m.Bytes, '>')
+	client, server := tcpPair(t)
+	got, err := deliver(t, m, client, server)
+	require.NoError(t, err)
+	require.True(t, "<"+string(file.data[7:][:maxInMemory+9])+">" == string(got))
+	require.Zero(t, file.held)
 }
 
 func TestAReusedMessageTakesRecordsWithoutAllocating(t *testing.T) {

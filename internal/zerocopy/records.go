@@ -6,6 +6,8 @@ type Records interface {
 	Len() int
 	// ReadPart fills dst with the bytes that begin at position from within the range.
 	ReadPart(dst []byte, from int) error
+	// InMemory returns the bytes if they are not in a file, as after a read from an object store, and otherwise nil.
+	InMemory() []byte
 	// Descriptor locates the range for sendfile. It reports false if the range must be copied.
 	Descriptor() (fd int, position int64, ok bool)
 	// OnSendfileError says that sendfile failed on the range, although it could then be copied.
@@ -33,6 +35,7 @@ func boxIn[R Records](old Records, records R) Records {
 
 func (b *box[R]) Len() int                            { return b.records.Len() }
 func (b *box[R]) ReadPart(dst []byte, from int) error { return b.records.ReadPart(dst, from) }
+func (b *box[R]) InMemory() []byte                    { return b.records.InMemory() }
 func (b *box[R]) Descriptor() (int, int64, bool)      { return b.records.Descriptor() }
 func (b *box[R]) OnSendfileError(err error)           { b.records.OnSendfileError(err) }
 
