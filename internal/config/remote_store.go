@@ -51,8 +51,10 @@ func (s *Settings) checkRemoteStore() error {
 		errs = append(errs, fmt.Errorf("set either %s or %s, and not both", RemoteSecretAccessKey.key(), RemoteSecretAccessKeyFile.key()))
 	case hasID && !hasSecret && !hasFile:
 		errs = append(errs, fmt.Errorf("%s also needs %s or %s", RemoteAccessKeyID.key(), RemoteSecretAccessKey.key(), RemoteSecretAccessKeyFile.key()))
-	case !hasID && (hasSecret || hasFile):
-		errs = append(errs, fmt.Errorf("the store's secret access key also needs %s", RemoteAccessKeyID.key()))
+	case !hasID && hasSecret:
+		errs = append(errs, fmt.Errorf("%s also needs %s", RemoteSecretAccessKey.key(), RemoteAccessKeyID.key()))
+	case !hasID && hasFile:
+		errs = append(errs, fmt.Errorf("%s also needs %s", RemoteSecretAccessKeyFile.key(), RemoteAccessKeyID.key()))
 	}
 	if strings.HasPrefix(RemoteEndpoint.Get(s), "http:") && RemoteCAFile.Get(s) != "" {
 		s.warnf("%s has no effect, because %s has no TLS", RemoteCAFile.key(), s.cite(RemoteEndpoint.setting))
