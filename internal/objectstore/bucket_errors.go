@@ -45,6 +45,10 @@ func badAnswer(format string, args ...any) error {
 // codeOf returns S3's name for an error, or nothing.
 func codeOf(err error) string { return minio.ToErrorResponse(err).Code }
 
+func isWrongChecksum(code string) bool {
+	return code == "BadDigest" || code == "InvalidDigest" || code == "XAmzContentChecksumMismatch"
+}
+
 func (b *bucket) explain(err error) *failure {
 	if known, ok := errors.AsType[*failure](err); ok {
 		return known
@@ -109,14 +113,14 @@ func (b *bucket) explainRefusal(r minio.ErrorResponse) *failure {
 		return lasting("this broker's clock differs too much from the store's; set the one that is wrong")
 	case "AuthorizationHeaderMalformed", minio.InvalidRegion, "PermanentRedirect", "TemporaryRedirect", "IllegalLocationConstraintException":
 		return b.wrongRegion(r, said)
-	case "BadDigest", "XAmzContentChecksumMismatch":
-		return &failure{cause: errDamagedUpload, passing: true}
 	case "RequestTimeout", "IncompleteBody", "ConditionalRequestConflict", "OperationAborted":
 		return passing("the store did not complete the request (%s)", said)
 	case "InvalidObjectState":
 		return lasting("the object has been moved to an archive class of storage, from which it cannot be read; remove that lifecycle rule and restore it")
 	}
 	switch status := r.StatusCode; {
+	case isWrongChecksum(r.Code):
+		return &failure{cause: errDamagedUpload, passing: true}
 	case r.Code == "SlowDown" || status == http.StatusTooManyRequests:
 		return passing("the store is throttling requests (%s)", said)
 	case status == http.StatusForbidden || status == http.StatusUnauthorized || r.Code == minio.AccessDenied:

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/ikada-io/ikada/internal/env"
@@ -46,6 +47,9 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	w := newWatchdog(request.Context(), t.stallTimeout)
 	request = request.Clone(w.ctx)
 	if request.Body != nil && request.Body != http.NoBody {
+		if w.ctx.Value(damageProbe{}) != nil {
+			request.Body = damagedProbe(request.Body)
+		}
 		request.Body = requestBody{request.Body, w}
 	}
 	// A store that refuses a streamed upload then does so before the body has been read, so it can be tried again.
@@ -62,10 +66,11 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	w.progress()
 	response.Body = responseBody{response.Body, w}
-	if response.StatusCode != http.StatusNotFound {
+	// The library would take any web page for an empty listing, and any 404 for a missing object.
+	isPage := response.StatusCode == http.StatusOK && response.Header.Get("ETag") == "" && strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
+	if response.StatusCode != http.StatusNotFound && !isPage {
 		return response, nil
 	}
-	// The library takes any 404 for a missing object, although it may be from a proxy or from another kind of server.
 	defer response.Body.Close()
 	text, err := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
 	if err != nil {

@@ -8,9 +8,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"hash"
-	"hash/crc32"
 	"io"
-	"net/http"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -23,21 +21,11 @@ import (
 // maxBufferedBytes is the size of the largest upload that is held in memory.
 const maxBufferedBytes = 128 << 10
 
-// probeSuffix ends the name of the object with which a client finds out whether the store supports trailers.
-const probeSuffix = ".probe"
-
 var (
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	// Signing the body would cost a SHA-256 of it.
 	plainUpload   = minio.PutObjectOptions{DisableContentSha256: true}
 	trailerUpload = minio.PutObjectOptions{DisableContentSha256: true, Checksum: minio.ChecksumCRC32C}
 )
-
-// checksumSupport is what a client has found out about its store. A token in asking guards the other fields.
-type checksumSupport struct {
-	asking          chan struct{}
-	known, trailers bool
-}
 
 func (b *bucket) Put(ctx context.Context, key string, size int64, body io.Reader) error {
 	if err := checkKeys(key); err != nil {
@@ -101,7 +89,7 @@ func (b *bucket) stream(ctx context.Context, key string, size int64, body io.Rea
 	if err != nil {
 		return err
 	}
-	options, sum := trailerUpload, hash.Hash(crc32.New(castagnoli))
+	options, sum := trailerUpload, hash.Hash(nil)
 	if !trailers {
 		options, sum = plainUpload, md5.New()
 	}
@@ -113,7 +101,7 @@ func (b *bucket) stream(ctx context.Context, key string, size int64, body io.Rea
 		switch from.end(); {
 		case from.err != nil:
 			return &failure{cause: from.err}
-		case err == nil && from.read < size:
+		case err == nil && (from.read < size || info.ETag == ""):
 			return errNotS3
 		case err != nil && from.read > 0: // The body cannot be read again.
 			last := b.explain(err)
@@ -122,8 +110,7 @@ func (b *bucket) stream(ctx context.Context, key string, size int64, body io.Rea
 		}
 		return err
 	})
-	digest := sum.Sum(nil)
-	if err != nil || info.ChecksumCRC32C == base64.StdEncoding.EncodeToString(digest) || strings.EqualFold(info.ETag, hex.EncodeToString(digest)) {
+	if err != nil || trailers || strings.EqualFold(info.ETag, hex.EncodeToString(sum.Sum(nil))) {
 		return err
 	}
 	return b.readBack(ctx, key, size, sum)
@@ -146,35 +133,4 @@ func (b *bucket) readBack(ctx context.Context, key string, size int64, sum hash.
 		return err
 	}
 	return errors.Join(errDamagedUpload, b.Delete(ctx, []string{key}))
-}
-
-// supportsTrailers tries a trailer on a small object beside key, once. A store that does not know them may refuse the
-// request, ignore the checksum, or keep the trailer as a part of the object. One that does repeats the checksum.
-func (b *bucket) supportsTrailers(ctx context.Context, key string) (bool, error) {
-	c := &b.checksums
-	select {
-	case c.asking <- struct{}{}:
-		defer func() { <-c.asking }()
-	case <-ctx.Done():
-		return false, ctx.Err()
-	}
-	if c.known {
-		return c.trailers, nil
-	}
-	const content = "ikada"
-	var info minio.UploadInfo
-	err := b.retry(ctx, func() (err error) {
-		info, err = b.client.PutObject(ctx, b.location.Bucket, b.objectOf(key+probeSuffix), strings.NewReader(content), int64(len(content)), "", "", trailerUpload)
-		// A refusal for any other reason shows in the deletion or the upload that follow.
-		if status := minio.ToErrorResponse(err).StatusCode; status == http.StatusNotImplemented || status == http.StatusLengthRequired ||
-			status == http.StatusBadRequest && !b.explain(err).passing {
-			return nil
-		}
-		return err
-	})
-	if err == nil {
-		err = b.Delete(ctx, []string{key + probeSuffix})
-	}
-	c.known, c.trailers = err == nil, info.ChecksumCRC32C == minio.ChecksumCRC32C.ChecksumBytes([]byte(content)).Encoded()
-	return c.trailers, err
 }

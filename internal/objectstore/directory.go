@@ -74,7 +74,7 @@ func (d *directory) run(ctx context.Context, keys []string, work func(*watchdog)
 
 // checkRoot fails unless the store's directory is there. It is never created, since it may be a mount that has gone.
 func (d *directory) checkRoot() error {
-	_, err := d.files.Size(d.location.Dir)
+	_, err := d.files.Size(d.location.Dir + "/") // The slash makes it fail for a file.
 	if isMissing(err) {
 		return fmt.Errorf("the directory %s does not exist; create or mount it on every broker", d.location.Dir)
 	}
@@ -93,6 +93,7 @@ func (d *directory) write(w *watchdog, key string, from io.Reader) error {
 	temporary := d.pathOf(fmt.Sprintf("%s.%016x%s", key, d.random.Uint64(), vfs.TemporarySuffix))
 	var file vfs.File
 	err := d.createIn(path.Dir(key), func() (err error) {
+		w.progress()
 		file, err = d.files.Open(temporary, vfs.Empty)
 		return err
 	})

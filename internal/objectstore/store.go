@@ -29,6 +29,7 @@ type Store interface {
 	// ReadAt fills dst with an object's bytes from position on.
 	ReadAt(ctx context.Context, key string, dst []byte, position int64) error
 	// List returns what is directly in a directory, in order of name. A directory that does not exist is empty.
+	// Some stores still list a directory for a while after its last object has gone.
 	// What an interrupted Put has left behind is listed under a name that begins with the one it was meant to have.
 	List(ctx context.Context, dir string) ([]Entry, error)
 	// Delete removes objects. A missing one is no error.

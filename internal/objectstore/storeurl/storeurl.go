@@ -4,6 +4,7 @@ package storeurl
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"path"
 	"regexp"
@@ -66,7 +67,7 @@ func parseBucket(text string) (Location, error) {
 	switch {
 	case strings.ContainsAny(text, "@?#"):
 		return Location{}, errCredentials
-	case !bucketName.MatchString(bucket) || strings.Contains(bucket, ".."):
+	case !bucketName.MatchString(bucket) || strings.Contains(bucket, "..") || net.ParseIP(bucket) != nil:
 		return Location{}, errors.New("the URL must begin with a bucket's name, which is 3 to 63 lower-case letters, digits, dots and hyphens; " +
 			"a server's address goes in cluster.remote.endpoint")
 	case slices.Contains(parts, ".") || slices.Contains(parts, ".."):

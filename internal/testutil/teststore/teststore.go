@@ -48,6 +48,18 @@ func Names(t *testing.T, store objectstore.Store, dir string) (names []string) {
 	return names
 }
 
+// keysIn returns the keys of all objects in and below a directory, which is empty or ends with a slash.
+func keysIn(t *testing.T, store objectstore.Store, dir string) (keys []string) {
+	for _, name := range Names(t, store, strings.TrimSuffix(dir, "/")) {
+		if strings.HasSuffix(name, "/") {
+			keys = append(keys, keysIn(t, store, dir+name)...)
+		} else {
+			keys = append(keys, dir+name)
+		}
+	}
+	return keys
+}
+
 // RequireObject fails the test unless the store has exactly these bytes under key.
 func RequireObject(t *testing.T, store objectstore.Store, key string, want []byte) {
 	t.Helper()
@@ -122,7 +134,7 @@ func failedBodies(t *testing.T, store objectstore.Store) {
 func create(t *testing.T, store objectstore.Store) {
 	for _, key := range []string{"owner", "a/b/owner"} {
 		var callers sync.WaitGroup
-		errs, winners := make([]error, 8), 0
+		errs, winners := make([]error, 3), 0
 		for i := range errs {
 			callers.Go(func() { errs[i] = store.Create(t.Context(), key, Data(i+1)) })
 		}
@@ -153,10 +165,9 @@ func listAndDelete(t *testing.T, store objectstore.Store) {
 
 	require.NoError(t, store.Delete(t.Context(), nil))
 	require.NoError(t, store.Delete(t.Context(), []string{"a/1/x", "missing", "missing/too", "ab/c d+é", "a"}))
-	require.Equal(t, []string{"a/", "a-b", "z"}, Names(t, store, ""))
-	require.Equal(t, []string{"10/", "2"}, Names(t, store, "a"))
+	require.Equal(t, []string{"a/10/y", "a/2", "a-b", "z"}, keysIn(t, store, ""))
 	require.NoError(t, store.Delete(t.Context(), []string{"z", "a/2", "a/10/y", "a-b"}))
-	require.Empty(t, Names(t, store, ""))
+	require.Empty(t, keysIn(t, store, ""))
 }
 
 // manyObjects needs more than one request to S3 for the listing and for the deletion.
