@@ -52,11 +52,11 @@ endif
 lint-clients: ## Lint the Java, Python and JavaScript test clients
 	go test -C test/compat -tags lint -count=1 ./drivers
 
-compat: ## Test with other Kafka clients and against Apache Kafka (needs Java, Maven, Python, Node.js, kcat, Chromium)
+compat: ## Test with other Kafka clients and against Apache Kafka (needs Java, Maven, Python, Node.js, kcat, Chromium, micromamba)
 	go test -tags compat -count=1 -run Kafka ./test/internal/harness
 	go test -C test/compat -tags compat -count=1 -p 2 -parallel 16 -timeout 20m $(ARGS) ./...
 
-bench: ## Measure Ikada beside Apache Kafka (needs Linux, Java, Maven; ARGS=-help)
+bench: ## Measure Ikada beside Apache Kafka (needs Linux, Java, Maven, micromamba; ARGS=-help)
 	@go build -o bin/bench ./test/bench
 	@bin/bench $(ARGS)
 
