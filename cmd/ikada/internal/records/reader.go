@@ -72,12 +72,16 @@ func (r *reader) isolation() kgo.IsolationLevel {
 
 // run returns nil when the reader is done or ctx ends.
 func (r *reader) run(ctx context.Context) (err error) {
-	if r.consumer, err = r.cluster.Another(r.options()...); err != nil {
+	var login loginWatch
+	if r.consumer, err = r.cluster.Another(append(r.options(), kgo.WithHooks(&login))...); err != nil {
 		return err
 	}
 	defer r.consumer.CloseAllowingRebalance()
 	progressed, inspected := time.Now(), time.Now()
 	for r.remaining > 0 && ctx.Err() == nil {
+		if err := login.err(); err != nil {
+			return err
+		}
 		unread, settled := r.cursors.unread()
 		if !r.follow && settled && len(unread) == 0 || r.follow && len(r.corrupt.stopped) > 0 {
 			break
