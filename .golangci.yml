@@ -101,6 +101,7 @@ linters:
             - github.com/ikada-io/ikada/metadata
             - github.com/ikada-io/ikada/broker/internal/auth
             - github.com/ikada-io/ikada/broker/internal/balance
+            - github.com/ikada-io/ikada/internal/audit
             - github.com/ikada-io/ikada/internal/config
             - github.com/ikada-io/ikada/internal/internaltopic
             - github.com/ikada-io/ikada/internal/kafkaerr

@@ -46,6 +46,7 @@ type startupView struct {
 func (s *server) waiting() web.Waiting {
 	return web.Waiting{
 		Settings: s.settings, Authorizer: s.authorizer(), Logger: s.log.Named("api"), Tokens: s.tokens.byListener,
+		Audit: s.audit,
 		Image: func() *metadata.Image {
 			if stored := s.startup.stored.Load(); stored != nil {
 				return stored

@@ -11,7 +11,7 @@ import (
 	"github.com/ikada-io/ikada/internal/version"
 )
 
-// A stop takes at most the sum of these, apart from the final flush. The first limits the transfer of
+// A stop takes at most the sum of these, apart from the final flushes. The first limits the transfer of
 // leaderships, and the second the responses to requests in flight.
 const (
 	controlledShutdownTimeout = 4 * time.Second
@@ -38,6 +38,7 @@ func (s *server) run() error {
 	clean := errors.Is(cause, errStopRequested)
 	if clean && s.joined.Load() != nil {
 		s.log.Info("stopping")
+		s.audit.Flush(context.Background())
 		s.controlledShutdown()
 	}
 	if s.clients != nil {

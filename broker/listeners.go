@@ -47,6 +47,7 @@ func (s *server) reserveListeners(listeners []config.Listener) error {
 func (s *server) serveClients(handlers *api.Service, counters *metrics.Registry) error {
 	s.clients = wire.NewServer(wire.Options{
 		Versions: api.Versions(), Open: handlers.Open, Logger: s.log.Named("api"),
+		RefuseCertificate:   handlers.RefuseCertificate,
 		MaxRequestBytes:     int(config.SocketRequestMaxBytes.Get(s.settings)),
 		MaxQueuedBytes:      config.QueuedMaxRequestBytes.Get(s.settings),
 		MaxConnections:      s.maxConnections,

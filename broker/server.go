@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/broker/internal/auditlog"
 	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/logdirs"
 	"github.com/ikada-io/ikada/broker/internal/loglevel"
@@ -65,6 +66,7 @@ type server struct {
 	http             *web.Server
 	startup          startupView
 	tokens           tokenVerifiers
+	audit            *auditlog.Recorder
 	decompression    *batch.MemoryLimit
 	layout           *logdirs.Layout
 	logs             *storage.LogManager
@@ -108,6 +110,7 @@ func (s *server) open() (err error) {
 	if _, err := preflight.StoreOptions(s.settings, s.env); err != nil {
 		return err
 	}
+	s.audit = auditlog.NewRecorder(s.logLevels.Unfiltered().Named("audit"), s.env.Rand, config.AuditEnable.Get(s.settings))
 	// The HTTP port opens first, so that it answers during recovery. Its error is reported second,
 	// because a port is usually taken by another broker that also holds the directory.
 	httpErr := s.serveHTTP(node.HTTPListen)
@@ -196,6 +199,9 @@ func (s *server) close(clean bool) error {
 	s.tokens.running.Wait()
 	if s.services != nil {
 		s.services.close()
+		if clean {
+			s.audit.Close()
+		}
 	}
 	var err error
 	if s.node != nil {

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/broker/internal/auditlog"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
@@ -34,6 +35,7 @@ type services struct {
 	transactions *txn.Coordinator
 	producerIDs  *txn.ProducerIDManager
 	repairs      *repair.Service
+	trail        *auditlog.Trail
 	links        *link.Service
 	remote       *remote.Service
 	metrics      *metrics.Registry
@@ -80,6 +82,7 @@ func (s *server) startServices(ctx context.Context, self *metadata.Broker) (*ser
 	})
 	replicas.SubscribeLeadership(v.links.OnLeadershipChange)
 	replicas.SubscribeLeadership(v.remote.OnLeadershipChange)
+	s.startAudit(v)
 	s.buildHandlers(v, settings)
 	v.background.Go(func() {
 		v.metrics.KeepHistory(v.ctx, func(topic string) bool { return s.node.Image().TopicNamed(topic) != nil })
@@ -130,6 +133,7 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 		}
 	}
 	access := api.NewAccessControl(api.AccessOptions{
+		Audit: s.audit, Self: v.self.ID,
 		Metrics: v.metrics, Image: s.node.Image, Settings: settings, Authorizer: s.authorizer(), Logger: logger, Tokens: s.tokens.byListener,
 	})
 	if s.settings.RequiresLogin() {
@@ -140,11 +144,11 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 		ControllerID: s.node.ControllerID, View: view, Unready: s.broker.unreadyReason,
 		Controller: s.node.Controller(), Logs: s.logs, Replicas: v.replicas, Groups: v.groups, Shares: v.shares, Transactions: v.transactions,
 		Repairs: v.repairs, Quotas: quota.NewManager(s.settings.QuotaBurst(), s.settings.QuotaWindow()), Decompression: s.decompression, Metrics: v.metrics, Rand: s.env.Rand, Logger: logger,
-		LogLevels: s.logLevels, Links: v.links,
+		LogLevels: s.logLevels, Links: v.links, Trail: v.trail,
 	})
 	v.web = web.Broker{
 		Self: v.self, Access: access, Node: s.node, Logs: s.logs, Groups: v.groups, Metrics: v.metrics,
-		Decompression: s.decompression, View: view, Unready: s.broker.unreadyReason, Links: v.links,
+		Decompression: s.decompression, View: view, Unready: s.broker.unreadyReason, Links: v.links, Audit: s.audit,
 	}
 }
 

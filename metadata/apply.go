@@ -30,6 +30,7 @@ func (m *Image) Apply(version uint64, records []Record) (*Image, Delta) {
 		links:      m.links.fork(),
 		terms:      m.terms,
 		results:    m.results.fork(),
+		audit:      m.audit.fork(),
 		aclCount:   m.aclCount,
 		nodes:      m.nodes.fork(),
 		growing:    m.growing.fork(),
@@ -93,6 +94,10 @@ func (m *Image) apply(r Record, delta *Delta) {
 		m.applyControllerTerm(*r.ControllerTerm)
 	case r.AdminResult != nil:
 		m.results.add(r.AdminResult)
+	case r.AuditEntry != nil:
+		m.applyAuditEntry(r.AuditEntry, delta)
+	case r.AuditRemoval != nil:
+		m.applyAuditRemoval(r.AuditRemoval)
 	default:
 		panic("metadata: a record of no known type")
 	}
@@ -162,6 +167,7 @@ func (m *Image) Records() iter.Seq[Record] {
 			each(m.links, yield, func(v *Link) Record { return Record{Link: v} }) &&
 			each(m.remoteStores, yield, func(v *RemoteStore) Record { return Record{RemoteStore: v} }) &&
 			each(m.remoteLogs, yield, func(v *RemoteLog) Record { return Record{RemoteLog: v} }) &&
+			m.audit.records(yield) &&
 			each(m.results.inOrder, yield, func(v *AdminResult) Record { return Record{AdminResult: v} })
 	}
 }

@@ -12,11 +12,14 @@ type Delta struct {
 	Configs    map[Resource]struct{}
 	// ACLs means that some AccessList has changed.
 	ACLs bool
+	// Audit has the audit entries that were written, which the newer Image may have dropped already.
+	Audit []*AuditEntry
 }
 
 // Merge adds the keys of other to d. It copies them, so the two share no map afterwards.
 func (d *Delta) Merge(other Delta) {
 	d.All, d.ACLs = d.All || other.All, d.ACLs || other.ACLs
+	d.Audit = append(d.Audit, other.Audit...)
 	mergeKeys(&d.Brokers, other.Brokers)
 	mergeKeys(&d.Topics, other.Topics)
 	mergeKeys(&d.Partitions, other.Partitions)

@@ -25,6 +25,7 @@ type Image struct {
 	links      table[string, Link]
 	terms      []ControllerTerm
 	results    adminResults
+	audit      auditBacklogs
 	aclCount   int
 
 	remoteStores table[uint64, RemoteStore]
@@ -59,6 +60,7 @@ func NewImage() *Image {
 		quotas:     newTable[QuotaEntity, Quota](QuotaEntity.compare),
 		links:      newTable[string, Link](cmp.Compare),
 		results:    newAdminResults(),
+		audit:      newAuditBacklogs(),
 		nodes:      newTable[NodeID, Broker](cmp.Compare),
 		growing:    newTable[TopicID, Topic](compareIDs),
 		sets:       newTable[block, uint64](block.compare),

@@ -28,6 +28,9 @@ type Record struct {
 	// These are written from version.LevelRemoteStorage on. A RemoteLog is removed with its topic.
 	RemoteStore *RemoteStore `cbor:"20,keyasint,omitempty"`
 	RemoteLog   *RemoteLog   `cbor:"21,keyasint,omitempty"`
+	// AuditEntry and AuditRemoval are written from version.LevelAudit on.
+	AuditEntry   *AuditEntry   `cbor:"30,keyasint,omitempty"`
+	AuditRemoval *AuditRemoval `cbor:"31,keyasint,omitempty"`
 }
 
 // ResourceKind is the type of a Resource.

@@ -88,7 +88,7 @@ func (l *Leader) checkFollowersHaveRoom(b batch.Batch) error {
 	p, state := l.partition, l.tracker.Partition()
 	for _, replica := range state.ImpairedReplicas {
 		needed := replica.Broker != p.manager.self.Broker && slices.Contains(state.ISR, replica.Broker)
-		if needed && replica.Impairment == metadata.DiskFull && !b.Control() && !internaltopic.Is(p.topic) {
+		if needed && replica.Impairment == metadata.DiskFull && !b.Control() && !internaltopic.HasCoordinator(p.topic) {
 			return kafkaerr.New(kerr.NotEnoughReplicas, "too few replicas can take the write%s", p.manager.describeDisks(state))
 		}
 	}

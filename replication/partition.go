@@ -117,7 +117,7 @@ func logConfig(topic string, c *config.Topic) storage.Config {
 		Compact: c.Compact && !c.Tiered, DeleteRetentionMs: c.DeleteRetentionMs, MinDirtyRatio: c.MinDirtyRatio,
 		MinCompactionLagMs: c.MinCompactionLagMs, MaxCompactionLagMs: c.MaxCompactionLagMs,
 		FlushMessages: c.FlushMessages, FlushMs: c.FlushMs,
-		UsesReserve: internaltopic.Is(topic), Mirror: c.Mirror,
+		UsesReserve: internaltopic.HasCoordinator(topic), Mirror: c.Mirror,
 	}
 }
 

@@ -52,6 +52,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(server.Serve(), server.Dev(), topic.Command(), records.Produce(), records.Consume(), group.Command(), txn.Command())
 	root.AddCommand(cluster.Command(), cluster.Broker(), reassign.Command(), cluster.Elect(), meta.Command(), access.User(), access.ACL())
 	root.AddCommand(access.Quota(), link.Command(), logs.Command(server.ForgetDir()), server.Config(), server.Version())
+	root.AddCommand(access.Audit())
 	for _, cmd := range root.Commands() {
 		explainMisuse(cmd)
 	}

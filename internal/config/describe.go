@@ -91,7 +91,7 @@ func (s *Settings) describe(row *setting) Entry {
 	if row.names != nil && !noDefault {
 		entry.Synonyms = append(entry.Synonyms, Synonym{row.key(), s.defaultOf(row), kmsg.ConfigSourceDefaultConfig})
 	}
-	misplaced := func(given Synonym) bool { return mayBeSecret(given.Name, given.Value) }
+	misplaced := func(given Synonym) bool { return MayBeSecret(given.Name, given.Value) }
 	if row.secret() || slices.Contains(secretFiles, row) && slices.ContainsFunc(entry.Synonyms, misplaced) {
 		entry.Value, entry.Null, entry.Sensitive, entry.Synonyms = "", true, true, nil
 	}

@@ -73,7 +73,7 @@ func (r *Report) add(s *Settings, row *setting, resolved map[*setting]string) {
 		case e.Notable:
 			r.Ignored = append(r.Ignored, Ignored{o.name.key, source, "overridden by " + e.Source})
 		default:
-			e.Value, e.Source, e.Notable, e.Secret = o.normal, source, true, mayBeSecret(row.key(), o.normal)
+			e.Value, e.Source, e.Notable, e.Secret = o.normal, source, true, MayBeSecret(row.key(), o.normal)
 		}
 	}
 	if value, found := resolved[row]; found {
@@ -98,7 +98,7 @@ func (r *Report) addListenerKeys(s *Settings) {
 				continue
 			}
 			sources[key] = l.sourceOf(key)
-			r.append(Effective{Name: key, Value: l.values[key], Secret: mayBeSecret(key, l.values[key]), Source: sources[key], Notable: true})
+			r.append(Effective{Name: key, Value: l.values[key], Secret: MayBeSecret(key, l.values[key]), Source: sources[key], Notable: true})
 		}
 	}
 }

@@ -100,7 +100,7 @@ func (s *Settings) cite(row *setting) string {
 }
 
 func (l layer) cite(key string) string {
-	if mayBeSecret(key, l.values[key]) {
+	if MayBeSecret(key, l.values[key]) {
 		return fmt.Sprintf("%s (%s)", key, l.origin)
 	}
 	return fmt.Sprintf("%s=%s (%s)", key, quote(l.values[key]), l.origin)

@@ -18,8 +18,8 @@ var secretFiles = []*setting{
 // secretSetting finds a secret's key within the value of another key, as when two settings share a line.
 var secretSetting = regexp.MustCompile(`(?i)(\.password|\.client\.secret|sasl\.jaas\.config|ssl\.keystore\.key|\.access\.key(\.id)?)\s*[=:]`)
 
-// mayBeSecret says whether the text given for a key must stay out of messages and reports.
-func mayBeSecret(key, text string) bool {
+// MayBeSecret says whether the text given for a key must stay out of messages and reports.
+func MayBeSecret(key, text string) bool {
 	row, _ := findRow(key)
 	return IsSecret(key) || secretSetting.MatchString(text) || mayHoldStoreKeys(row, text) ||
 		slices.Contains(secretFiles, row) && !clustersecret.IsPlainlyPath(text)

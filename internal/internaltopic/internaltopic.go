@@ -1,8 +1,9 @@
-// Package internaltopic is the registry of the topics in which coordinators keep their state.
+// Package internaltopic is the registry of the topics in which coordinators keep their state. It also
+// names the audit topic, which is internal too, but has no coordinator.
 //
 // Everything that treats such a topic specially looks it up here: FindCoordinator, automatic
-// creation, the controller's checks and replication factors, and the rule for syncing. An internal
-// topic is always compacted, and only its coordinator writes to it.
+// creation, the controller's checks and replication factors, and the rule for syncing. A coordinator's
+// topic is always compacted, and only the brokers write to an internal topic.
 //
 // To add a coordinator, add an entry to the registry and give a state machine to the runtime in
 // broker/internal/coordinator.
@@ -23,6 +24,8 @@ const (
 	Offsets = "__consumer_offsets"
 	// Transactions holds the state of each transactional ID.
 	Transactions = "__transaction_state"
+	// Audit holds the audit trail. It is not in the registry, and so All and Named leave it out.
+	Audit = "__ikada_audit"
 )
 
 // Topic describes one internal topic.
@@ -101,13 +104,16 @@ func ForKeyType(keyType int8) *Topic {
 }
 
 // Is reports whether the named topic is an internal one.
-func Is(name string) bool { return Named(name) != nil }
+func Is(name string) bool { return HasCoordinator(name) || name == Audit }
+
+// HasCoordinator reports whether the named topic holds a coordinator's state. Only such a topic may use the disks' reserve.
+func HasCoordinator(name string) bool { return Named(name) != nil }
 
 // AlwaysSyncs reports whether, at a cluster level, every write to the named topic is synced before it
 // is acknowledged, whatever the settings say.
 func AlwaysSyncs(name string, level int32) bool {
 	topic := Named(name)
-	return topic != nil && level >= topic.syncsFromLevel
+	return topic != nil && level >= topic.syncsFromLevel || name == Audit
 }
 
 // Configs returns the topic configs to create the topic with. The controller adds

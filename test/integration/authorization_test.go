@@ -257,8 +257,6 @@ func TestEveryAPIHasItsRule(t *testing.T) {
 			require.NotEqual(t, kerr.ClusterAuthorizationFailed.Code, call[*admin.Response](conn, request).ErrorCode, operation)
 		}
 	})
-
-	c.awaitLog(`denied .*client:127.0.0.1:.*operation:WRITE principal:User:nobody resource:hidden-topic resource_type:TOPIC`)
 }
 
 func TestListsHoldOnlyWhatMayBeDescribed(t *testing.T) {

@@ -14,12 +14,15 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
+	"github.com/ikada-io/ikada/broker/internal/auditlog"
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/oauth"
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -34,6 +37,9 @@ type AccessOptions struct {
 	Logger     *zap.Logger
 	// Metrics may be nil.
 	Metrics *metrics.Registry
+	// Audit records the refusals and changes, as those of the broker Self. Without it, refusals are only logged.
+	Audit *auditlog.Recorder
+	Self  int32
 	// Tokens has an entry for each listener that offers OAUTHBEARER, and one for config.HTTPListener if it takes tokens.
 	Tokens map[string]*oauth.Verifier
 }
@@ -48,6 +54,8 @@ type AccessControl struct {
 	metrics    *metrics.Registry
 	logins     *quota.LoginGuard
 	tokens     map[string]*oauth.Verifier
+	audit      *auditlog.Recorder
+	self       int32
 	// sessions has each *openSession as a key.
 	sessions sync.Map
 
@@ -61,8 +69,12 @@ type AccessControl struct {
 
 // NewAccessControl needs only metadata, and so can serve a broker that is starting or stopping.
 func NewAccessControl(o AccessOptions) *AccessControl {
+	if o.Audit == nil {
+		o.Audit = auditlog.NewRecorder(o.Logger, env.SeededRand(0), false)
+	}
 	return &AccessControl{
 		metrics: o.Metrics, logins: quota.NewLoginGuard(),
+		audit: o.Audit, self: o.Self,
 		image: o.Image, settings: o.Settings, authorizer: o.Authorizer, logger: o.Logger, tokens: o.Tokens,
 		passwordChecks: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)), warnLimit: rate.NewLimiter(20, 1000),
 	}
@@ -76,12 +88,13 @@ func (a *AccessControl) Authenticate(ctx context.Context, from netip.AddrPort, u
 }
 
 // AuthorizeOnCluster checks that a user of the HTTP port may perform an operation on the cluster, and
-// logs a denial.
-func (a *AccessControl) AuthorizeOnCluster(principal tunnel.Principal, operation kmsg.ACLOperation) error {
+// records a denial of the action.
+func (a *AccessControl) AuthorizeOnCluster(principal tunnel.Principal, operation kmsg.ACLOperation, action string) error {
 	c, err := a.tunnelCaller(principal)
 	if err != nil {
 		return err
 	}
+	c.request.operation = admin.Operation(action)
 	return c.authorize(operation, auth.Cluster)
 }
 
@@ -108,6 +121,8 @@ type caller struct {
 	listener string
 	// clientID is that of the current request.
 	clientID string
+	request  requestAudit
+	commits  commitHistory
 	// inTunnel is set for the web console. No ACL applies if unchecked is set too.
 	inTunnel, unchecked bool
 	throttling          throttleState

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auditlog"
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
@@ -37,6 +38,7 @@ type adminHandler struct {
 	logs       *storage.LogManager
 	metrics    *metrics.Registry
 	repairs    *repair.Service
+	trail      *auditlog.Trail
 	links      *link.Service
 	shares     *share.Manager
 }
@@ -74,6 +76,8 @@ func (h *adminHandler) operation(name admin.Operation) adminFunc {
 		return requiring(opAlter, fromJSON(h.rotate))
 	case admin.OpKeptPasswords:
 		return requiring(opDescribe, fromJSON(h.keptPasswords))
+	case admin.OpAudit:
+		return fromJSON(h.readAudit)
 	case admin.OpReplication:
 		return fromJSON(h.replication)
 	default:
@@ -104,6 +108,9 @@ func fromJSON[Message, Reply any](handle func(context.Context, *caller, Message)
 		if err := decoder.Decode(&message); err != nil {
 			return nil, kafkaerr.New(kerr.InvalidRequest, "the request cannot be read: %v", err)
 		}
+		if err := c.beginOperation(ctx, body); err != nil {
+			return nil, err
+		}
 		return handle(ctx, c, message)
 	}
 }
@@ -116,7 +123,9 @@ func (h *adminHandler) admin(ctx context.Context, c *caller, request *admin.Requ
 	var reply any
 	var err error = kafkaerr.New(kerr.UnsupportedVersion, "this broker knows no operation named %.100q", request.Operation)
 	if handle := h.operation(request.Operation); handle != nil {
-		reply, err = handle(ctx, c, request.Body)
+		c.request.operation = request.Operation
+		reply, err = handle(c.withActor(ctx), c, request.Body)
+		c.recordOperation(request.Body, err)
 	}
 	if err == nil {
 		response.Body, err = json.Marshal(reply)

@@ -3,7 +3,6 @@ package api
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
@@ -45,13 +44,13 @@ func (c *caller) may(operation kmsg.ACLOperation, resource auth.Resource) bool {
 	return c.access.authorizer == nil || c.unchecked || c.access.authorizer.Allows(c.access.image(), c.Caller, operation, resource)
 }
 
-// authorize returns an error, and logs the denial, unless the ACLs allow an operation. The error leaves out
+// authorize returns an error, and records the denial, unless the ACLs allow an operation. The error leaves out
 // the resource's name, which a client that gave a topic ID may have no right to know.
 func (c *caller) authorize(operation kmsg.ACLOperation, resource auth.Resource) error {
 	if c.may(operation, resource) {
 		return nil
 	}
-	c.warn("denied", zap.Stringer("operation", operation), zap.Stringer("resource_type", resource.Type), zap.String("resource", clip(resource.Name)))
+	c.recordDenial(operation, resource)
 	return kafkaerr.New(resourceTypes[resource.Type].denial, "%s is not authorized: it needs %s on this %s", c.Principal, operation, resource.Type)
 }
 

@@ -55,7 +55,7 @@ func (h *configHandler) alterResources(ctx context.Context, c *caller, resources
 		case mentions[named{requested.ResourceType, requested.ResourceName}] > 1:
 			errs[i] = kafkaerr.New(kerr.InvalidRequest, "the request names this resource more than once")
 		case requested.ResourceType == kmsg.ConfigResourceTypeBrokerLogger && !replace:
-			errs[i] = h.alterLoggers(c, requested, validateOnly)
+			errs[i] = h.alterLoggers(ctx, c, requested, validateOnly)
 		default:
 			var alteration decide.ConfigChange
 			alteration, errs[i] = h.newAlteration(requested, replace)

@@ -1,12 +1,14 @@
 package api
 
 import (
+	"context"
 	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/internal/audit"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
@@ -25,7 +27,7 @@ func (h *configHandler) describeLoggers(broker string) (entries []config.Entry, 
 	return entries, nil
 }
 
-func (h *configHandler) alterLoggers(c *caller, requested kmsg.IncrementalAlterConfigsRequestResource, validateOnly bool) error {
+func (h *configHandler) alterLoggers(ctx context.Context, c *caller, requested kmsg.IncrementalAlterConfigsRequestResource, validateOnly bool) error {
 	edits, err := editsOf(requested)
 	if err != nil {
 		return err
@@ -44,5 +46,15 @@ func (h *configHandler) alterLoggers(c *caller, requested kmsg.IncrementalAlterC
 			return kafkaerr.New(kerr.InvalidRequest, "the level of a logger can only be set or deleted")
 		}
 	}
-	return h.logLevels.Change(changes, validateOnly, c.logFields()...)
+	if err := h.logLevels.Change(changes, true); err != nil || validateOnly {
+		return err
+	}
+	event, levels := audit.Event{Resource: audit.Resource{Type: audit.Logger, Name: requested.ResourceName}, Effect: audit.Altered}, h.logLevels.Describe()
+	for _, logger := range slices.Sorted(maps.Keys(changes)) {
+		event.Changes = append(event.Changes, audit.Change{Name: logger, Old: new(levels[logger]), New: changes[logger]})
+	}
+	if err := c.beginChanges(ctx, audit.Changes, event); err != nil {
+		return err
+	}
+	return h.logLevels.Change(changes, false, c.logFields()...)
 }

@@ -39,7 +39,7 @@ type dispatcher struct {
 
 // begin precedes every request. It fails if the client should have authenticated again by now.
 func (d *dispatcher) begin(request *wire.Request) error {
-	d.conn.clientID = request.ClientID
+	d.conn.clientID, d.conn.request = request.ClientID, requestAudit{key: kmsg.Key(request.Body.Key())}
 	return d.conn.checkLoginExpiry(kmsg.Key(request.Body.Key()))
 }
 

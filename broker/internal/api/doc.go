@@ -20,6 +20,8 @@
 // Most handlers get only the caller. AccessControl authenticates and authorizes callers, and can do so
 // for the HTTP port before the rest of the broker is running.
 //
+// audit_classes.go says what the audit trail records of each API and operation.
+//
 // To add an API, write a method on its subject's handler and list it in routes.go, which is also what
 // ApiVersions advertises. Requests that change the metadata may be sent to any broker, which forwards
 // them to the controller.

@@ -15,6 +15,7 @@ import (
 // listGroups lists every group for a caller who may describe the cluster, and otherwise those that it may
 // describe.
 func (h *groupHandler) listGroups(ctx context.Context, c *caller, request *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
+	c.commits.inspected = true
 	response := h.groups.ListGroups(ctx, request)
 	if !c.may(opDescribe, auth.Cluster) {
 		response.Groups = slices.DeleteFunc(response.Groups, func(g kmsg.ListGroupsResponseGroup) bool { return !c.may(opDescribe, auth.Group(g.Group)) })
@@ -23,6 +24,7 @@ func (h *groupHandler) listGroups(ctx context.Context, c *caller, request *kmsg.
 }
 
 func (h *groupHandler) describeGroups(ctx context.Context, c *caller, request *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
+	c.commits.inspected = true
 	var denied []kmsg.DescribeGroupsResponseGroup
 	request.Groups = c.authorizedGroups(opDescribe, request.Groups, func(id string, err error) {
 		entry := kmsg.NewDescribeGroupsResponseGroup()
@@ -51,6 +53,7 @@ type groupDescription[T any] struct {
 // describeAllowed passes the groups that the caller may describe to describe. It refuses the others, and those
 // that use a topic that the caller may not describe.
 func (d groupDescription[T]) describeAllowed(c *caller, ids []string, withOperations bool, describe func(ids []string) []T) []T {
+	c.commits.inspected = true
 	var denied []T
 	groups := describe(c.authorizedGroups(opDescribe, ids, func(id string, err error) { denied = append(denied, d.refused(id, err)) }))
 	for i := range groups {
@@ -86,9 +89,10 @@ func (c *caller) usesHiddenTopic(member kmsg.ConsumerGroupDescribeResponseGroupM
 
 func (h *groupHandler) deleteGroups(ctx context.Context, c *caller, request *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
 	var denied []kmsg.DeleteGroupsResponseGroup
-	request.Groups = c.authorizedGroups(opDelete, request.Groups, func(id string, err error) {
+	refuse := func(id string, err error) {
 		denied = append(denied, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
-	})
+	}
+	request.Groups = c.beginGroupDeletions(ctx, h.groups, c.authorizedGroups(opDelete, request.Groups, refuse), refuse)
 	response := h.groups.DeleteGroups(ctx, request)
 	response.Groups = append(response.Groups, denied...)
 	return response

@@ -31,7 +31,7 @@ func (h *groupHandler) offsetCommit(ctx context.Context, c *caller, request *kms
 	if groupDenied != nil {
 		return &kmsg.OffsetCommitResponse{Topics: denied}
 	}
-	response := h.groups.OffsetCommit(ctx, request)
+	response := c.commitOffsets(ctx, h.groups, request)
 	if topics := response.Topics; len(topics) > 0 && len(topics[0].Partitions) > 0 && topics[0].Partitions[0].ErrorCode == kerr.PolicyViolation.Code {
 		_ = c.warnIfOverLimit(kafkaerr.New(kerr.PolicyViolation, "there is no room for group %.300q (cluster.max.groups.per.partition)", request.Group))
 	}
@@ -63,6 +63,9 @@ func (h *groupHandler) offsetDelete(ctx context.Context, c *caller, request *kms
 		}
 		denied = append(denied, result)
 	})
+	if err := c.beginOffsetDeletion(ctx, h.groups, request); err != nil {
+		return &kmsg.OffsetDeleteResponse{ErrorCode: kafkaerr.Code(err)}
+	}
 	response := h.groups.OffsetDelete(ctx, request)
 	if response.ErrorCode == 0 {
 		response.Topics = append(response.Topics, denied...)

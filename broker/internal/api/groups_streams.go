@@ -40,7 +40,7 @@ func (h *groupHandler) streamsGroupHeartbeat(ctx context.Context, c *caller, req
 // checkTopologyTopics rejects the topics that no application may use.
 func checkTopologyTopics(names []string) error {
 	for _, name := range names {
-		if internaltopic.Named(name) != nil {
+		if internaltopic.Is(name) {
 			return kafkaerr.New(kerr.StreamsInvalidTopology, "a topology cannot use the broker's topic %s", name)
 		}
 		if err := decide.CheckTopicName(name); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -14,6 +15,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/internal/audit"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/storage"
@@ -39,7 +41,11 @@ func (h *logHandler) alterReplicaLogDirs(ctx context.Context, c *caller, request
 	}
 	partitions := slices.SortedFunc(maps.Keys(targets), topicPartition.compare)
 	errs := make([]error, len(partitions))
-	if err := c.authorize(opAlter, auth.Cluster); err != nil {
+	err := c.authorize(opAlter, auth.Cluster)
+	if err == nil {
+		err = c.beginChanges(ctx, audit.Changes, h.moveEvents(partitions, targets)...)
+	}
+	if err != nil {
 		errs = slices.Repeat([]error{err}, len(partitions))
 	} else {
 		ctx, cancel := withTimeout(ctx, 0)
@@ -69,6 +75,20 @@ func (h *logHandler) alterReplicaLogDirs(ctx context.Context, c *caller, request
 		topic.Partitions = append(topic.Partitions, kmsg.AlterReplicaLogDirsResponseTopicPartition{Partition: p.index, ErrorCode: kafkaerr.Code(errs[i])})
 	}
 	return response
+}
+
+// moveEvents describes the moves of sorted partitions for the audit trail.
+func (h *logHandler) moveEvents(partitions []topicPartition, targets map[topicPartition]string) (events []audit.Event) {
+	current := map[topicPartition]*string{}
+	for _, log := range h.logs.Logs() {
+		if p := (topicPartition{log.ID().Topic, log.ID().Partition}); targets[p] != "" {
+			current[p] = new(log.LogDir().Path())
+		}
+	}
+	for _, p := range partitions {
+		events = addTopicChange(events, p.topic, audit.Change{Name: fmt.Sprintf("partition %d directory", p.index), Old: current[p], New: new(targets[p])})
+	}
+	return events
 }
 
 func (h *logHandler) moveReplica(ctx context.Context, p topicPartition, path string) error {

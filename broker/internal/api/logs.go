@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/internal/audit"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
@@ -31,36 +33,60 @@ const parallelDeletions = 64
 func (h *logHandler) deleteRecords(ctx context.Context, c *caller, request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
-	var deletions errgroup.Group
-	deletions.SetLimit(parallelDeletions)
+	type deletion struct {
+		leader *replication.Leader
+		offset int64
+		result *kmsg.DeleteRecordsResponseTopicPartition
+	}
+	var deletions []deletion
+	var events []audit.Event
 	response := kmsg.NewPtrDeleteRecordsResponse()
 	for _, topic := range request.Topics {
 		results := make([]kmsg.DeleteRecordsResponseTopicPartition, len(topic.Partitions))
 		for i, partition := range topic.Partitions {
-			deletions.Go(func() error {
-				start, err := h.deleteBefore(ctx, c, topic.Topic, partition.Partition, partition.Offset)
-				results[i] = kmsg.DeleteRecordsResponseTopicPartition{Partition: partition.Partition, LowWatermark: start, ErrorCode: kafkaerr.Code(err)}
-				return nil
-			})
+			leader, err := h.leaderToTrim(ctx, c, topic.Topic, partition.Partition)
+			results[i] = kmsg.DeleteRecordsResponseTopicPartition{Partition: partition.Partition, LowWatermark: -1, ErrorCode: kafkaerr.Code(err)}
+			if err != nil {
+				continue
+			}
+			offset := partition.Offset
+			if offset == -1 { // It is resolved here, so that no more is deleted than the audit trail says.
+				offset = leader.HighWatermark()
+			}
+			deletions = append(deletions, deletion{leader, offset, &results[i]})
+			if start := leader.LogStartOffset(); offset > start {
+				events = addTopicChange(events, topic.Topic,
+					audit.Change{Name: fmt.Sprintf("partition %d log start offset", partition.Partition), Old: offsetText(start), New: offsetText(offset)})
+			}
 		}
 		response.Topics = append(response.Topics, kmsg.DeleteRecordsResponseTopic{Topic: topic.Topic, Partitions: results})
 	}
-	_ = deletions.Wait() // Each error is in its partition's result.
+	unrecorded := c.beginChanges(ctx, audit.Offsets, events...)
+	var running errgroup.Group
+	running.SetLimit(parallelDeletions)
+	for _, d := range deletions {
+		running.Go(func() error {
+			err := unrecorded
+			if err == nil {
+				d.result.LowWatermark, err = d.leader.DeleteRecords(ctx, d.offset)
+			}
+			d.result.ErrorCode = kafkaerr.Code(err)
+			return nil
+		})
+	}
+	_ = running.Wait() // Each error is in its partition's result.
 	return response
 }
 
-func (h *logHandler) deleteBefore(ctx context.Context, c *caller, topic string, partition int32, offset int64) (int64, error) {
+// leaderToTrim returns a partition that this broker leads, if the caller may delete its records.
+func (h *logHandler) leaderToTrim(ctx context.Context, c *caller, topic string, partition int32) (*replication.Leader, error) {
 	if err := c.authorize(opDelete, auth.Topic(topic)); err != nil {
-		return -1, err
+		return nil, err
 	}
 	if internaltopic.Is(topic) {
-		return -1, kerr.InvalidTopicException
+		return nil, kerr.InvalidTopicException
 	}
-	leader, err := findLeader(ctx, h.replicas, h.image(), topic, partition, -1)
-	if err != nil {
-		return -1, err
-	}
-	return leader.DeleteRecords(ctx, offset)
+	return findLeader(ctx, h.replicas, h.image(), topic, partition, -1)
 }
 
 func (h *logHandler) describeProducers(ctx context.Context, c *caller, request *kmsg.DescribeProducersRequest) *kmsg.DescribeProducersResponse {

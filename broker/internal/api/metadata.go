@@ -37,6 +37,10 @@ func (h *metadataHandler) metadata(ctx context.Context, c *caller, request *kmsg
 	itemErrors := map[string]error{}
 	refuse := func(name string, err error) { itemErrors[name] = err }
 	visible := filterAllowed(slices.Clone(names), func(name string) error { return c.authorize(opDescribe, auth.Topic(name)) }, refuse)
+	if slices.Contains(visible, internaltopic.Audit) && h.image().TopicNamed(internaltopic.Audit) == nil {
+		visible = slices.DeleteFunc(visible, func(name string) bool { return name == internaltopic.Audit })
+		h.autoTopics.createAuditTopic(ctx)
+	}
 	// Before version 4 a client cannot turn off automatic creation.
 	if (request.AllowAutoTopicCreation || request.Version < 4) && config.AutoCreateTopics.Get(h.settings()) {
 		missing := slices.DeleteFunc(visible, func(name string) bool { return h.image().TopicNamed(name) != nil })

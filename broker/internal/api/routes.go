@@ -136,7 +136,8 @@ func Versions() map[kmsg.Key]wire.Versions {
 // error codes in it.
 func forConnection[Request kmsg.Request, Response kmsg.Response](handle func(context.Context, *connection, Request) Response) handleFunc {
 	return func(ctx context.Context, c *connection, request kmsg.Request, reply *zerocopy.Message) error {
-		response := handle(ctx, c, request.(Request))
+		response := handle(c.withActor(ctx), c, request.(Request))
+		c.recordResponse(request, response)
 		response.SetVersion(request.GetVersion())
 		millis := c.chargeTime()
 		if throttled, ok := any(response).(kmsg.SetThrottleResponse); ok {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/wire"
@@ -159,10 +158,10 @@ func (c *connection) stepLogin(ctx context.Context, token string) (string, error
 // refuseLogin logs a failed login, and has the connection closed. The log names the user only if there is one
 // of that name or a signed token gives it, because people type their passwords in the wrong field.
 func (c *connection) refuseLogin(cause error) {
-	user := "unknown"
+	user := unknownUser
 	if e := c.sasl.exchange; e != nil && (c.access.image().User(e.User) != nil || e.PlainUsers[e.User] != "" || c.sasl.mechanism == auth.OAuthBearer && e.User != "") {
 		user = auth.Principal(clip(e.User))
 	}
-	c.warn("refusing a login", zap.String("user", user), zap.Error(cause))
+	c.recordFailedLogin(user, cause)
 	c.sasl.state, c.sasl.exchange = wire.AuthFailed, nil
 }

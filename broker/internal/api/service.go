@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/broker/internal/auditlog"
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
@@ -50,6 +51,7 @@ type Options struct {
 	Shares        *share.Manager
 	Transactions  *txn.Coordinator
 	Repairs       *repair.Service
+	Trail         *auditlog.Trail
 	Links         *link.Service
 	Quotas        *quota.Manager
 	Decompression *batch.MemoryLimit
@@ -98,7 +100,7 @@ func New(o Options) *Service {
 			security: &securityHandler{image: o.Image, controller: o.Controller},
 			admin: &adminHandler{
 				image: o.Image, changed: o.Changed, view: o.View, unready: o.Unready, controller: o.Controller, logs: o.Logs, metrics: o.Metrics,
-				repairs: o.Repairs, links: o.Links, shares: o.Shares,
+				repairs: o.Repairs, links: o.Links, shares: o.Shares, trail: o.Trail,
 			},
 		}),
 		autoTopics: autoTopics,
@@ -119,6 +121,7 @@ func (s *Service) Open(remote wire.Client) (wire.Handler, error) {
 	d.conn.metrics, d.conn.producer.received, d.conn.disconnect = s.metrics, remote.Received, remote.Disconnect
 	d.conn.throttling, d.conn.credentialsChecked = throttleState{quotas: s.quotas, metrics: s.metrics}, remote.CredentialsChecked
 	if err := d.conn.identify(remote.Certificate); err != nil {
+		d.conn.recordFailedLogin(unknownUser, err)
 		return nil, err
 	}
 	s.metrics.Connections.Add(1)

@@ -126,6 +126,9 @@ func (h *shareHandler) alterShareOffsets(ctx context.Context, c *caller, request
 		}
 		response.Topics = append(response.Topics, result)
 	}
+	if err := c.beginOffsetChanges(ctx, h.groups, request.GroupID, func(group.Offsets) group.Offsets { return offsets }); err != nil {
+		return refuse(err)
+	}
 	if err := c.warnIfOverLimit(h.groups.ResetShareOffsets(ctx, request.GroupID, offsets)); err != nil {
 		return refuse(err)
 	}
@@ -145,6 +148,12 @@ func (h *shareHandler) deleteShareOffsets(ctx context.Context, c *caller, reques
 		topics[id] = err == nil
 		response.Topics = append(response.Topics,
 			kmsg.DeleteShareGroupOffsetsResponseTopic{Topic: asked.Topic, TopicID: id, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
+	}
+	err := c.beginOffsetChanges(ctx, h.groups, request.GroupID, func(before group.Offsets) group.Offsets {
+		return removals(before, func(key metadata.TopicIDPartition) bool { return topics[key.Topic] })
+	})
+	if err != nil {
+		return refuse(err)
 	}
 	deleted, err := h.groups.DeleteShareOffsets(ctx, request.GroupID, topics)
 	if err != nil {

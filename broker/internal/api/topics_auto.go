@@ -44,6 +44,14 @@ func (s *Service) CreateInternalTopic(ctx context.Context, name string) error {
 	return failures[name]
 }
 
+// createAuditTopic creates the audit topic for a client that has asked for it. If that fails, the topic stays unknown, and
+// the client asks again.
+func (h *autoTopicCreator) createAuditTopic(ctx context.Context) {
+	ctx, cancel := withTimeout(ctx, 0)
+	defer cancel()
+	_ = h.controller.CreateAuditTopic(ctx)
+}
+
 // createMissing creates those of the topics that do not exist. It waits for the controller, because some
 // clients give up when they are told that a topic is unknown. It returns the error to report for each topic,
 // should that still be missing afterwards.

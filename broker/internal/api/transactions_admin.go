@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/pattern"
+	"github.com/ikada-io/ikada/internal/audit"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
@@ -128,6 +130,10 @@ func (h *txnHandler) abortHanging(ctx context.Context, c *caller, p txn.TopicPar
 	}
 	marker, err := leader.AbortMarker(requested.ProducerID, requested.ProducerEpoch, requested.CoordinatorEpoch)
 	if err != nil {
+		return err
+	}
+	aborted := audit.Change{Name: fmt.Sprintf("partition %d transaction of producer %d", p.Partition, requested.ProducerID), Old: new("open"), New: new("aborted")}
+	if err := c.beginChanges(ctx, audit.Changes, addTopicChange(nil, p.Topic, aborted)...); err != nil {
 		return err
 	}
 	committed, err := h.transactions.AppendMarker(ctx, p, marker)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -98,7 +99,9 @@ func (a *Authorizer) Allows(image *metadata.Image, caller Caller, operation kmsg
 	if a == nil || slices.ContainsFunc(a.SuperUsers, caller.is) {
 		return true
 	}
-	hasACL, allowed := false, false
+	// The audit trail names every user and resource, so only an ACL for exactly its topic opens it. Any ACL can close it.
+	isAudit := resource.Name == internaltopic.Audit && resource.Type == kmsg.ACLResourceTypeTopic
+	hasACL, allowed := isAudit, false
 	for list := range image.MatchingAccessLists(resource.Type, resource.Name) {
 		hasACL = true
 		for rule := range caller.rulesIn(list) {
@@ -108,7 +111,7 @@ func (a *Authorizer) Allows(image *metadata.Image, caller Caller, operation kmsg
 			if rule.Deny {
 				return false
 			}
-			allowed = true
+			allowed = allowed || !isAudit || list.Pattern == metadata.ResourcePattern{Type: resource.Type, Name: resource.Name}
 		}
 	}
 	return allowed || !hasACL && a.AllowIfNoACL

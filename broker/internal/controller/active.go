@@ -91,10 +91,10 @@ func (a *activeController) commit(ctx context.Context, base uint64, records []me
 // submit runs and commits a decision that the controller makes of its own accord. It returns no
 // error, because it fails only when the term ends, and that stops the calling task too.
 func (a *activeController) submit(ctx context.Context, decision func(*decide.Draft)) {
-	_, _ = a.writer.submit(ctx, func(d *decide.Draft) error {
+	_, _ = a.writer.submit(ctx, a.audited(ownCall, func(d *decide.Draft) error {
 		decision(d)
 		return nil
-	})
+	}))
 }
 
 // submitIfNeeded tries a decision on a throwaway draft, and logs and submits it only if it writes

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/internal/audit"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/version"
@@ -43,7 +44,7 @@ func FuzzRequests(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, requests []byte) {
-		image, active := base, &activeController{heartbeats: &heartbeatTracker{}}
+		image, active := base, newDecidingController(settings)
 		for items := cbor.NewDecoder(bytes.NewReader(requests)); ; {
 			var item cbor.RawMessage
 			var request client.Request
@@ -55,6 +56,7 @@ func FuzzRequests(f *testing.F) {
 				continue
 			}
 			call.AddsMetadata = false // No broker has sent a heartbeat, so none has said how much room it has.
+			call.Actor = &audit.Actor{User: "User:a"}
 			d := decide.NewDraft(decide.Inputs{Image: image, Settings: settings})
 			var answer []byte
 			if d.Run(active.decisionOf(request.ID, call, &answer)) != nil {

@@ -16,7 +16,7 @@ import (
 func TestTheStoredAnswerOfARequestCountsAgainstTheRoom(t *testing.T) {
 	t.Parallel()
 	image, _ := brokersIn(metadata.BrokerState(0)).Apply(2, []metadata.Record{{Cluster: &metadata.Cluster{ID: "k", Level: version.MaxLevel}}})
-	a := &activeController{heartbeats: newHeartbeatTracker(time.Second)}
+	a := newDecidingController(defaultSettings(t))
 	a.heartbeats.recordHeartbeat(nodeOf(1), Heartbeat{Incarnation: "first", MetadataRoom: 1 << 30})
 	answer := make([]byte, 10_000)
 	rand.Read(answer)

@@ -31,6 +31,7 @@ type periodicTasks struct {
 
 func (a *activeController) runPeriodicTasks(ctx context.Context) error {
 	a.submitIfNeeded(ctx, "applying min.insync.replicas", decide.ApplyMinISRSettings)
+	a.submitIfNeeded(ctx, "applying the audit trail's retention", decide.ApplyAuditSettings)
 	p := &periodicTasks{activeController: a, preferredLeaders: decide.NewPreferredLeaderSchedule(time.Now()), lastRebalance: time.Now()}
 	for notify.Sleep(ctx, periodicTick, nil) {
 		view := a.newDraft()
@@ -38,6 +39,7 @@ func (a *activeController) runPeriodicTasks(ctx context.Context) error {
 		if image.Version() != p.plannedVersion || !slices.Equal(dead, p.plannedDead) {
 			p.plannedVersion, p.plannedDead = image.Version(), dead
 			p.repair(ctx, view, dead)
+			p.createAuditTopic(ctx, image)
 		}
 		p.removeDrained(ctx, image)
 		p.rebalance(ctx, settings, dead)

@@ -26,6 +26,7 @@ func (c *Controller) serveRequest(ctx context.Context, request client.Request) c
 	if err != nil {
 		return client.Response{Refusal: kafkaerr.Of(err)}
 	}
+	call.Actor = request.Actor
 	return a.serve(ctx, request.ID, call)
 }
 
@@ -33,7 +34,7 @@ func (c *Controller) serveRequest(ctx context.Context, request client.Request) c
 func (a *activeController) decisionOf(requestID uint64, call *client.Call, body *[]byte) func(*decide.Draft) error {
 	return a.withinMetadataRoom(call, func(d *decide.Draft) (err error) {
 		*body, err = decide.Once(d, requestID, func(d *decide.Draft) ([]byte, error) {
-			if err := call.Decide(d); err != nil {
+			if err := a.audited(call, call.Decide)(d); err != nil {
 				return nil, err
 			}
 			return call.EncodeResult()

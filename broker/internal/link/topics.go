@@ -15,7 +15,7 @@ import (
 )
 
 // internalTopics hold the state of a cluster's own coordinators. Not every version of Kafka marks them all as internal.
-var internalTopics = []string{"__consumer_offsets", "__transaction_state", "__share_group_state", "__remote_log_metadata", "__cluster_metadata"}
+var internalTopics = []string{"__ikada_audit", "__consumer_offsets", "__transaction_state", "__share_group_state", "__remote_log_metadata", "__cluster_metadata"}
 
 // retentionSettings decide which records a topic keeps. They are copied even where the source has its built-in
 // default, because this cluster's may differ.

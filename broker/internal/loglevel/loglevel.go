@@ -53,6 +53,9 @@ func Wrap(log *zap.Logger) (*zap.Logger, *Levels) {
 	return log.WithOptions(zap.WrapCore(func(inner zapcore.Core) zapcore.Core { return core{inner, l} })), l
 }
 
+// Unfiltered returns the supplied logger, whose entries no client can hide.
+func (l *Levels) Unfiltered() *zap.Logger { return l.supplied }
+
 // of returns the level that has been set for a logger, or else for the root.
 func (l *Levels) of(logger string) (level, bool) {
 	set := *l.set.Load()

@@ -60,7 +60,7 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 			if slices.ContainsFunc(p.ISR, func(id int32) bool { return p.ImpairmentOf(id) == metadata.DiskFull }) {
 				status.InSyncOnFullDisk++
 			}
-			if internaltopic.Is(topic.Name) && slices.ContainsFunc(p.ISR, func(id int32) bool { return v.hasSpentItsReserve(p, id) }) {
+			if internaltopic.HasCoordinator(topic.Name) && slices.ContainsFunc(p.ISR, func(id int32) bool { return v.hasSpentItsReserve(p, id) }) {
 				status.CoordinatorsWithoutRoom++
 			}
 			if decide.NeedsUncleanElection(v.Image, p) {

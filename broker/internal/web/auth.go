@@ -87,7 +87,7 @@ func (s *handler) requireClusterRight(operation kmsg.ACLOperation, next http.Han
 		if !authenticated {
 			return
 		}
-		if err := s.Access.AuthorizeOnCluster(principal, operation); err != nil {
+		if err := s.Access.AuthorizeOnCluster(principal, operation, r.Method+" "+r.URL.Path); err != nil {
 			http.Error(w, err.Error(), http.StatusForbidden)
 			return
 		}

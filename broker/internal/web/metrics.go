@@ -26,6 +26,7 @@ func (s *handler) metrics() http.Handler {
 		s.collectLag(out)
 		s.collectLinks(out)
 		s.collectTokenKeys(out)
+		s.collectAudit(out)
 	}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentPages})
 }

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/broker/internal/auditlog"
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/oauth"
 	"github.com/ikada-io/ikada/internal/config"
@@ -25,6 +26,7 @@ type Waiting struct {
 	Logger     *zap.Logger
 	// Tokens is api.AccessOptions.Tokens.
 	Tokens map[string]*oauth.Verifier
+	Audit  *auditlog.Recorder
 	// Image is the last metadata that the broker had, or an empty one.
 	Image func() *metadata.Image
 	// Controller reports whether the broker knows of a controller, and whether it is that one.
@@ -49,6 +51,7 @@ func (b Waiting) handler() http.Handler {
 	}))
 	access := api.NewAccessControl(api.AccessOptions{
 		Image: b.Image, Settings: func() *config.Settings { return b.Settings }, Authorizer: b.Authorizer, Logger: b.Logger, Tokens: b.Tokens,
+		Audit: b.Audit, Self: metadata.NoBroker,
 	})
 	s := &handler{Broker: Broker{Access: access}, settings: b.Settings}
 	metrics := s.requireClusterRight(kmsg.ACLOperationDescribe, promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentPages}))

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/broker/internal/auditlog"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/membership"
@@ -57,6 +58,7 @@ type Broker struct {
 	Metrics       *metrics.Registry
 	Decompression *batch.MemoryLimit
 	Links         *link.Service
+	Audit         *auditlog.Recorder
 	// View returns the state of the cluster as this broker knows it.
 	View func() status.View
 	// Unready returns why the broker is not ready, or "" once it is.
@@ -90,7 +92,7 @@ func New(life context.Context, broker Broker, settings *config.Settings) http.Ha
 		for name, read := range map[string]pageReader{
 			"topics": (*pageRequest).topics, "topic": (*pageRequest).topic, "messages": (*pageRequest).messages,
 			"groups": (*pageRequest).groups, "group": (*pageRequest).group, "moves": (*pageRequest).reassignments, "metadata": (*pageRequest).metadata,
-			"links": (*pageRequest).links, "link": (*pageRequest).oneLink,
+			"links": (*pageRequest).links, "link": (*pageRequest).oneLink, "audit": (*pageRequest).auditTrail,
 		} {
 			routes.Handle("GET /"+name, s.page(name, read))
 		}

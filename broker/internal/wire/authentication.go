@@ -34,7 +34,11 @@ func (c *connection) open(listener Listener) (err error) {
 		c.startAuthDeadline()
 		secured, err := tlsconn.Accept(c.server.accepting, c.socket, listener.TLS(), maxHandshakeBytes)
 		if err != nil {
-			return explainHandshake(err)
+			explained, refuse := explainHandshake(err), c.server.options.RefuseCertificate
+			if refuse != nil && errors.Is(explained, errMalformed) && listener.TLS().ClientAuth != tls.NoClientCert {
+				refuse(listener.Name, client.Address, err)
+			}
+			return explained
 		}
 		if chains := secured.ConnectionState().VerifiedChains; len(chains) > 0 {
 			client.Certificate = chains[0][0]

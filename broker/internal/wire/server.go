@@ -27,6 +27,8 @@ type Options struct {
 	Versions map[kmsg.Key]Versions
 	// Open returns the Handler of a new connection, after any TLS handshake.
 	Open func(Client) (Handler, error)
+	// RefuseCertificate, unless nil, is told of each failed TLS handshake on a listener that asks clients for certificates.
+	RefuseCertificate func(listener string, from *net.TCPAddr, cause error)
 	// MaxRequestBytes bounds one request. Requests other than Produce have a smaller limit as well.
 	MaxRequestBytes int
 	// MaxQueuedBytes bounds the read buffers of all connections together. Zero or less is no limit.

@@ -9,6 +9,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
+const raiseLevelName = "raise-level"
+
 var (
 	catchUpOp = define("catch-up", forCaller, func(*decide.Draft, decide.None) (decide.None, error) {
 		return decide.None{}, nil
@@ -16,7 +18,7 @@ var (
 	describeQuorumOp = define("describe-quorum", forCaller, func(_ *decide.Draft, request DescribeQuorumRequest) (Quorum, error) {
 		return request.Quorum, nil
 	})
-	raiseLevelOp = define("raise-level", forEveryBroker, func(d *decide.Draft, level int32) (int32, error) {
+	raiseLevelOp = define(raiseLevelName, forEveryBroker, func(d *decide.Draft, level int32) (int32, error) {
 		return decide.RaiseLevel(d, level, version.MaxLevel)
 	})
 	decommissionOp = define("decommission", forEveryBroker, decide.Decommission)

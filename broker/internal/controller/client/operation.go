@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/internal/audit"
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/version"
@@ -21,6 +22,8 @@ type Request struct {
 	// ID is random, and the same in every attempt at one request. It is set for the operations that are
 	// forEveryBroker, from version.LevelAdminResults on. See decide.Once.
 	ID uint64 `cbor:"3,keyasint,omitempty"`
+	// Actor is the client for which the request is made, if any. It is set from version.LevelAudit on.
+	Actor *audit.Actor `cbor:"4,keyasint,omitempty"`
 }
 
 // Response is the envelope of the controller's answer.
@@ -49,6 +52,8 @@ type Call struct {
 	// metadata ever larger.
 	Operation    string
 	AddsMetadata bool
+	// Actor is that of the Request.
+	Actor *audit.Actor
 	// Request points to the request. If the decision needs facts that are not in the Image, the
 	// controller fills them in here first.
 	Request any
@@ -144,7 +149,7 @@ func (op operation[Req, Result]) call(ctx context.Context, c *Client, request Re
 	if err != nil {
 		return result, err
 	}
-	envelope := Request{Operation: op.name, Body: body}
+	envelope := Request{Operation: op.name, Body: body, Actor: c.actorOf(ctx, op.name)}
 	if op.kind == forEveryBroker && c.log.Image().Cluster().Level >= version.LevelAdminResults {
 		envelope.ID = c.random.Uint64()
 	}

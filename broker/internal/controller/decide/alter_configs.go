@@ -70,7 +70,7 @@ func alterResource(d *Draft, change ConfigChange) error {
 		values, err = checkOverrides(d, change.Resource, values)
 	}
 	if err == nil {
-		err = checkMirrorSettings(d.image, change.Resource, values)
+		err = cmp.Or(checkMirrorSettings(d.image, change.Resource, values), checkAuditTopicSettings(d.image, change.Resource, values))
 	}
 	if err == nil && change.Resource.Kind == metadata.TopicResource {
 		err = changeTiering(d, d.image.TopicNamed(change.Resource.Name), values)

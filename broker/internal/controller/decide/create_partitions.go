@@ -57,6 +57,8 @@ func (t *topicCreator) planPartitions(request NewPartitions) (PlannedPartitions,
 	p := PlannedPartitions{Topic: topic.ID, First: topic.PartitionCount, Assignment: request.Assignment}
 	count := int(request.Count) - int(topic.PartitionCount)
 	switch {
+	case topic.Name == internaltopic.Audit:
+		return p, errAuditTopic("add partitions to it")
 	case internaltopic.Is(topic.Name):
 		return p, kafkaerr.New(kerr.InvalidRequest, "%s cannot gain partitions: their number decides which one holds each coordinator's state", topic.Name)
 	case count < 1:

@@ -104,6 +104,8 @@ type topicCreator struct {
 	remaining int
 	// restoring lets a topic keep settings that need an object store, although the cluster may have none.
 	restoring bool
+	// createsAuditTopic is set only by CreateAuditTopic.
+	createsAuditTopic bool
 }
 
 func (t *topicCreator) create(c TopicCreation) (TopicResult, error) {
@@ -115,6 +117,9 @@ func (t *topicCreator) create(c TopicCreation) (TopicResult, error) {
 		return TopicResult{ID: c.ID, Name: name, Partitions: c.Topic.Partitions, ReplicationFactor: c.Topic.ReplicationFactor}, nil
 	}
 	if err := cmp.Or(CheckTopicName(name), checkNameIsFree(d.image, name), checkValueSizes(c.Topic.Configs)); err != nil {
+		return TopicResult{}, err
+	}
+	if err := checkNotAuditTopic(name); err != nil && !t.createsAuditTopic {
 		return TopicResult{}, err
 	}
 	overrides, err := checkTopicOverrides(d, name, c.Topic.Configs)

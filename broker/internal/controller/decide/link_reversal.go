@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -84,6 +85,8 @@ func ReverseLink(d *Draft, reversal Reversal) (None, error) {
 func checkReversible(image *metadata.Image, topic *metadata.Topic, reversed ReversedTopic) error {
 	readOnly := func(p *metadata.Partition) bool { return p.Mirror.ReadOnly() }
 	switch {
+	case topic.Name == internaltopic.Audit:
+		return errAuditTopic("make it a mirror")
 	case slices.ContainsFunc(slices.Collect(image.PartitionsOf(topic.ID)), readOnly):
 		return errMirror(topic, "it cannot become another")
 	case topic.Mirror != nil && topic.Mirror.SourceID == reversed.SourceID && topic.Mirror.Generation > reversed.Generation:

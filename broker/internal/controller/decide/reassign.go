@@ -108,6 +108,9 @@ func Reassign(d *Draft, request ReassignRequest) ([]*kafkaerr.Error, error) {
 		if err == nil {
 			err = checkReassignment(d, partition, reassignment, request.KeepFactor)
 		}
+		if err == nil && !request.automatic && !reassignment.Cancel {
+			err = checkAuditTopicReplicas(d.image, partition, reassignment.Target)
+		}
 		if refusals[i] = kafkaerr.Of(err); err != nil {
 			continue
 		}

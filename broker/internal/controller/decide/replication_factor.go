@@ -19,7 +19,7 @@ func automaticFactor(settings *config.Settings, topic *metadata.Topic) int {
 	if internal := internaltopic.Named(topic.Name); internal != nil {
 		return int(internal.ReplicationFactor.Get(settings))
 	}
-	if topic.InitialReplicationFactor > 0 {
+	if topic.InitialReplicationFactor > 0 || topic.Name == internaltopic.Audit {
 		return defaultFactor
 	}
 	return 0
@@ -35,6 +35,9 @@ func topicsWithTargetFactor(image *metadata.Image) map[metadata.TopicID]*metadat
 		if topic := image.TopicNamed(internal.Name); topic != nil {
 			topics[topic.ID] = topic
 		}
+	}
+	if topic := image.TopicNamed(internaltopic.Audit); topic != nil {
+		topics[topic.ID] = topic
 	}
 	for partition := range image.PartitionsWithTargetFactor() {
 		topics[partition.Key.Topic] = image.Topic(partition.Key.Topic)

@@ -27,10 +27,10 @@ func describeLackOfRoom(broker *metadata.Broker) string {
 	return fmt.Sprintf("has no room for another partition: its log directory %s is %s", dir.Path, dir.State)
 }
 
-// checkRoom refuses new partitions that full disks would keep from taking writes. The internal topics are
+// checkRoom refuses new partitions that full disks would keep from taking writes. The coordinators' topics are
 // exempt, since their logs may use the disks' reserve.
 func checkRoom(d *Draft, topic string, assignment [][]int32, minISR int32) error {
-	if internaltopic.Is(topic) {
+	if internaltopic.HasCoordinator(topic) {
 		return nil
 	}
 	for _, replicas := range assignment {

@@ -112,11 +112,11 @@ func checkNameIsFree(image *metadata.Image, name string) error {
 	}
 }
 
-// checkTopicOverrides validates a topic's overrides, and returns them in canonical form. An internal
+// checkTopicOverrides validates a topic's overrides, and returns them in canonical form. A coordinator's
 // topic always gets cleanup.policy=compact, and cannot be told not to sync.
 func checkTopicOverrides(d *Draft, name string, values map[string]string) (map[string]string, error) {
 	normal, err := config.CheckTopic(values)
-	if err = cmp.Or(err, config.CheckLevel(config.OfTopic, normal, d.image.Cluster().Level)); err != nil || !internaltopic.Is(name) {
+	if err = cmp.Or(err, config.CheckLevel(config.OfTopic, normal, d.image.Cluster().Level)); err != nil || !internaltopic.HasCoordinator(name) {
 		return normal, err
 	}
 	if messages, set := normal["flush.messages"]; set && messages != "1" && internaltopic.AlwaysSyncs(name, d.image.Cluster().Level) {

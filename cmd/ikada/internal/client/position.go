@@ -55,13 +55,14 @@ func ParsePosition(text string, now time.Time) (Position, error) {
 	if offset, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return Position{kind: atOffset, value: offset}, nil
 	}
-	if at, ok := parseTime(text, now); ok {
+	if at, ok := ParseTime(text, now); ok {
 		return Position{kind: atTime, value: max(at.UnixMilli(), 0)}, nil // negative times have other meanings on the wire
 	}
 	return Position{}, fmt.Errorf("%q is no position: use start, end, an offset, a time such as 2026-03-01T09:30:00Z, or a time ago such as 15m", text)
 }
 
-func parseTime(text string, now time.Time) (time.Time, bool) {
+// ParseTime reads a time, or a time ago, in the forms of PositionForms.
+func ParseTime(text string, now time.Time) (time.Time, bool) {
 	if count, inDays := strings.CutSuffix(text, "d"); inDays {
 		days, err := strconv.ParseUint(count, 10, 16)
 		return now.AddDate(0, 0, -int(days)), err == nil

@@ -22,13 +22,9 @@ func (s *Step) ListGroups() []kmsg.ListGroupsResponseGroup {
 
 // DeleteGroup deletes an empty group with its offsets.
 func (s *Step) DeleteGroup(id string) error {
-	s.readsOffsets = true
-	g := s.find(id)
-	switch {
-	case g == nil:
-		return kerr.GroupIDNotFound
-	case !g.empty():
-		return kerr.NonEmptyGroup
+	g, err := s.findDeletable(id)
+	if err != nil {
+		return err
 	}
 	for _, at := range g.offsetsInOrder() {
 		s.writeOffset(at, nil)
@@ -39,6 +35,18 @@ func (s *Step) DeleteGroup(id string) error {
 	s.deleteMemberRecords()
 	s.dropsGroup = true
 	return nil
+}
+
+func (s *Step) findDeletable(id string) (*group, error) {
+	s.readsOffsets = true
+	switch g := s.find(id); {
+	case g == nil:
+		return nil, kerr.GroupIDNotFound
+	case !g.empty():
+		return nil, kerr.NonEmptyGroup
+	default:
+		return g, nil
+	}
 }
 
 // DescribeGroup describes a classic group. An unknown group, or one of another type, is reported as

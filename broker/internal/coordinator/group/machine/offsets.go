@@ -116,7 +116,7 @@ func (s *Step) checkCommitter(c *Commit) error {
 	if err := checkLength(kerr.InvalidGroupID, "group ID", c.req.Group, maxNameBytes); err != nil {
 		return err
 	}
-	outsider := c.req.Version == 0 || c.req.Generation < 0
+	outsider := IsOutsiderCommit(c.req)
 	switch g := s.find(c.req.Group); {
 	case g != nil && g.isShareGroup(): // It refuses outsiders too.
 	case outsider && (g == nil || g.empty() || c.noMember):
