@@ -75,7 +75,7 @@ linters:
             - {pkg: github.com/ikada-io/ikada/broker/internal/api, desc: handlers call the coordinators and the controller and never the reverse}
             - {pkg: github.com/ikada-io/ikada/broker/internal/wire, desc: handlers call the coordinators and the controller and never the reverse}
         product:
-          files: ["!$test", "!${base-path}/test/**", "!${base-path}/internal/testutil/**", "!${base-path}/broker/brokertest/**"]
+          files: ["!$test", "!${base-path}/test/**", "!${base-path}/internal/testutil/**", "!${base-path}/broker/brokertest/**", "!${base-path}/replication/replicatest/**"]
           deny:
             - {pkg: github.com/ikada-io/ikada/internal/testutil, desc: only tests use test helpers}
             - {pkg: github.com/ikada-io/ikada/internal/vfs/memfs, desc: only tests use the in-memory file system}
