@@ -18,7 +18,7 @@ import (
 )
 
 // These are some of memberlist's types of messages.
-const pingType, indirectPingType, suspectType, aliveType, deadType, pushPullType = 0, 1, 3, 4, 5, 6
+const pingType, indirectPingType, suspectType, aliveType, deadType = 0, 1, 3, 4, 5
 
 func encodeMessage(t testing.TB, messageType byte, parts ...map[string]any) []byte {
 	message := []byte{messageType}
@@ -46,6 +46,11 @@ func FuzzGossip(f *testing.F) {
 			state := nodeState(name, valid)
 			f.Add(valid, encodeMessage(f, messageType, state), encodeMessage(f, pushPullType, map[string]any{"Nodes": 1}, state))
 		}
+	}
+	for count := range versionCount {
+		state := nodeState("c.1", valid)
+		state["Incarnation"], state["Vsn"] = 3, []byte{1, 5, 2, 0, 0}[:count]
+		f.Add(valid, encodeMessage(f, aliveType, state), encodeMessage(f, pushPullType, map[string]any{"Nodes": 1}, state))
 	}
 	f.Fuzz(func(t *testing.T, meta, packet, members []byte) {
 		synctest.Test(t, func(t *testing.T) {
@@ -82,6 +87,10 @@ func FuzzGossip(f *testing.F) {
 				want = []string{decoded.Address}
 			}
 			require.Equal(t, want, gossip.Members()["c"])
+
+			listed := encodeMessage(t, pushPullType, map[string]any{"Nodes": 1}, nodeState("d.1", valid))
+			send(peer.GossipSync, func(w io.Writer) { _, _ = w.Write(listed) })
+			require.Len(t, gossip.Members()["d"], 1)
 
 			send(peer.GossipPackets, func(w io.Writer) { _ = frame.Write(w, packet) })
 			send(peer.GossipSync, func(w io.Writer) { _, _ = w.Write(members) })

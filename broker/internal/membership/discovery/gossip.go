@@ -57,7 +57,7 @@ func StartGossip(port *peer.Port, incarnation string, logger *zap.Logger, onJoin
 	}
 	g.transport = newGossipTransport(port)
 	config.Name = string(self.Node) + "." + incarnation
-	config.Transport, config.Delegate, config.Events = g.transport, g, g
+	config.Transport, config.Delegate, config.Events, config.Alive = g.transport, g, g, g
 	config.ProtocolVersion = 2 // It is pinned, as a later library may have another default.
 	config.RequireNodeNames = true
 	config.DisableTcpPings = true // Every ping already goes over TCP.
@@ -109,6 +109,9 @@ func (g *Gossip) NotifyLeave(node *memberlist.Node) {
 	defer g.mu.Unlock()
 	delete(g.addresses, node.Name)
 }
+
+// NotifyAlive accepts every node. It exists for the check that comes with it; see checkedConn.
+func (g *Gossip) NotifyAlive(*memberlist.Node) error { return nil }
 
 func (g *Gossip) NotifyUpdate(node *memberlist.Node) { g.NotifyJoin(node) }
 func (g *Gossip) NodeMeta(int) []byte                { return g.meta }

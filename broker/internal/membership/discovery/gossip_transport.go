@@ -34,6 +34,7 @@ type gossipTransport struct {
 	port    *peer.Port
 	syncs   *peer.Channel
 	packets chan *memberlist.Packet
+	streams chan net.Conn
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -45,10 +46,28 @@ type gossipTransport struct {
 func newGossipTransport(port *peer.Port) *gossipTransport {
 	t := &gossipTransport{
 		port: port, syncs: port.Channel(peer.GossipSync), packets: make(chan *memberlist.Packet), queues: map[metadata.NodeID]chan []byte{},
+		streams: make(chan net.Conn),
 	}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	port.Handle(peer.GossipPackets, t.receive)
+	t.sending.Go(t.passStreams)
 	return t
+}
+
+// passStreams gives memberlist the inbound streams. Shutdown closes one that it has not taken.
+func (t *gossipTransport) passStreams() {
+	for {
+		select {
+		case conn := <-t.syncs.Accepted():
+			select {
+			case t.streams <- &checkedConn{Conn: conn}:
+			case <-t.ctx.Done():
+				_ = conn.Close()
+			}
+		case <-t.ctx.Done():
+			return
+		}
+	}
 }
 
 func (t *gossipTransport) receive(_ context.Context, conn net.Conn, _ peer.Identity) {
@@ -112,7 +131,11 @@ func (t *gossipTransport) send(node metadata.NodeID, queue <-chan []byte) {
 func (t *gossipTransport) DialAddressTimeout(to memberlist.Address, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(t.ctx, timeout)
 	defer cancel()
-	return t.syncs.Dial(ctx, nodeOf(to.Name))
+	conn, err := t.syncs.Dial(ctx, nodeOf(to.Name))
+	if err != nil {
+		return nil, err
+	}
+	return &checkedConn{Conn: conn}, nil
 }
 
 func (t *gossipTransport) Shutdown() error {
@@ -128,7 +151,7 @@ func (t *gossipTransport) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
 }
 
 func (t *gossipTransport) PacketCh() <-chan *memberlist.Packet { return t.packets }
-func (t *gossipTransport) StreamCh() <-chan net.Conn           { return t.syncs.Accepted() }
+func (t *gossipTransport) StreamCh() <-chan net.Conn           { return t.streams }
 
 func (t *gossipTransport) WriteTo([]byte, string) (time.Time, error) { return time.Time{}, errNoName }
 
