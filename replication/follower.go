@@ -186,7 +186,11 @@ func (f *follower) appendRecords(response *stream.PartitionResponse, batches []b
 	f.noteLeaderHighWatermark(response.HighWatermark)
 	// Elections compare epoch histories, so the epoch is recorded even if it has no records yet.
 	if end >= response.EpochStartOffset && log.LatestEpoch() < f.epoch {
-		if err := log.AssignEpochStartOffset(f.epoch, response.EpochStartOffset); err != nil {
+		start := response.EpochStartOffset
+		if log.LogStartOffset() < end && log.LastBatchEpoch() >= 0 {
+			start = end // No sound leader names an earlier one, which would make the batches of older epochs look corrupt.
+		}
+		if err := log.AssignEpochStartOffset(f.epoch, start); err != nil {
 			return 0, err
 		}
 		progressed = true
