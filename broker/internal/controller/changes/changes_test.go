@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -35,7 +36,7 @@ func TestEveryTypeOfRecordIsDescribed(t *testing.T) {
 		next, _ := image.Apply(image.Version()+1, records)
 		var lines []string
 		for _, event := range Between(image, next, records, byClient) {
-			lines = append(lines, event.Resource.String()+": "+strings.Join(event.FirstDetails(99), "; "))
+			lines = append(lines, fmt.Sprintf("%s: %s", event.Resource, strings.Join(event.FirstDetails(99), "; ")))
 		}
 		assert.Equal(t, want, strings.Join(lines, "\n"))
 		for field, value := range reflect.ValueOf(records[0]).Fields() {
