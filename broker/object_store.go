@@ -10,6 +10,19 @@ import (
 
 // openStore returns a client for the object store at a URL. It stays open until the broker stops.
 func (s *server) openStore(url string) (objectstore.Store, error) {
+	store, err := s.openStoreFor(url, remote.MaxRequests)
+	if err == nil {
+		s.descriptors.AddStoreRequests(remote.MaxRequests)
+	}
+	return store, err
+}
+
+// openStoreBriefly is for one request at a time, and for a caller that closes the client. No descriptors are set aside.
+func (s *server) openStoreBriefly(url string) (objectstore.Store, error) {
+	return s.openStoreFor(url, 1)
+}
+
+func (s *server) openStoreFor(url string, maxRequests int) (objectstore.Store, error) {
 	options, err := preflight.StoreOptions(s.settings, s.env)
 	if err != nil {
 		return nil, err
@@ -18,10 +31,6 @@ func (s *server) openStore(url string) (objectstore.Store, error) {
 	if err := s.settings.CheckStoreDir(url, filepath.Abs); err != nil {
 		return nil, err
 	}
-	options.MaxRequests = remote.MaxRequests
-	store, err := objectstore.Open(url, options)
-	if err == nil {
-		s.descriptors.AddStoreRequests(options.MaxRequests)
-	}
-	return store, err
+	options.MaxRequests = maxRequests
+	return objectstore.Open(url, options)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/broker/internal/backup"
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
@@ -59,6 +60,19 @@ func (s *server) serveStreams(port *peer.Port) {
 			return link.NotStarted()
 		}
 		return services.links.HandlePeerRequest(ctx, request)
+	})
+	s.callBackups = func(ctx context.Context, node metadata.NodeID, request backup.PeerRequest, reply *backup.PeerReply) error {
+		if request.Status { // The others are few, and may wait long for a store, so no client's call waits behind them.
+			return port.CallForClient(ctx, node, peer.Backups, request, reply)
+		}
+		return port.Call(ctx, node, peer.Backups, request, reply)
+	}
+	peer.Serve(port, peer.Backups, func(ctx context.Context, request backup.PeerRequest) backup.PeerReply {
+		services := s.joined.Load()
+		if services == nil {
+			return backup.NotStarted()
+		}
+		return services.backups.HandlePeerRequest(ctx, request)
 	})
 	s.transactionCalls = port.Pool(peer.Transactions)
 	peer.ServeMany(port, peer.Transactions, func(ctx context.Context, request txn.PeerRequest) txn.PeerReply {

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/auditlog"
+	"github.com/ikada-io/ikada/broker/internal/backup"
 	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/logdirs"
 	"github.com/ikada-io/ikada/broker/internal/loglevel"
@@ -78,6 +79,7 @@ type server struct {
 	shareCalls       *peer.Pool
 	callReplica      repair.Call
 	callLinks        link.Call
+	callBackups      backup.Call
 	secrets          secret.Secrets // empty if the cluster has none
 
 	// services is set by join, and used only by the goroutine that starts and stops the server.

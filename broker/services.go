@@ -7,6 +7,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/api"
 	"github.com/ikada-io/ikada/broker/internal/auditlog"
+	"github.com/ikada-io/ikada/broker/internal/backup"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
@@ -38,6 +39,7 @@ type services struct {
 	trail        *auditlog.Trail
 	links        *link.Service
 	remote       *remote.Service
+	backups      *backup.Service
 	metrics      *metrics.Registry
 	handlers     *api.Service
 	// web is what the console and the metrics read.
@@ -79,6 +81,10 @@ func (s *server) startServices(ctx context.Context, self *metadata.Broker) (*ser
 		Self: self, Cluster: s.node, Controller: s.node.Controller(), Replicas: replicas, Groups: v.groups, Call: s.callLinks, Env: s.env,
 		Descriptors: s.descriptors, Secrets: s.secrets, Settings: s.settings, Decompression: s.decompression, Logger: s.log.Named("link"),
 		CreateOffsetsTopic: func(ctx context.Context) error { return v.handlers.CreateInternalTopic(ctx, internaltopic.Offsets) },
+	})
+	v.backups = backup.New(backup.Options{
+		Self: self, Cluster: s.node, Controller: s.node.Controller(), Remote: remoteLogs, Groups: v.groups, Call: s.callBackups, Env: s.env,
+		Secrets: s.secrets, Settings: s.settings, Logger: s.log.Named("backup"), CreateOffsetsTopic: v.links.CreateOffsetsTopic, Open: s.openStoreBriefly,
 	})
 	replicas.SubscribeLeadership(v.links.OnLeadershipChange)
 	replicas.SubscribeLeadership(v.remote.OnLeadershipChange)
@@ -144,11 +150,11 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 		ControllerID: s.node.ControllerID, View: view, Unready: s.broker.unreadyReason,
 		Controller: s.node.Controller(), Logs: s.logs, Replicas: v.replicas, Groups: v.groups, Shares: v.shares, Transactions: v.transactions,
 		Repairs: v.repairs, Quotas: quota.NewManager(s.settings.QuotaBurst(), s.settings.QuotaWindow()), Decompression: s.decompression, Metrics: v.metrics, Rand: s.env.Rand, Logger: logger,
-		LogLevels: s.logLevels, Links: v.links, Trail: v.trail,
+		LogLevels: s.logLevels, Links: v.links, Backups: v.backups, Trail: v.trail,
 	})
 	v.web = web.Broker{
 		Self: v.self, Access: access, Node: s.node, Logs: s.logs, Groups: v.groups, Metrics: v.metrics,
-		Decompression: s.decompression, View: view, Unready: s.broker.unreadyReason, Links: v.links, Audit: s.audit,
+		Decompression: s.decompression, View: view, Unready: s.broker.unreadyReason, Links: v.links, Backups: v.backups, Audit: s.audit,
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/access"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/arguments"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/backup"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/cluster"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/group"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/link"
@@ -52,7 +53,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(server.Serve(), server.Dev(), topic.Command(), records.Produce(), records.Consume(), group.Command(), txn.Command())
 	root.AddCommand(cluster.Command(), cluster.Broker(), reassign.Command(), cluster.Elect(), meta.Command(), access.User(), access.ACL())
 	root.AddCommand(access.Quota(), link.Command(), logs.Command(server.ForgetDir()), server.Config(), server.Version())
-	root.AddCommand(access.Audit())
+	root.AddCommand(access.Audit(), backup.Command())
 	for _, cmd := range root.Commands() {
 		explainMisuse(cmd)
 	}

@@ -152,6 +152,20 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot find out the lag of some of its groups"
           description: "A group that falls behind there raises no alert. Look for a partition whose leader is missing or silent."
+      - alert: IkadaBackupBehind
+        expr: max by (job) (ikada_backup_lag_seconds > ikada_backup_interval_seconds)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The backup is {{ $value | humanizeDuration }} behind"
+          description: "A restore would lose what it lacks, and tiered topics are filling the brokers' disks. 'ikada backup status' says why."
+      - alert: IkadaBackupFailing
+        expr: max by (job) (ikada_backup_problems) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The backup has a problem that lasts"
+          description: "'ikada backup status' says what it is."
       - alert: IkadaLinkBehind
         expr: max by (job, link) (ikada_link_lag_seconds) > 300
         for: 5m

@@ -111,5 +111,5 @@ func (s Status) LocalProblems() []Problem {
 			problems = append(problems, b.diskProblems()...)
 		}
 	}
-	return append(problems, slices.Concat(s.corruptionProblems(), s.LinkProblems, s.ShareProblems)...)
+	return append(problems, slices.Concat(s.corruptionProblems(), s.LinkProblems, s.BackupProblems, s.ShareProblems)...)
 }

@@ -19,6 +19,8 @@ type Status struct {
 	LinkProblems []Problem `json:"linkProblems,omitempty"`
 	// ShareProblems are those of the share partitions that the broker that answers leads.
 	ShareProblems []Problem `json:"shareProblems,omitempty"`
+	// BackupProblems are those that the broker that answers has with object stores.
+	BackupProblems []Problem `json:"backupProblems,omitempty"`
 	// Controller is a broker ID, or -1 while there is none.
 	Controller int32 `json:"controller"`
 	// Brokers are in order of ID, fenced ones included. A decommissioned or removed one is absent.

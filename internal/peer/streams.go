@@ -25,6 +25,8 @@ const (
 	ShareGroups Stream = "share-groups"
 	// Links asks a broker about its share of a link's work, from version.LevelLinks on.
 	Links Stream = "links"
+	// Backups asks a broker for its share of a backup or a restore, from version.LevelRemoteStorage on.
+	Backups Stream = "backups"
 	// MetadataUpdates and DiskChecks are called by a node whose disk is slow. The first asks for committed
 	// metadata, and the second whether a voter could take over as the controller.
 	MetadataUpdates Stream = "metadata-updates"

@@ -48,10 +48,15 @@ func Ensure(path string) error {
 }
 
 // Read loads a file with one secret on each line. Its errors never quote the file's contents.
-func Read(files vfs.FS, path string) (secrets Secrets, err error) {
+func Read(files vfs.FS, path string) (Secrets, error) {
+	return ReadAs(files, path, "cannot read the cluster's secret (--secret-file or cluster.secret.file)")
+}
+
+// ReadAs is Read for a file of the same form with another purpose. unreadable begins the error if there is no such file.
+func ReadAs(files vfs.FS, path, unreadable string) (secrets Secrets, err error) {
 	data, err := files.ReadAll(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the cluster's secret (--secret-file or cluster.secret.file): %w", HidePath(path, err))
+		return nil, fmt.Errorf("%s: %w", unreadable, HidePath(path, err))
 	}
 	for i, line := range strings.Split(strings.TrimPrefix(string(data), "\uFEFF"), "\n") {
 		switch line = strings.TrimSpace(line); {

@@ -63,6 +63,17 @@ func TestTheQueueGuideRunsAsWritten(t *testing.T) {
 	})
 }
 
+func TestTheBackupGuideRunsAsWritten(t *testing.T) {
+	t.Parallel()
+	harness.Sandboxed(t, func() {
+		_, printed := runCommands(t, commandsOf(t, "backup.md")+"ikada backup sweep\nikada backup verify\n")
+		const everything = `\n12 planks\n3 ropes\n1 sail\n2 oars\n`
+		require.Regexp(t, `(?s)\n12 planks\n3 ropes\n.*/store is up to date.*/store is sound: 1 partition.*dry run.*\norders +0 +0 +2\n`+
+			`([^\n]*record[^\n]*\n)?1 sail\n2 oars\n.*DELETED-TOPIC[^\n]*\norders .*`+everything+`.*topic orders.before had been deleted.*`+everything+
+			`.*Swept 2 partition.*/store2 is sound`, printed)
+	})
+}
+
 // The page's commands run as they stand, but for its ports, which a developer's own brokers may have.
 func TestTheSecurityPageLeadsToASecuredCluster(t *testing.T) {
 	t.Parallel()

@@ -14,6 +14,9 @@ tests:
       - {series: 'ikada_link_partitions{job="ikada",instance="a",link="l",state="copying"}', values: 9x60}
       - {series: 'ikada_link_partitions{job="ikada",instance="a",link="l",state="halted"}', values: 0x60}
       - {series: 'ikada_link_problems{job="ikada",instance="a",link="l"}', values: 0x56 1x3}
+      - {series: 'ikada_backup_lag_seconds{job="ikada",instance="a"}', values: 200x56 400x3}
+      - {series: 'ikada_backup_interval_seconds{job="ikada",instance="a"}', values: 300x60}
+      - {series: 'ikada_backup_problems{job="ikada",instance="a"}', values: 0x50 1x9}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 60m, exp_samples: []}
   - interval: 1m
@@ -47,6 +50,21 @@ tests:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 60m
         exp_samples: [{labels: "{}", value: 20}]
+  # The backup raises each alert once, however many brokers are behind.
+  - interval: 1m
+    input_series:
+      - {series: 'ikada_backup_lag_seconds{job="ikada",instance="a"}', values: 0+60x20}
+      - {series: 'ikada_backup_lag_seconds{job="ikada",instance="b"}', values: 0+60x20}
+      - {series: 'ikada_backup_interval_seconds{job="ikada",instance="a"}', values: 300x20}
+      - {series: 'ikada_backup_interval_seconds{job="ikada",instance="b"}', values: 300x20}
+      - {series: 'ikada_backup_problems{job="ikada",instance="a"}', values: 1x20}
+      - {series: 'ikada_backup_problems{job="ikada",instance="b"}', values: 2x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing",alertname=~"IkadaBackup.*"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="IkadaBackupBehind"}', value: 1}
+          - {labels: '{alertname="IkadaBackupFailing"}', value: 1}
   # A link raises each alert once, however many brokers and topics have a part in it.
   - interval: 1m
     input_series:

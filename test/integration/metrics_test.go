@@ -93,6 +93,11 @@ func TestAlertsDashboardAndManualNameTheMetricsThatAreServed(t *testing.T) {
 		scraped = c.mustGet(1, "/metrics")
 		return strings.Contains(scraped, "ikada_link_lag_bytes")
 	})
+	for line := range strings.Lines(newBackupDir(t).owner(1).mustGet(1, "/metrics")) {
+		if strings.Contains(line, "ikada_backup_") || strings.Contains(line, "ikada_remote_") {
+			scraped += line
+		}
+	}
 	complaints, err := promlint.New(strings.NewReader(scraped)).Lint()
 	require.NoError(t, err)
 	require.Empty(t, complaints)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auditlog"
 	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/backup"
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/broker/internal/link"
@@ -41,6 +42,7 @@ type adminHandler struct {
 	trail      *auditlog.Trail
 	links      *link.Service
 	shares     *share.Manager
+	backups    *backup.Service
 }
 
 // operation returns the function that runs an operation, or nil if this broker has none of that name.
@@ -139,7 +141,7 @@ func (h *adminHandler) clusterStatus(ctx context.Context, c *caller, _ struct{})
 	sizes := h.controller.ReplicaSizes(ctx)
 	result := h.view().Status(sizes, c.listener)
 	result.Unready, result.LinkProblems = h.unready(), h.links.Problems()
-	result.ShareProblems = h.shares.Problems()
+	result.ShareProblems, result.BackupProblems = h.shares.Problems(), h.backups.Problems()
 	for _, replica := range repair.CorruptReplicas(h.image(), result.AnsweredBy, h.logs) {
 		result.AddCorrupt(replica)
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
-// linkOperation returns the function that runs an operation on links, or nil if there is none of that name. A link
+// linkOperation returns the function that runs an operation on links, and passes any other name on. A link
 // makes brokers connect to other machines, and creates topics and ACLs, so only the cluster's administrators control one.
 func (h *adminHandler) linkOperation(name admin.Operation) adminFunc {
 	switch name {
@@ -27,7 +27,7 @@ func (h *adminHandler) linkOperation(name admin.Operation) adminFunc {
 	case admin.OpFinishReversal:
 		return requiring(opAlter, withoutReply(h.links.FinishReversal))
 	default:
-		return nil
+		return h.backupOperation(name)
 	}
 }
 

@@ -71,6 +71,8 @@ var auditedOperations = map[admin.Operation]operationAudit{
 	admin.OpVerifyLink:    onlyReads,
 	admin.OpSalts:         onlyReads,
 	admin.OpKeptPasswords: onlyReads,
+	admin.OpBackupStatus:  onlyReads,
+	admin.OpVerifyBackup:  onlyReads,
 
 	admin.OpExecute:        changesMetadata(audit.Cluster, ""),
 	admin.OpFinalize:       changesMetadata(audit.Cluster, ""),
@@ -86,6 +88,11 @@ var auditedOperations = map[admin.Operation]operationAudit{
 
 	admin.OpRepair: recordedFirst(audit.Topic, "topic", "partition", "acceptLoss"),
 	admin.OpBackup: recordedFirst(audit.Backup, ""), // It hands out the users' credentials.
+
+	admin.OpBackUpNow:    recordedFirst(audit.Backup, ""),
+	admin.OpSweepBackup:  recordedFirst(audit.Backup, ""),
+	admin.OpRepairBackup: recordedFirst(audit.Backup, ""),
+	admin.OpRestore:      recordedFirst(audit.Backup, "url", "topics", "deleted", "suffix", "dry_run"),
 }
 
 // operationAudit is how the trail treats an admin operation. The zero value records the most.

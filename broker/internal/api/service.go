@@ -5,6 +5,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/auditlog"
+	"github.com/ikada-io/ikada/broker/internal/backup"
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
@@ -53,6 +54,7 @@ type Options struct {
 	Repairs       *repair.Service
 	Trail         *auditlog.Trail
 	Links         *link.Service
+	Backups       *backup.Service
 	Quotas        *quota.Manager
 	Decompression *batch.MemoryLimit
 	Metrics       *metrics.Registry
@@ -100,7 +102,7 @@ func New(o Options) *Service {
 			security: &securityHandler{image: o.Image, controller: o.Controller},
 			admin: &adminHandler{
 				image: o.Image, changed: o.Changed, view: o.View, unready: o.Unready, controller: o.Controller, logs: o.Logs, metrics: o.Metrics,
-				repairs: o.Repairs, links: o.Links, shares: o.Shares, trail: o.Trail,
+				repairs: o.Repairs, links: o.Links, shares: o.Shares, trail: o.Trail, backups: o.Backups,
 			},
 		}),
 		autoTopics: autoTopics,

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/broker/internal/pattern"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/clientauth"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
@@ -81,7 +82,7 @@ func (s *Service) formerLink(ctx context.Context, source *source, name string) (
 
 // reversedTopics returns the chosen topics that the former link has stopped mirroring, and that are still the same here.
 func reversedTopics(image *metadata.Image, former admin.Link, expression string) (topics []decide.ReversedTopic, err error) {
-	chosen, err := selecting("--topics", expression)
+	chosen, err := pattern.Selecting("--topics", expression)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/broker/internal/pattern"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
@@ -184,7 +185,7 @@ func (r *runner) verifyTheRest(ctx context.Context, expression string) []string 
 	if r.link.Ended {
 		return nil
 	}
-	chosen, err := selecting("--topics", expression)
+	chosen, err := pattern.Selecting("--topics", expression)
 	if err != nil {
 		return []string{err.Error()}
 	}

@@ -25,6 +25,7 @@ func (s *handler) metrics() http.Handler {
 		s.collectDisks(out)
 		s.collectLag(out)
 		s.collectLinks(out)
+		s.collectBackup(out)
 		s.collectTokenKeys(out)
 		s.collectAudit(out)
 	}))

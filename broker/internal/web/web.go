@@ -19,6 +19,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/api"
 	"github.com/ikada-io/ikada/broker/internal/auditlog"
+	"github.com/ikada-io/ikada/broker/internal/backup"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/membership"
@@ -59,6 +60,7 @@ type Broker struct {
 	Decompression *batch.MemoryLimit
 	Links         *link.Service
 	Audit         *auditlog.Recorder
+	Backups       *backup.Service
 	// View returns the state of the cluster as this broker knows it.
 	View func() status.View
 	// Unready returns why the broker is not ready, or "" once it is.

@@ -210,6 +210,7 @@ func (t *topicCreator) assign(c TopicCreation) ([][]int32, error) {
 
 func (t *topicCreator) checkPartitionLimits(partitions int) error {
 	switch {
+	case t.restoring && partitions > maxRequestPartitions: // The topic has grown to this size in several steps.
 	case partitions < 1 || partitions > maxRequestPartitions:
 		return kafkaerr.New(kerr.InvalidPartitions, "a topic is created with 1 to %d partitions, not %d", maxRequestPartitions, partitions)
 	case partitions > t.remaining:

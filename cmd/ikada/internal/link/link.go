@@ -6,14 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
-	"github.com/ikada-io/ikada/internal/notify"
 )
 
 // Command is `ikada link`.
@@ -104,30 +102,4 @@ func warn(cmd *cobra.Command, title string, sentences []string) {
 	if len(sentences) > 0 {
 		output.Report(cmd.ErrOrStderr(), errors.Join(errors.New(title), output.FirstErrors(asErrors(sentences))))
 	}
-}
-
-const (
-	longestPause = 500 * time.Millisecond
-	// progressInterval is the least time between two lines of progress.
-	progressInterval = 2 * time.Second
-)
-
-// poll repeats step until it is done or fails, and writes the progress that it returns to standard error. Each
-// step has the command's timeout, and the whole lasts until a signal.
-func poll(cmd *cobra.Command, c *client.Client, interrupted string, step func(context.Context) (progress string, done bool, err error)) error {
-	ctx, release := client.UntilSignal(cmd.Context())
-	defer release()
-	shown, shownAt := "", time.Now().Add(longestPause-progressInterval)
-	for pause := (notify.Backoff{Limit: longestPause}); pause.Wait(ctx, nil); {
-		bounded, cancel := context.WithTimeout(ctx, c.Timeout)
-		progress, done, err := step(bounded)
-		if cancel(); done && err == nil || err != nil && ctx.Err() == nil {
-			return err
-		}
-		if progress != shown && time.Since(shownAt) >= progressInterval && ctx.Err() == nil {
-			shown, shownAt = progress, time.Now()
-			fmt.Fprintln(cmd.ErrOrStderr(), output.Escape(progress))
-		}
-	}
-	return fmt.Errorf("interrupted; %s", interrupted)
 }

@@ -119,7 +119,7 @@ func finishReversal(cmd *cobra.Command, c *client.Client, name, dir string) ([]t
 // awaitReadOnly returns the reversing topics, once each partition's leader has said where its log ends for good.
 func awaitReadOnly(cmd *cobra.Command, c *client.Client, name string) (topics []admin.MirrorTopic, err error) {
 	deadline := time.Now().Add(c.Timeout)
-	err = poll(cmd, c, "nothing has been saved yet", func(ctx context.Context) (string, bool, error) {
+	err = client.Poll(cmd, c.Timeout, "nothing has been saved yet", func(ctx context.Context) (string, bool, error) {
 		link, err := describe(ctx, c, name, true)
 		topics = slices.DeleteFunc(link.Mirrors, func(t admin.MirrorTopic) bool { return t.State != admin.MirrorReversing })
 		for _, topic := range topics {

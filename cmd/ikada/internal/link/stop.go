@@ -96,7 +96,7 @@ func newStopper(cluster *client.Flags, cmd *cobra.Command) *stopper {
 func (s *stopper) stop(c *client.Client) (stop admin.Stop, err error) {
 	lowestLag, progressAt := int64(math.MaxInt64), time.Now()
 	interrupted := fmt.Sprintf("'ikada link describe %s' shows whether the topics are still mirrors", s.request.Name)
-	err = poll(s.cmd, c, interrupted, func(ctx context.Context) (_ string, _ bool, err error) {
+	err = client.Poll(s.cmd, c.Timeout, interrupted, func(ctx context.Context) (_ string, _ bool, err error) {
 		if stop, err = c.Ikada.StopLink(ctx, s.request); err != nil || len(stop.Obstacles) == 0 {
 			return "", true, err
 		}
@@ -123,7 +123,7 @@ func asErrors(sentences []string) (errs []error) {
 func (s *stopper) awaitWritable(c *client.Client, stop admin.Stop, before admin.Link) error {
 	var partitions []stoppedPartition
 	fewest, progressAt, stopping := math.MaxInt, time.Now(), 0
-	err := poll(s.cmd, c, "the topics become writable all the same", func(ctx context.Context) (string, bool, error) {
+	err := client.Poll(s.cmd, c.Timeout, "the topics become writable all the same", func(ctx context.Context) (string, bool, error) {
 		link, err := describe(ctx, c, s.request.Name, true)
 		if partitions, stopping = stoppedPartitions(link, before, stop.Topics); stopping < fewest {
 			fewest, progressAt = stopping, time.Now()

@@ -30,7 +30,7 @@ JSON: {done, partitions, total_partitions, records, differences}.`,
 	cluster.Handle(cmd, func(_ context.Context, c *client.Client, args []string) error {
 		request := admin.VerifyRequest{Name: args[0], Topics: *topics, Job: rand.Uint64()}
 		var result admin.Verification
-		err := poll(cmd, c, "the comparison ends within a minute", func(ctx context.Context) (_ string, _ bool, err error) {
+		err := client.Poll(cmd, c.Timeout, "the comparison ends within a minute", func(ctx context.Context) (_ string, _ bool, err error) {
 			result, err = c.Ikada.VerifyLink(ctx, request)
 			return fmt.Sprintf("compared %d of %d partitions, with %d records", result.Partitions, result.Total, result.Records), result.Done, err
 		})

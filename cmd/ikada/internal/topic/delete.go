@@ -16,8 +16,8 @@ func deleteCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "delete TOPIC...",
 		Short: "Delete topics and their records",
-		Long: `Delete topics and their records, for good. If one of the topics does not exist,
-none is deleted.
+		Long: `Delete topics and their records. Only a backup in an object store keeps them for a time.
+If one of the topics does not exist, none is deleted.
 
 JSON: an array of {name}, one for each topic that was deleted.`,
 		Example: `  ikada topic delete orders

@@ -22,16 +22,21 @@ func (s *Step) OffsetFetch(req kmsg.OffsetFetchRequestGroup, version int16, requ
 	}
 	var topics []kmsg.OffsetFetchResponseGroupTopic
 	for _, asked := range req.Topics {
-		topics = append(topics, s.topicOffsets(asked, version >= firstVersionByTopicID))
+		topic, byID := s.Image.TopicNamed(asked.Topic), version >= firstVersionByTopicID
+		if byID {
+			topic = s.Image.Topic(asked.TopicID)
+		}
+		// A consumer that heard of no offset would reset its position. Only a client that asks for stable offsets
+		// is sure to know the error that holds up a single partition.
+		if topic != nil && topic.AwaitsOffsets() && !requireStable {
+			return nil, kerr.CoordinatorLoadInProgress
+		}
+		topics = append(topics, s.topicOffsets(asked, topic, byID))
 	}
 	return topics, nil
 }
 
-func (s *Step) topicOffsets(asked kmsg.OffsetFetchRequestGroupTopic, byID bool) kmsg.OffsetFetchResponseGroupTopic {
-	topic := s.Image.TopicNamed(asked.Topic)
-	if byID {
-		topic = s.Image.Topic(asked.TopicID)
-	}
+func (s *Step) topicOffsets(asked kmsg.OffsetFetchRequestGroupTopic, topic *metadata.Topic, byID bool) kmsg.OffsetFetchResponseGroupTopic {
 	result := kmsg.OffsetFetchResponseGroupTopic{Topic: asked.Topic, TopicID: asked.TopicID}
 	for _, index := range asked.Partitions {
 		partition := s.fetched(topic, index)
@@ -75,7 +80,7 @@ func (s *Step) allOffsets() (topics []kmsg.OffsetFetchResponseGroupTopic) {
 // fetched returns the response entry for one partition.
 func (s *Step) fetched(topic *metadata.Topic, index int32) kmsg.OffsetFetchResponseGroupTopicPartition {
 	offset, code := s.offsetOf(topic, index), int16(0)
-	if s.requireStable && s.group != nil && topic != nil && len(s.group.pendingOffsets[topicPartition{topic.Name, index}]) > 0 {
+	if s.requireStable && topic != nil && (topic.AwaitsOffsets() || s.group != nil && len(s.group.pendingOffsets[topicPartition{topic.Name, index}]) > 0) {
 		offset, code = s.offsetOf(nil, index), kerr.UnstableOffsetCommit.Code
 	}
 	if offset.Offset > 0 {

@@ -41,7 +41,7 @@ func (s *Step) CommitMirrored(group string, offsets []MirroredOffset, checkOnly 
 				differing = append(differing, source)
 			}
 		case !same || !fresh:
-			if err := s.findOrCreateForLink(group); err != nil {
+			if err := s.findOrCreateForOffsets(group); err != nil {
 				return nil, err
 			}
 			// The source's leader epochs mean nothing here.
@@ -53,7 +53,7 @@ func (s *Step) CommitMirrored(group string, offsets []MirroredOffset, checkOnly 
 	return differing, nil
 }
 
-func (s *Step) findOrCreateForLink(group string) error {
+func (s *Step) findOrCreateForOffsets(group string) error {
 	if s.group != nil {
 		return nil
 	}

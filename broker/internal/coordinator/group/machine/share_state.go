@@ -157,6 +157,8 @@ func (c *shareStateCreator) create(topic *metadata.Topic, claim ShareStateUpdate
 	switch size, known := c.firstSizes[topic.ID]; {
 	case !c.subscribed(topic.Name):
 		return state, kafkaerr.New(kerr.UnknownTopicOrPartition, "no member of the share group subscribes to this topic")
+	case topic.AwaitsOffsets():
+		return state, kerr.OffsetNotAvailable
 	case known && claim.Partition.Partition >= size:
 		// The partition was added while the group read the topic, so it starts at 0 and no record is skipped.
 	case claim.Progress.Next < 0:

@@ -1,4 +1,4 @@
-package link
+package pattern
 
 import (
 	"testing"
@@ -8,13 +8,13 @@ import (
 
 func TestAWildcardOrListIsNotTakenForARegularExpression(t *testing.T) {
 	for _, mistaken := range []string{"*", "orders*", "*-events", "orders-*", "orders,payments", "orders, payments"} {
-		_, err := selecting("--topics", mistaken)
+		_, err := Selecting("--topics", mistaken)
 		require.ErrorContains(t, err, "looks like a wildcard or a list", mistaken)
 	}
 	for expression, name := range map[string]string{
 		"orders.*": "orders-eu", "orders|payments": "payments", `orders-\d*`: "orders-12", "a[b]*": "abb", "a[,]b": "a,b", "a{1,3}": "aa",
 	} {
-		chosen, err := selecting("--topics", expression)
+		chosen, err := Selecting("--topics", expression)
 		require.NoError(t, err)
 		require.True(t, chosen(name), expression)
 		require.False(t, chosen("x"+name), "only whole names match %s", expression)

@@ -1,0 +1,51 @@
+package backup
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/secret"
+)
+
+// storeKeyBytes is the size of metadata.RemoteStore.Key.
+const storeKeyBytes = 32
+
+// sealingKeys returns the operator's keys, each of which opens a new snapshot. The key file is read each time, so that
+// a rotation needs no restart.
+func (s *Service) sealingKeys() (secret.Secrets, error) {
+	if path := config.RemoteKeyFile.Get(s.Settings); path != "" {
+		return secret.ReadAs(s.Env.FS, path, fmt.Sprintf("cannot read the backup's key on broker %d (cluster.remote.key.file)", s.Self.ID))
+	}
+	if len(s.Secrets) == 0 {
+		return nil, errors.New("a backup is encrypted, and this broker has neither cluster.remote.key.file nor cluster.secret.file")
+	}
+	return s.Secrets, nil
+}
+
+// openingKeys returns every key that this broker has, since a backup may be older than the key file.
+func (s *Service) openingKeys() (secret.Secrets, error) {
+	if config.RemoteKeyFile.Get(s.Settings) == "" {
+		return s.Secrets, nil
+	}
+	keys, err := s.sealingKeys()
+	return slices.Concat(keys, s.Secrets), err
+}
+
+// keyID names a key in messages, and gives nothing of it away.
+func keyID(key string) string {
+	sum := sha256.Sum256([]byte("ikada backup key ID: " + key))
+	return hex.EncodeToString(sum[:4])
+}
+
+// keyIDs returns the IDs of some keys, sorted.
+func keyIDs(keys secret.Secrets) (ids []string) {
+	for _, key := range keys {
+		ids = append(ids, keyID(key))
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}

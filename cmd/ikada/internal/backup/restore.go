@@ -1,0 +1,140 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/config"
+)
+
+// Restore is `ikada cluster restore`.
+func Restore(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore URL",
+		Short: "Bring back a lost cluster, or single topics, from the backup in an object store",
+		Long: `Restore the topics at the same offsets, with their settings and the groups' offsets, and the users, ACLs
+and quotas. URL is the cluster.remote.url of the cluster that made the backup. The brokers read it with
+their own endpoint and credentials, need its key, and never write to it.
+
+Without --topics, the cluster must have no topics. With it, the cluster may be in use, and gets only
+those topics and the groups' offsets in them; a name that only a deleted topic has means that one. The
+command returns once every partition serves clients. If it is interrupted, run it again.
+
+JSON: {cluster_id, taken_ms, topics, groups, users, acls, quotas, notes}. topics is an array of {name,
+deleted, set_aside, opted_out, earlier, pinned, partitions}, and a partition is {partition, first, last}.`,
+		Example: `  ikada cluster restore s3://backups/prod --dry-run
+  ikada cluster restore s3://backups/prod
+  ikada cluster restore s3://backups/prod --topics orders --deleted --suffix .old`,
+		Args: cobra.ExactArgs(1),
+	}
+	var request admin.RestoreRequest
+	printer, wait := output.AddFlag(cmd), addWait(cmd, "how long to wait for the next partition to finish")
+	cmd.Flags().StringVar(&request.Topics, "topics", "", "restore only the topics whose whole names match this `REGEX`, or the one with this ID")
+	cmd.Flags().BoolVar(&request.Deleted, "deleted", false, "prefer the last deleted topic of a name, or a copy that was set aside, to the live one")
+	cmd.Flags().StringVar(&request.Suffix, "suffix", "", "add this `TEXT` to each topic's name")
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "show what would be restored, and change nothing")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if request.URL, err = config.ParseRemoteURL(args[0]); err != nil {
+			return fmt.Errorf("the backup's URL is invalid: %w", err)
+		}
+		if cmd.Flags().Changed("topics") && request.Topics == "" {
+			return errors.New("--topics is empty; leave it out to restore everything")
+		}
+		return cluster.Run(cmd.Context(), func(_ context.Context, c *client.Client) error {
+			report, err := await(cmd, *wait, "the same command finishes the restore", func(ctx context.Context) (admin.Restore, error) {
+				return c.Ikada.Restore(ctx, request)
+			})
+			if err != nil {
+				return err
+			}
+			if !request.DryRun {
+				err = awaitServing(cmd, c, report, *wait)
+			}
+			return errors.Join(printer.Print(report, restoreTables(report, request.DryRun)...), err)
+		})
+	}
+	return cmd
+}
+
+// awaitServing waits until no partition of the report's topics is being restored.
+func awaitServing(cmd *cobra.Command, c *client.Client, report admin.Restore, wait time.Duration) error {
+	names, total := map[string]bool{}, 0
+	for _, topic := range report.Topics {
+		names[topic.Name], total = true, total+len(topic.Partitions)
+	}
+	const goesOn = "the brokers go on with the restore, and 'ikada backup status' shows what is left"
+	fewest, progressAt := math.MaxInt, time.Now()
+	return client.Poll(cmd, c.Timeout, goesOn, func(ctx context.Context) (string, bool, error) {
+		status, err := c.Ikada.BackupStatus(ctx)
+		if err != nil {
+			return "", true, fmt.Errorf("%w; %s", err, goesOn)
+		}
+		left := 0
+		for _, topic := range status.Restoring {
+			if names[topic.Topic] {
+				left += topic.Partitions
+			}
+		}
+		if left < fewest {
+			fewest, progressAt = left, time.Now()
+		}
+		progress := fmt.Sprintf("%d of %d partitions serve clients", total-left, total)
+		if status.Failure != "" {
+			progress += "; " + status.Failure
+		}
+		if time.Since(progressAt) >= wait {
+			return "", true, fmt.Errorf("no partition has finished for %s: %s; %s", wait, progress, goesOn)
+		}
+		return progress, left == 0, nil
+	})
+}
+
+func restoreTables(report admin.Restore, dryRun bool) []*output.Table {
+	summary := output.NewTable("BACKUP-OF", "TAKEN", "TOPICS", "GROUPS", "USERS", "ACLS", "QUOTAS")
+	summary.Add(report.ClusterID, output.Time(&report.TakenAt), len(report.Topics), report.Groups, report.Users, report.ACLs, report.Quotas)
+	partitions := output.NewTable("TOPIC", "PARTITION", "FIRST-OFFSET", "LAST-OFFSET")
+	var notes []string
+	for _, topic := range report.Topics {
+		for _, p := range topic.Partitions {
+			if p.Last < p.First {
+				partitions.Add(topic.Name, p.Partition, "", "")
+			} else {
+				partitions.Add(topic.Name, p.Partition, p.First, p.Last)
+			}
+		}
+		notes = append(notes, topicNotes(topic)...)
+	}
+	if notes = append(notes, report.Notes...); dryRun {
+		notes = append(notes, "this was a dry run, so nothing has been restored")
+	}
+	return []*output.Table{summary, partitions, sentences("NOTES", notes)}
+}
+
+func topicNotes(topic admin.RestoredTopic) (notes []string) {
+	note := func(applies bool, text string) {
+		if applies {
+			notes = append(notes, fmt.Sprintf("topic %s %s", topic.Name, text))
+		}
+	}
+	var pinned []string
+	for _, key := range slices.Sorted(maps.Keys(topic.Pinned)) {
+		pinned = append(pinned, key+"="+topic.Pinned[key])
+	}
+	note(topic.Earlier, "was created by an earlier restore, and is not replaced")
+	note(topic.Deleted, "had been deleted")
+	note(topic.SetAside, "has the copies that were set aside")
+	note(topic.OptedOut, "had opted out of the backup, so its records are missing")
+	note(len(pinned) > 0, "keeps these defaults of the backup's cluster as overrides: "+strings.Join(pinned, " "))
+	return notes
+}
