@@ -54,6 +54,12 @@ var Default = []Workload{
 	linkBacklog,
 	linkLive,
 	linkPartitions,
+	remoteUpload,
+	remoteRead(0),
+	remoteRead(30 * time.Millisecond),
+	remoteStart(1000),
+	remoteStart(100_000),
+	remoteReplace(10, "≥ 10"),
 	manyPartitions, // the longest, so an interrupted run loses nothing else
 }
 
@@ -78,6 +84,7 @@ var Extra = []Workload{
 	scaleConnections(5000),
 	scaleStored(1),
 	scaleStored(10),
+	remoteReplace(1, ""),
 	stalledConsumers,
 	floodingProducers,
 	badClients,
