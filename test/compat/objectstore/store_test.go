@@ -25,7 +25,7 @@ import (
 func TestSeaweedFS(t *testing.T) {
 	server := harness.RunS3(t)
 	for name, test := range map[string]func(*testing.T, *harness.S3Server){
-		"contract": contract, "refusals": refusals, "checksums": checksums,
+		"contract": contract, "refusals": refusals, "checksums": checksums, "tier and restore": tierAndRestore,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server) })
 	}
