@@ -91,7 +91,8 @@ func writeHistory(t *testing.T, bed *testbed.Bed) *history {
 		"remote.storage.enable": new("true"), "local.retention.bytes": new("1"), "segment.bytes": new(fmt.Sprint(transactionBytes * 2)),
 	})}
 	producer := bed.Client(t, kgo.TransactionalID("writer"), kgo.DefaultProduceTopic(h.topic), kgo.ProducerBatchCompression(kgo.NoCompression()))
-	began := time.Now().Add(-time.Hour).Truncate(time.Millisecond)
+	// The markers have the present time, and must not be what a search by time finds.
+	began := time.Now().Add(20 * time.Minute).Truncate(time.Millisecond)
 	for transaction := range transactions {
 		var records []*kgo.Record
 		for i := range recordsInEach {

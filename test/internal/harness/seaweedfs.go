@@ -68,7 +68,7 @@ func StartS3(ctx context.Context, parent string) (_ *S3Server, err error) {
 	argv := []string{
 		"env", "AWS_ACCESS_KEY_ID=" + S3AccessKeyID, "AWS_SECRET_ACCESS_KEY=" + S3SecretAccessKey,
 		binary, "-logtostderr", "server", "-dir=" + s.dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3", "-s3.port.iceberg=0",
-		"-master.volumeSizeLimitMB=1024", "-volume.max=100", "-volume.preStopSeconds=0",
+		"-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=100", "-volume.preStopSeconds=0",
 	}
 	for _, service := range []string{"master", "volume", "filer", "s3"} {
 		ports, err := testport.Reserve()
