@@ -48,8 +48,11 @@ func measureUploads(ctx context.Context, t *remoteTrial, server *harness.S3Serve
 	if err := t.startWith(ctx, server.Settings("bench")); err != nil {
 		return err
 	}
+	if err := t.takeUploadTurn(ctx, server, &uploadTurns{}); err != nil { // This one only warms the processes.
+		return err
+	}
 	with, without := &uploadTurns{}, &uploadTurns{settings: notBackedUp}
-	order := []*uploadTurns{without, with}
+	order := []*uploadTurns{with, without} // The last turn, whose profiles are kept, has uploads.
 	for range uploadRounds {
 		for _, turns := range order {
 			if err := t.takeUploadTurn(ctx, server, turns); err != nil {
