@@ -83,7 +83,7 @@ func (s *server) startServices(ctx context.Context, self *metadata.Broker) (*ser
 		CreateOffsetsTopic: func(ctx context.Context) error { return v.handlers.CreateInternalTopic(ctx, internaltopic.Offsets) },
 	})
 	v.backups = backup.New(backup.Options{
-		Self: self, Cluster: s.node, Controller: s.node.Controller(), Remote: remoteLogs, Groups: v.groups, Call: s.callBackups, Env: s.env,
+		Self: self, Cluster: s.node, Controller: s.node.Controller(), Remote: remoteLogs, Groups: v.groups, Transactions: v.transactions, Call: s.callBackups, Env: s.env,
 		Secrets: s.secrets, Settings: s.settings, Logger: s.log.Named("backup"), CreateOffsetsTopic: v.links.CreateOffsetsTopic, Open: s.openStoreBriefly,
 	})
 	replicas.SubscribeLeadership(v.links.OnLeadershipChange)

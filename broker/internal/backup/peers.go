@@ -34,6 +34,8 @@ type PeerRequest struct {
 	// Claim and Snapshot go to the controller's broker.
 	Claim    bool  `cbor:"7,keyasint,omitempty"`
 	Snapshot cause `cbor:"8,keyasint,omitempty"`
+	// Markers has the leader of Partitions, which are of __transaction_state, wait for its committed transactions' markers.
+	Markers bool `cbor:"9,keyasint,omitempty"`
 }
 
 // PeerReply has the answer, unless it has an Error.
@@ -70,6 +72,8 @@ func (s *Service) HandlePeerRequest(ctx context.Context, request PeerRequest) Pe
 		if _, err = writableStore(s.Cluster.Image()); err == nil {
 			reply.Done, err = s.Remote.Do(ctx, request.Task, request.Partitions)
 		}
+	case request.Markers:
+		reply.Done = s.awaitMarkersHere(ctx, request.Partitions)
 	case len(request.Shards) > 0:
 		reply.Shards = s.saveShards(ctx, request.Shards)
 	case len(request.Groups) > 0:

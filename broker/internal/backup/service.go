@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/remote"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
@@ -44,12 +45,13 @@ type Cluster interface {
 
 // Options configure a Service. All but Secrets are required.
 type Options struct {
-	Self       *metadata.Broker
-	Cluster    Cluster
-	Controller *client.Client
-	Remote     *remote.Service
-	Groups     *group.Coordinator
-	Call       Call
+	Self         *metadata.Broker
+	Cluster      Cluster
+	Controller   *client.Client
+	Remote       *remote.Service
+	Groups       *group.Coordinator
+	Transactions *txn.Coordinator
+	Call         Call
 	// CreateOffsetsTopic creates __consumer_offsets, unless it exists.
 	CreateOffsetsTopic func(context.Context) error
 	// Open returns a client that a restore closes again.

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"regexp"
@@ -68,9 +69,6 @@ func (s *Service) tryFindNewest(ctx context.Context, store objectstore.Store, un
 			break
 		}
 		loaded, err := s.download(ctx, store, name, unlock)
-		if errors.Is(err, errDamaged) { // The damage may have happened on the way.
-			loaded, err = s.download(ctx, store, name, unlock)
-		}
 		if errors.Is(err, errDamaged) {
 			found.damaged = append(found.damaged, damagedSnapshot{name, err})
 			continue
@@ -83,15 +81,30 @@ func (s *Service) tryFindNewest(ctx context.Context, store objectstore.Store, un
 	return found, err
 }
 
+// download reports errDamaged only if it gets the same bytes twice. A damaged snapshot is passed over and deleted,
+// which damage on the way must not cause.
 func (s *Service) download(ctx context.Context, store objectstore.Store, name string, unlock unlock) (*snapshot, error) {
-	data, err := store.Get(ctx, snapshotPath(name), maxSnapshotBytes)
-	if errors.Is(err, objectstore.ErrWrongSize) {
-		return nil, fmt.Errorf("%w: %w", errDamaged, err)
-	} else if err != nil {
-		return nil, err
+	var sums [2][sha256.Size]byte
+	var damage error
+	for i := range sums {
+		data, err := store.Get(ctx, snapshotPath(name), maxSnapshotBytes)
+		if errors.Is(err, objectstore.ErrWrongSize) {
+			damage = fmt.Errorf("%w: %w", errDamaged, err)
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		s.downloaded.Add(int64(len(data)))
+		sums[i] = sha256.Sum256(data)
+		var loaded *snapshot
+		if loaded, damage = openSnapshot(name, data, unlock); !errors.Is(damage, errDamaged) {
+			return loaded, damage
+		}
 	}
-	s.downloaded.Add(int64(len(data)))
-	return openSnapshot(name, data, unlock)
+	if sums[0] != sums[1] {
+		return nil, errors.New("two downloads differ, so they were damaged on the way; check the network and any proxy, and try again")
+	}
+	return nil, damage
 }
 
 // conflictWith says why another cluster must have written a snapshot. It is empty if the snapshot is in the past of

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -29,7 +30,7 @@ func (s *Service) Sweep(ctx context.Context, _ struct{}) (admin.BackupRun, error
 	if err != nil {
 		return run, err
 	}
-	return run, s.onLeaders(ctx, remote.DeleteGarbage, allPartitions(image))
+	return run, s.onLeaders(ctx, PeerRequest{Task: remote.DeleteGarbage}, allPartitions(image))
 }
 
 // Repair uploads again what the leaders have of some partitions, and has a new snapshot written.
@@ -78,7 +79,11 @@ func (s *Service) runTask(ctx context.Context, task remote.Task, why cause, choo
 	keys := choose(image)
 	run := admin.BackupRun{Store: store.URL, Partitions: len(keys)}
 	// The other partitions' work is worth a snapshot even if some fail.
-	failure := s.onLeaders(ctx, task, keys)
+	var failure error
+	if why == forBackup {
+		failure = s.awaitMarkers(ctx, image)
+	}
+	failure = cmp.Or(s.onLeaders(ctx, PeerRequest{Task: task}, keys), failure)
 	reply, err := s.askController(ctx, PeerRequest{Snapshot: why})
 	if failure != nil {
 		return run, failure
@@ -92,8 +97,8 @@ func (s *Service) runTask(ctx context.Context, task remote.Task, why cause, choo
 	return run, err
 }
 
-// onLeaders asks the partitions' leaders for a task until it is done for each that still exists.
-func (s *Service) onLeaders(ctx context.Context, task remote.Task, keys []metadata.TopicIDPartition) error {
+// onLeaders sends a request to the partitions' leaders until it is done for each that still exists.
+func (s *Service) onLeaders(ctx context.Context, request PeerRequest, keys []metadata.TopicIDPartition) error {
 	progressAt := time.Now()
 	for backoff := (notify.Backoff{Limit: maxPause}); ; {
 		image := s.Cluster.Image()
@@ -108,7 +113,9 @@ func (s *Service) onLeaders(ctx context.Context, task remote.Task, keys []metada
 		delete(byLeader, metadata.NoBroker)
 		done := map[metadata.TopicIDPartition]bool{}
 		for _, a := range s.askEach(ctx, slices.Sorted(maps.Keys(byLeader)), func(id int32) PeerRequest {
-			return PeerRequest{Version: image.Version(), Task: task, Partitions: byLeader[id]}
+			request := request
+			request.Version, request.Partitions = image.Version(), byLeader[id]
+			return request
 		}) {
 			if a.err != nil && !isUnavailable(a.err) && ctx.Err() == nil {
 				return fmt.Errorf("on broker %d: %w", a.broker, a.err)

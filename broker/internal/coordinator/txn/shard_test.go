@@ -271,6 +271,25 @@ func TestMarkersAreRetriedAcrossAFailoverUntilEachIsCommitted(t *testing.T) {
 	})
 }
 
+func TestAwaitMarkersOutlastsACommitThatLacksOne(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		await := func(leaderEpoch int32) error {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			return r.AwaitMarkers(ctx, 0, leaderEpoch)
+		}
+		require.NoError(t, await(1), "an open transaction is not waited for")
+		r.set(func() { r.unreplicated = map[int32]bool{1: true} })
+		require.NoError(t, r.commit())
+		require.ErrorIs(t, await(1), context.DeadlineExceeded)
+		require.ErrorIs(t, await(2), kerr.NotCoordinator)
+		r.failOver(false)
+		require.ErrorIs(t, await(2), context.DeadlineExceeded)
+		r.set(func() { r.unreplicated = nil })
+		require.NoError(t, await(2))
+	})
+}
+
 func TestALostCompletionRepeatsTheSameMarkers(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.set(func() { r.unwritable = map[int32]bool{1: true} })
