@@ -16,6 +16,7 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/objectstore"
 	"github.com/ikada-io/ikada/raftfsm"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -76,6 +77,8 @@ type tuning struct {
 	tuneStorage func(*storage.Options)
 	// onOpen is given each server before it runs.
 	onOpen func(*server)
+	// simulatedStore takes the place of the object stores' clients.
+	simulatedStore func(url string) (objectstore.Store, error)
 }
 
 func startTuned(machine env.Env, raftBackend raftfsm.Backend, tuned tuning, c Config) (*Broker, error) {

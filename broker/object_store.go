@@ -23,6 +23,9 @@ func (s *server) openStoreBriefly(url string) (objectstore.Store, error) {
 }
 
 func (s *server) openStoreFor(url string, maxRequests int) (objectstore.Store, error) {
+	if s.simulatedStore != nil {
+		return s.simulatedStore(url)
+	}
 	options, err := preflight.StoreOptions(s.settings, s.env)
 	if err != nil {
 		return nil, err

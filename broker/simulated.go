@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/objectstore"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 	"github.com/ikada-io/ikada/replication"
@@ -24,13 +25,15 @@ type Simulation struct {
 	Storage         storage.Tuning
 	// OnOpen is called when the broker has opened its directories.
 	OnOpen func(Parts)
+	// OpenStore returns a client for the object store at a URL.
+	OpenStore func(url string) (objectstore.Store, error)
 }
 
 // StartSimulated is Start on a simulated machine.
 func StartSimulated(simulation Simulation, c Config) (*Broker, error) {
 	return startTuned(simulation.Env, raftfsm.MemoryBackend(), tuning{
 		foundingLevel: simulation.FoundingLevel, snapshotEntries: simulation.SnapshotEntries, tuneStorage: simulation.Storage.Apply,
-		onOpen: func(s *server) { simulation.OnOpen(Parts{s}) },
+		onOpen: func(s *server) { simulation.OnOpen(Parts{s}) }, simulatedStore: simulation.OpenStore,
 	}, c)
 }
 

@@ -47,6 +47,11 @@ var mutations = []mutation{
 	mutate("link-leaves-transactions-open", "broker/internal/link/supervisor.go", "p.leader.AbortMirrored() != nil", "false"),
 	mutate("link-ignores-missed-tombstones", "broker/internal/link/copy.go", "if err := f.checkTombstones(p, data); err != nil {", "if err := error(nil); err != nil {"),
 
+	mutate("store-deletes-before-the-snapshot", "broker/internal/remote/garbage.go", "r.p.garbage[ready].version <= r.store.SnapshotVersion;", "true;"),
+	mutate("store-sweeps-nothing", "broker/internal/remote/garbage.go", "&& !needed[e.Name] {", "&& false {"),
+	mutate("store-omits-aborted-transactions", "broker/internal/remote/upload.go", "err == nil && len(aborted) > 0 {", "err == nil && len(aborted) < 0 {"),
+	mutate("backup-leaves-markers-behind", "broker/internal/backup/tasks.go", "failure = s.awaitMarkers(ctx, image)", ""),
+
 	mutate("identity-trusts-a-new-node", "broker/internal/controller/decide/register.go",
 		"case own == nil:\n\t\t\td.removeFromISRAndELR(c, id, lastLedEpoch(c.old))", "case own == nil:\n\t\t\tc.leaveISR(id)"),
 	mutate("identity-trusts-an-older-copy", "metadata/broker.go", "case b == nil || b.MaxLevel < version.LevelStartHistory ||",

@@ -25,7 +25,7 @@ type numbered struct {
 
 // partition is what observations have shown of one partition.
 type partition struct {
-	// PartitionState is the latest, except that Compacted, Expiring and Unsynced stay set once they have been.
+	// PartitionState is the latest, except that Compacted, Expiring and Unsynced stay set, and StoredBelow never falls.
 	history.PartitionState
 	// fewestCopies is the lowest MinISR that the partition has had.
 	fewestCopies int32
@@ -146,7 +146,7 @@ func (p *partition) setState(state history.PartitionState) {
 	if state.TruncatedIn > before.TruncatedIn {
 		p.truncate(min(state.TruncatedTo, p.committed.end()), state.TruncatedIn)
 	}
-	p.PartitionState = state
+	p.PartitionState, p.StoredBelow = state, max(state.StoredBelow, before.StoredBelow)
 	p.Compacted, p.Expiring, p.Unsynced = p.Compacted || before.Compacted, p.Expiring || before.Expiring, p.Unsynced || before.Unsynced
 }
 
@@ -175,6 +175,17 @@ func (c *Checker) expires(p *partition) bool {
 	return p.Expiring || c.cleanup[p.ID.Topic] == history.Expire
 }
 
+// owedFrom returns the offset from which a log must have the committed records.
+func (c *Checker) owedFrom(p *partition, s *storedLog) (from int64) {
+	if c.expires(p) {
+		from = s.Start
+	}
+	if s.End <= p.StoredBelow { // After a restore or a loss, such a log starts afresh where the store ends.
+		return max(from, p.StoredBelow)
+	}
+	return max(from, min(s.Start, p.StoredBelow))
+}
+
 // matches reports whether a log may have an entry where a record was committed.
 func (p *partition) matches(entry history.Entry, want *committedRecord) bool {
 	return entry == want.Entry || p.Compacted && isMovedMarker(entry, want.Entry) && p.committed.compactable(want)
@@ -190,9 +201,7 @@ func isMovedMarker(entry, other history.Entry) bool {
 // none though no cleanup explains that. If there is no such offset, it returns the end of the committed records.
 // An offset that is in doubt counts as lacking only if certain is set.
 func (c *Checker) firstLacking(p *partition, s *storedLog, from int64, certain bool) int64 {
-	if c.expires(p) {
-		from = max(from, s.Start)
-	}
+	from = max(from, c.owedFrom(p, s))
 	entries := s.Entries[s.position(max(from, s.Start)):]
 	for offset := from; offset < p.committed.end(); offset++ {
 		want, has := p.committed.records[offset], false

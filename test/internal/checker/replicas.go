@@ -11,7 +11,7 @@ import (
 func (c *Checker) replica(e history.Event) {
 	c.report.Counts["replicas compared"]++
 	l, cleanup := c.log(e.Partition), c.cleanup[e.Partition.Topic]
-	if missing, found := firstGap(e, cleanup, l.givenUp); found {
+	if missing, found := firstGap(e, cleanup, l.givenUp, c.storedBelow(e.Partition)); found {
 		c.report.add(ReplicasDiffer, "broker %d lacks offset %d of %s", e.Broker, missing, e.Partition)
 	}
 	if l.first == nil {
@@ -27,12 +27,22 @@ func (c *Checker) replica(e history.Event) {
 	}
 }
 
-// firstGap finds a missing offset below the high watermark that retention, compaction or a repair cannot explain.
-func firstGap(replica history.Event, cleanup history.Cleanup, givenUp []int64) (offset int64, found bool) {
+// storedBelow returns StoredBelow of the latest partition with a name.
+func (c *Checker) storedBelow(name history.Partition) (offset int64) {
+	for _, p := range c.inOrder {
+		if p.ID.Partition == name {
+			offset = p.StoredBelow
+		}
+	}
+	return offset
+}
+
+// firstGap finds a missing offset below the high watermark that retention, tiering, compaction or a repair cannot explain.
+func firstGap(replica history.Event, cleanup history.Cleanup, givenUp []int64, storedBelow int64) (offset int64, found bool) {
 	if cleanup == history.Compact {
 		return 0, false
 	}
-	if cleanup == history.Expire && len(replica.Entries) > 0 {
+	if offset = storedBelow; len(replica.Entries) > 0 && (cleanup == history.Expire || replica.Entries[0].Offset < offset) {
 		offset = replica.Entries[0].Offset
 	}
 	reaches := func(next int64) bool {

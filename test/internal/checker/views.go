@@ -30,8 +30,8 @@ func (c *Checker) view(e history.Event) {
 		}
 	}
 	var start int64
-	if r := p.replicas[e.Broker]; r != nil && c.expires(p) {
-		start = min(r.log.Start, p.committed.end())
+	if r := p.replicas[e.Broker]; r != nil {
+		start = min(c.owedFrom(p, r.log), p.committed.end())
 	}
 	for _, want := range p.committed.records[start:] {
 		if want == nil || !want.visible || p.Compacted && p.committed.compactable(want) {

@@ -59,6 +59,8 @@ type PartitionState struct {
 	// In the leader epoch TruncatedIn, unless that is 0, a mirror has given up its records from TruncatedTo on.
 	TruncatedIn int32 `json:"truncatedIn,omitempty"`
 	TruncatedTo int64 `json:"truncatedTo,omitempty"`
+	// StoredBelow is the offset below which an object store answers for the records, so that a log may start there.
+	StoredBelow int64 `json:"storedBelow,omitempty"`
 
 	// These follow from the topic's settings. Unclean stands for unclean.leader.election.enable.
 	Compacted bool `json:"compacted,omitempty"`
@@ -118,5 +120,5 @@ func (p Process) String() string { return fmt.Sprintf("broker %d (process %d)", 
 func (s PartitionState) Equal(other PartitionState) bool {
 	return slices.Equal(s.Replicas, other.Replicas) && slices.Equal(s.ISR, other.ISR) && slices.Equal(s.ELR, other.ELR) &&
 		s.MinISR == other.MinISR && s.Leader == other.Leader && s.Epoch == other.Epoch && s.TruncatedIn == other.TruncatedIn &&
-		s.Compacted == other.Compacted && s.Expiring == other.Expiring && s.Unsynced == other.Unsynced && s.Unclean == other.Unclean
+		s.StoredBelow == other.StoredBelow && s.Compacted == other.Compacted && s.Expiring == other.Expiring && s.Unsynced == other.Unsynced && s.Unclean == other.Unclean
 }

@@ -38,7 +38,7 @@ func (l *Load) ReadFinalState(ctx context.Context) error {
 			return fmt.Errorf("a new record cannot be written to, or read_committed from, %v", slices.Collect(maps.Keys(unread)))
 		}
 		for _, r := range a.poll(ctx, client, history.Event{Kind: history.FinalLog}) {
-			if p := (history.Partition{Topic: r.Topic, Index: r.Partition}); unread[p] == valueOf(r) {
+			if p := (history.Partition{Topic: r.Topic, Index: r.Partition}); unread[p] == ValueOf(r) {
 				delete(unread, p)
 				ends[p] = r.Offset + 1
 			}

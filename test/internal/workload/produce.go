@@ -21,8 +21,8 @@ const (
 // payload computes a record's content from its name, so that a reader can detect any change.
 func payload(value string) []byte { return fmt.Appendf(nil, "%x", sha256.Sum256([]byte(value))) }
 
-// valueOf returns a record's unique name. The name is in a header, since a tombstone needs one too.
-func valueOf(r *kgo.Record) string {
+// ValueOf returns a record's unique name. The name is in a header, since a tombstone needs one too.
+func ValueOf(r *kgo.Record) string {
 	if len(r.Headers) != 1 {
 		return fmt.Sprintf("a record with %d headers", len(r.Headers))
 	}

@@ -49,7 +49,7 @@ func (a *actor) poll(ctx context.Context, client *kgo.Client, like history.Event
 			read.Kind = history.Read
 		}
 		for _, r := range p.Records {
-			read.Records = append(read.Records, history.Record{Offset: r.Offset, Value: valueOf(r)})
+			read.Records = append(read.Records, history.Record{Offset: r.Offset, Value: ValueOf(r)})
 		}
 		a.record(read)
 		if like.Group == "" { // a member's progress is its commits

@@ -165,7 +165,7 @@ func (c shareConsumer) acquire(ctx context.Context, leader *kgo.Broker, at leade
 	}
 	for _, r := range fetched.Records {
 		if slices.ContainsFunc(answer.AcquiredRecords, func(acquired acquiredRange) bool { return covers(acquired, r.Offset) }) {
-			event.Records = append(event.Records, history.Record{Offset: r.Offset, Value: valueOf(r)})
+			event.Records = append(event.Records, history.Record{Offset: r.Offset, Value: ValueOf(r)})
 		}
 	}
 	event.Kind = history.Acquired

@@ -65,7 +65,7 @@ func transformer(ctx context.Context, a *actor) error {
 		var sends []history.Event
 		for _, r := range records {
 			send := a.draft(derived)
-			send.Input, send.Group = valueOf(r), transformGroup.name
+			send.Input, send.Group = ValueOf(r), transformGroup.name
 			sends = append(sends, send)
 		}
 		if err := a.transact(session.Client(), session.Begin, sends, session.End); err != nil {

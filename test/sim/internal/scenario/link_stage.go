@@ -56,13 +56,22 @@ type site struct {
 
 func newLinked(w *world.World) *linked {
 	plan := drawPlan(w)
+	plan.Settings["cluster.link.sync.interval.ms"] = world.OneOf(w, "1000", "5000")
+	l := newSource(w, plan)
+	l.mirror = l.newSite(w.StartSecond(w.Plan))
+	l.awaitWhole()
+	go l.forbidHalts()
+	return l
+}
+
+// newSource starts the first of the two clusters.
+func newSource(w *world.World, plan world.Plan) *linked {
 	plan.Brokers, plan.Level, plan.Racks, plan.Clients = min(plan.Brokers, 4), version.MaxLevel, 0, nil
 	delete(plan.Settings, "cluster.voters")
-	plan.Settings["cluster.link.sync.interval.ms"] = world.OneOf(w, "1000", "5000")
 	w.CheckBrokersOnly()
 	w.Start(plan)
 	l := &linked{World: w, writes: map[string]*linkedWrite{}, expires: w.Chance(0.3)}
-	l.source, l.mirror = l.newSite(w), l.newSite(w.StartSecond())
+	l.source = l.newSite(w)
 	l.configs = map[string]map[string]string{keptTopic: {}, trimmedTopic: {}, compactedTopic: {
 		"cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0", "segment.ms": "1500",
 		"delete.retention.ms": fmt.Sprint(world.OneOf(w, tombstoneLifetime, tombstoneLifetime, 24*time.Hour).Milliseconds()),
@@ -70,8 +79,6 @@ func newLinked(w *world.World) *linked {
 	if l.expires {
 		l.configs[trimmedTopic] = map[string]string{"retention.ms": "6000", "segment.ms": "1500"}
 	}
-	l.awaitWhole()
-	go l.forbidHalts()
 	return l
 }
 
@@ -169,11 +176,11 @@ func (l *linked) between() (routes []memnet.Route) {
 	return routes
 }
 
+var leadershipFaults = []fault{{"elect-preferred", (*nemesis).electPreferred}, {"reassign", (*nemesis).reassign}}
+
 // faults returns what may strike either cluster. None of it may cost a committed record.
 func (l *linked) faults() []fault {
-	return slices.Concat(processFaults, networkFaults, []fault{
-		{"elect-preferred", (*nemesis).electPreferred},
-		{"reassign", (*nemesis).reassign},
+	return slices.Concat(processFaults, networkFaults, leadershipFaults, []fault{
 		{"cut-between-clusters", func(n *nemesis) { n.impair(cut, both(l.between())) }},
 		{"cut-some-links-between-clusters", func(n *nemesis) { n.impair(cut, n.some(both(l.between()))) }},
 		{"delay-between-clusters", func(n *nemesis) {
@@ -184,15 +191,19 @@ func (l *linked) faults() []fault {
 
 // underFaults takes a step while faults strike both clusters, and waits until those are whole again.
 func (l *linked) underFaults(step func()) {
-	over := make(chan struct{})
+	underFaults([]*site{l.source, l.mirror}, step, func(n *nemesis) []fault { return n.draw(5, l.faults()) })
+}
+
+// underFaults takes a step while the faults that are drawn for each site strike it, and waits until all are whole again.
+func underFaults(sites []*site, step func(), draw func(*nemesis) []fault) {
+	l, over := sites[0].link, make(chan struct{})
 	var running sync.WaitGroup
-	for _, s := range []*site{l.source, l.mirror} {
+	for _, s := range sites {
 		n := &nemesis{World: s.World, shared: &shared{over: over, synced: true, effects: map[string]*effect{}}}
-		faults, pace := l.faults(), world.OneOf(l.World, time.Second, 3*time.Second, 8*time.Second)
-		l.Random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
+		faults, pace := draw(n), world.OneOf(l.World, time.Second, 3*time.Second, 8*time.Second)
 		running.Go(func() {
 			for time.Sleep(l.UpTo(pace)); !n.isOver(); time.Sleep(l.UpTo(world.OneOf(l.World, pace, pace, 30*time.Millisecond))) {
-				n.start(world.OneOf(l.World, faults[:5]...))
+				n.start(world.OneOf(l.World, faults...))
 			}
 			n.running.Wait()
 		})
@@ -201,7 +212,9 @@ func (l *linked) underFaults(step func()) {
 	time.Sleep(l.UpTo(3 * time.Second))
 	step()
 	running.Wait()
-	l.awaitWhole()
+	for _, s := range sites {
+		s.AwaitWhole()
+	}
 }
 
 // interrupt keeps the link from copying until the function that it returns is called.

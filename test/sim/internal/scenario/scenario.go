@@ -25,6 +25,7 @@ type script struct {
 
 func byName(all []script) map[string]func(*world.World) {
 	named := maps.Clone(linkScenarios)
+	maps.Copy(named, storeScenarios)
 	for _, s := range all {
 		for _, given := range s.setups {
 			named[s.name+given.suffix] = func(w *world.World) { s.play(newStage(w, given)) }

@@ -108,7 +108,9 @@ func (w *World) AwaitWhole() { w.Await("the cluster does not heal", HealWithin, 
 // finish follows the end of the last fault, and gives the checkers what the clusters hold in the end.
 func (r *run) finish() {
 	for _, w := range r.clusters {
-		w.requireRecovery()
+		if w.requireRecovery(); w.finally != nil {
+			w.finally()
+		}
 		w.readViews()
 	}
 	for _, w := range r.clusters {
@@ -126,14 +128,18 @@ func (w *World) requireRecovery() {
 	if w.load != nil {
 		w.AwaitClients()
 		w.load.Stop()
-		w.within("the final read failed", w.load.ReadFinalState)
+		limit := HealWithin
+		if w.Plan.Store != nil { // A share group then gets only one tiny segment with each request.
+			limit *= 4
+		}
+		w.within("the final read failed", limit, w.load.ReadFinalState)
 	}
 	w.Await("cluster health finds a problem", HealWithin, w.healthProblem)
 	w.AwaitWhole()
 }
 
-func (w *World) within(violation string, action func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(context.Background(), HealWithin)
+func (w *World) within(violation string, limit time.Duration, action func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	err := action(ctx)
 	w.Require(err == nil, violation, "%v", err)

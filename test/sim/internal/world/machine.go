@@ -168,6 +168,12 @@ func (m *Machine) settings() map[string]string {
 	} else {
 		settings["cluster.insecure"] = "true"
 	}
+	if len(m.w.stores) > 0 {
+		settings["cluster.remote.key.file"] = secretFile
+	}
+	if store := m.w.Plan.Store; store != nil {
+		settings["cluster.remote.url"] = store.URL
+	}
 	maps.Copy(settings, m.w.Plan.Settings)
 	return settings
 }
@@ -186,7 +192,7 @@ func (m *Machine) boot() {
 	simulation := broker.Simulation{
 		Env:           env.Env{FS: p.mount(), Network: p.sockets, Rand: env.SeededRand(w.Random.Uint64())},
 		FoundingLevel: w.Plan.Level, SnapshotEntries: w.Plan.SnapshotEntries, Storage: w.Plan.Storage,
-		OnOpen: p.watch,
+		OnOpen: p.watch, OpenStore: p.openStore,
 	}
 	go func() {
 		sched.Enter(p.id)

@@ -96,6 +96,9 @@ func (v *watched) observePartitions(o *history.Observation) {
 				Expiring: topic.Delete && (topic.RetentionBytes >= 0 || topic.RetentionMs >= 0 && topic.RetentionMs < longestRun.Milliseconds()),
 				Unsynced: topic.FlushMessages != 1 && !internaltopic.AlwaysSyncs(state.ID.Topic, image.Cluster().Level),
 			}
+			if log := image.RemoteLog(p.Key); log.IsTiered() || log != nil && p.Mirror.Restoring() {
+				state.StoredBelow = log.RestoreFrom()
+			}
 			if p.Mirror != nil {
 				state.TruncatedIn, state.TruncatedTo = p.Mirror.Truncation.LeaderEpoch, p.Mirror.Truncation.Offset
 			}

@@ -23,6 +23,8 @@ type Plan struct {
 	Storage         storage.Tuning
 	// Secret has the brokers talk to each other over TLS.
 	Secret bool
+	// Store is the cluster's own object store, or nil.
+	Store *Store
 	// Settings are added to those that the workload needs.
 	Settings map[string]string
 

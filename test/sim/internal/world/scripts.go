@@ -4,6 +4,7 @@ package world
 
 import (
 	"context"
+	"slices"
 	"strings"
 )
 
@@ -18,6 +19,19 @@ type Load interface {
 
 // UseLoad takes the place of StartClients.
 func (w *World) UseLoad(load Load) { w.load = load }
+
+// Finally has check called at the end of the run, when the clients have stopped and the cluster is whole.
+func (w *World) Finally(check func()) { w.finally = check }
+
+// Destroy ends every broker for good. The run's last checks leave the cluster out.
+func (w *World) Destroy() {
+	w.Fault("cluster-destroyed", "")
+	for _, m := range w.Members() {
+		m.CutPower(0)
+		m.Retired = true
+	}
+	w.clusters = slices.DeleteFunc(w.clusters, func(other *World) bool { return other == w })
+}
 
 // CheckBrokersOnly is for a script that checks for itself what its clients see.
 func (w *World) CheckBrokersOnly() { w.brokersOnly = true }

@@ -33,7 +33,9 @@ const (
 // run is what the clusters of one run share.
 type run struct {
 	processes sched.Process
-	clusters  []*World
+	// clusters leaves out any that has been destroyed.
+	clusters []*World
+	stores   []*Store
 }
 
 // World is one cluster of a run. Most runs have no other.
@@ -55,7 +57,10 @@ type World struct {
 	load    Load
 	clients map[string]*memnet.Process
 	// flips holds the flipped bits that may not have been repaired yet.
-	flips []flip
+	flips         []flip
+	storeTroubles []*troubleAt
+	// finally is described at Finally.
+	finally func()
 	observer
 }
 
@@ -85,17 +90,16 @@ func collectGarbage() {
 // Start starts the plan's first brokers. It does not wait for them.
 func (w *World) Start(plan Plan) {
 	w.Plan = plan
-	w.Note("%+v", plan)
 	sched.PreemptEvery(plan.PreemptEvery)
 	w.Network = memnet.New(w.Random.Uint64(), plan.Latency)
 	w.Network.BacksOff = plan.BacksOff
 	w.found()
 }
 
-// StartSecond starts a second cluster with the same plan, on the same network. It has a checker of its own.
-func (w *World) StartSecond() *World {
+// StartSecond starts a second cluster on the same network. It has a checker of its own.
+func (w *World) StartSecond(plan Plan) *World {
 	second := &World{
-		report: w.newSecond(), Plan: w.Plan, Random: w.Random, Network: w.Network,
+		report: w.newSecond(), Plan: plan, Random: w.Random, Network: w.Network,
 		run: w.run, subnet: secondSubnet, clients: map[string]*memnet.Process{},
 	}
 	w.clusters = append(w.clusters, second)
@@ -105,6 +109,9 @@ func (w *World) StartSecond() *World {
 }
 
 func (w *World) found() {
+	if w.Note("%+v", w.Plan); w.Plan.Store != nil {
+		w.Plan.Store.w = w
+	}
 	w.Operator = w.newOperator()
 	for range w.Plan.Brokers {
 		w.AddMachine()
@@ -127,7 +134,7 @@ func (w *World) StartClients() {
 func (w *World) ForbidLossExcept(topics []string) { w.checker.ForbidLossExcept(topics) }
 
 // AwaitClients requires every client of the workload to succeed again.
-func (w *World) AwaitClients() { w.within("clients are stuck", w.load.AwaitProgress) }
+func (w *World) AwaitClients() { w.within("clients are stuck", HealWithin, w.load.AwaitProgress) }
 
 // Fault records a fault in the history.
 func (w *World) Fault(name, format string, arguments ...any) {
