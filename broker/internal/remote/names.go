@@ -32,9 +32,19 @@ func (p place) dir() string { return fmt.Sprintf("%s/%s/%d", TopicsDir, p.key.To
 
 func (p place) path(name string) string { return p.dir() + "/" + name }
 
-// newName sorts after the names from earlier epochs and from earlier versions of the record.
-func newName(leaderEpoch int32, version int64, random uint64, suffix string) string {
-	return fmt.Sprintf("%010d-%012d-%016x%s", leaderEpoch, version, random, suffix)
+// newName sorts by epoch, then by version of the record, and then by serial.
+func newName(leaderEpoch int32, version int64, serial uint64, suffix string) string {
+	return fmt.Sprintf("%010d-%012d-%016x%s", leaderEpoch, version, serial, suffix)
+}
+
+// serials numbers the objects of one leader epoch. A failed round may leave a manifest for the same version as the
+// next round's, and whoever looks for the newest must find the later one.
+type serials struct{ count uint32 }
+
+// next has a random half, so that a copy of the cluster does not overwrite an object.
+func (s *serials) next(random uint64) uint64 {
+	s.count++
+	return uint64(s.count)<<32 | random>>32
 }
 
 // isLater reports whether an object was written for a later version of the record than another.

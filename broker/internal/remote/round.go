@@ -273,7 +273,7 @@ func (r *round) catchUpWithStore() error {
 }
 
 func (r *round) newName(suffix string) string {
-	return newName(r.leader.Epoch(), r.log.Version+1, r.service.Rand.Uint64(), suffix)
+	return newName(r.leader.Epoch(), r.log.Version+1, r.p.names.next(r.service.Rand.Uint64()), suffix)
 }
 
 func (r *round) putPage(segments []segment) (string, error) {

@@ -63,6 +63,7 @@ type partition struct {
 	sweepDue, uncertain  bool
 	sweptAt, committedAt time.Time
 	repeats              int
+	names                serials
 }
 
 // OnLeadershipChange is the listener for the replica manager's leadership changes. A restore begins with a partition's
