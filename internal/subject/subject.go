@@ -22,6 +22,9 @@ type Spellings struct {
 	Java17 string
 	// Former is the spelling of Ikada's earlier releases. It differs in #, in NUL, and in white space at a value's ends.
 	Former string
+	// Misleading means that Java17 may be the name of someone else. The two bytes of a BMPString's character
+	// beyond U+00FF can be any two letters, so that "慤浩渱" is spelled "admin1".
+	Misleading bool
 }
 
 // attribute is one part of a distinguished name, such as CN=alice.
@@ -47,7 +50,18 @@ func Spell(der []byte) (Spellings, error) {
 	if _, err := asn1.Unmarshal(der, &sets); err != nil {
 		return Spellings{}, fmt.Errorf("the certificate's subject cannot be read: %w", err)
 	}
-	return Spellings{spell(sets, javaValue), spell(sets, java17Value), spell(sets, formerValue)}, nil
+	return Spellings{spell(sets, javaValue), spell(sets, java17Value), spell(sets, formerValue), misleads(sets)}, nil
+}
+
+func misleads(sets []attributeSET) bool {
+	for _, a := range slices.Concat(sets...) {
+		for i := 0; i < len(a.Value.Bytes) && a.Value.FullBytes[0] == asn1.TagBMPString; i += 2 {
+			if a.Value.Bytes[i] != 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // spell writes in hexadecimal the values of the attributes that have no keyword, and those that value cannot read.

@@ -29,6 +29,9 @@ func (c *connection) identifyByCertificate(certificate *x509.Certificate) error 
 // principalsOf maps each spelling of a subject. The first result is the name in quotas and in the log.
 func principalsOf(spellings subject.Spellings, mapping config.Mapping, level int32) (principals []string) {
 	preferred := []string{spellings.Java, spellings.Java17, spellings.Former}
+	if spellings.Misleading {
+		preferred = []string{spellings.Java, spellings.Former}
+	}
 	if level < version.LevelJavaSubjects {
 		preferred = slices.Insert(preferred, 0, spellings.Former)
 	}
@@ -36,6 +39,9 @@ func principalsOf(spellings subject.Spellings, mapping config.Mapping, level int
 		if name, mapped := mapping.Apply(spelling); mapped && !slices.Contains(principals, auth.Principal(name)) {
 			principals = append(principals, auth.Principal(name))
 		}
+	}
+	if name, mapped := mapping.Apply(spellings.Java17); mapped && spellings.Misleading && principals != nil {
+		principals = append(principals, auth.OnlyForDenials(auth.Principal(name)))
 	}
 	return principals
 }

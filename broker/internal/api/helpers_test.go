@@ -9,8 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
@@ -80,4 +82,14 @@ func (b *soleBroker) leader(t *testing.T) *replication.Leader {
 func (b *soleBroker) connect() *connection {
 	access := NewAccessControl(AccessOptions{Image: b.Image, Settings: b.settings, Logger: zap.NewNop()})
 	return &connection{caller: access.newCaller(new(net.TCPAddr)), producer: producerState{received: func() int64 { return 0 }}}
+}
+
+// newAccess returns the AccessControl of a broker with the listener SSL, in a cluster that has some users or ACLs.
+func newAccess(t *testing.T, authorizer *auth.Authorizer, records ...metadata.Record) *AccessControl {
+	settings, err := config.Load(config.Sources{Overrides: map[string]string{"listeners": "SSL://localhost:1", "ssl.keystore.location": "unread.pem"}})
+	require.NoError(t, err)
+	image, _ := metadata.NewImage().Apply(1, append(records, metadata.Record{Cluster: &metadata.Cluster{ID: "test", Level: version.LevelMoreQuotas}}))
+	return NewAccessControl(AccessOptions{
+		Image: func() *metadata.Image { return image }, Settings: func() *config.Settings { return settings }, Authorizer: authorizer, Logger: zap.NewNop(),
+	})
 }

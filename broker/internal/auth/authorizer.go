@@ -21,6 +21,8 @@ import (
 const (
 	userPrefix  = "User:"
 	groupPrefix = "Group:"
+	// denialsPrefix is that of OnlyForDenials. No ACL has a principal that begins with it.
+	denialsPrefix = "Denials:"
 	// Anonymous is the principal of a client that has presented neither a password nor a certificate.
 	Anonymous = userPrefix + "ANONYMOUS"
 	everyone  = userPrefix + metadata.Wildcard
@@ -33,6 +35,9 @@ func Principal(user string) string { return userPrefix + user }
 
 // UserOf is the inverse of Principal.
 func UserOf(principal string) string { return strings.TrimPrefix(principal, userPrefix) }
+
+// OnlyForDenials returns the entry of Caller.Groups with which the denials for a principal apply, and none of its rights.
+func OnlyForDenials(principal string) string { return denialsPrefix + principal }
 
 // Caller is who makes a request, and from where.
 type Caller struct {
@@ -58,8 +63,9 @@ func (c Caller) rulesIn(list *metadata.AccessList) iter.Seq[metadata.ACLEntry] {
 		}
 		for _, principals := range [...][]string{{c.Principal, everyone}, groups} {
 			for _, principal := range principals {
+				principal, onlyDenials := strings.CutPrefix(principal, denialsPrefix)
 				for _, rule := range rulesOf(list, principal) {
-					if !yield(rule) {
+					if (rule.Deny || !onlyDenials) && !yield(rule) {
 						return
 					}
 				}
