@@ -61,16 +61,18 @@ func (c *connection) delayLogin(ctx context.Context, user string, failure error)
 		return failure
 	}
 	wait := a.logins.Record(c.Host, user, failure == nil, time.Now())
-	if wait = min(wait, config.LoginMaxDelay.Get(a.settings()), config.LoginTimeout.Get(a.settings())/2); wait <= 0 {
-		return failure
+	if wait = min(wait, config.LoginMaxDelay.Get(a.settings()), config.LoginTimeout.Get(a.settings())/2); wait > 0 {
+		if c.credentialsChecked != nil {
+			c.credentialsChecked()
+		}
+		a.metrics.Throttled(quota.Login, wait)
+		if !notify.Sleep(ctx, wait, nil) {
+			c.sasl.undecided = errLoginInterrupted // Clients would take an answer for a wrong password, and give up.
+			return errLoginInterrupted
+		}
 	}
-	if c.credentialsChecked != nil {
-		c.credentialsChecked()
-	}
-	a.metrics.Throttled(quota.Login, wait)
-	if !notify.Sleep(ctx, wait, nil) {
-		c.sasl.undecided = errLoginInterrupted // Clients would take an answer for a wrong password, and give up.
-		return errLoginInterrupted
+	if failure == nil {
+		a.logins.Trust(c.Host, user)
 	}
 	return failure
 }

@@ -71,7 +71,7 @@ func TestOnlyAClientThatNeverPausesIsInALoop(t *testing.T) {
 
 func TestGuessesAreSlowedAndNobodyIsLockedOut(t *testing.T) {
 	g := NewLoginGuard()
-	require.Zero(t, g.Record(here, "ann", true, start))
+	g.Trust(here, "ann")
 	for i := range 31 {
 		require.Zero(t, g.Record(here, fmt.Sprint("guess", i), false, start))
 	}
@@ -101,7 +101,7 @@ func TestTheAddressesOfOneIPv6NetworkGuessTogether(t *testing.T) {
 func TestTrustIsBounded(t *testing.T) {
 	g := NewLoginGuard()
 	for i := range maxTrusted + 10 {
-		g.Record(here, fmt.Sprint(i), true, start)
+		g.Trust(here, fmt.Sprint(i))
 	}
 	require.Len(t, g.trusted, maxTrusted)
 }

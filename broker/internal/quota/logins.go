@@ -38,36 +38,40 @@ func NewLoginGuard() *LoginGuard {
 // Record counts the outcome of a login, and returns for how long it should be withheld.
 func (g *LoginGuard) Record(address netip.Addr, user string, succeeded bool, now time.Time) time.Duration {
 	origin := connlimit.Origin(address)
-	if wasTrusted := g.setTrusted(origin, user, succeeded); wasTrusted && succeeded {
-		return 0
+	key, failures := g.keyOf(origin, user), 0
+	g.mu.Lock()
+	if !succeeded {
+		failures = 1
+		delete(g.trusted, key)
 	}
-	failures := 1
-	if succeeded {
-		failures = 0
+	trusted := g.trusted[key]
+	g.mu.Unlock()
+	if trusted {
+		return 0
 	}
 	wait, _ := g.failures.Admit(Limit{Rate: loginRate, bucket: bucketID{kind: Login, address: origin}}, failures, maxLoginBacklog, now)
 	return wait
 }
 
-func (g *LoginGuard) setTrusted(origin netip.Addr, user string, trusted bool) (was bool) {
+// Trust spares a user's later logins from an address the wait, until one of them fails. Call it only once a success
+// is no longer withheld. A guesser could otherwise send each guess twice, and have the second answer at once.
+func (g *LoginGuard) Trust(address netip.Addr, user string) {
+	key := g.keyOf(connlimit.Origin(address), user)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for other := range g.trusted {
+		if len(g.trusted) < maxTrusted || g.trusted[key] {
+			break
+		}
+		delete(g.trusted, other)
+	}
+	g.trusted[key] = true
+}
+
+func (g *LoginGuard) keyOf(origin netip.Addr, user string) uint64 {
 	type pair struct {
 		origin netip.Addr
 		user   string
 	}
-	key := maphash.Comparable(g.seed, pair{origin, user})
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	switch was = g.trusted[key]; {
-	case !trusted:
-		delete(g.trusted, key)
-	case !was:
-		for other := range g.trusted {
-			if len(g.trusted) < maxTrusted {
-				break
-			}
-			delete(g.trusted, other)
-		}
-		g.trusted[key] = true
-	}
-	return was
+	return maphash.Comparable(g.seed, pair{origin, user})
 }
