@@ -69,7 +69,8 @@ func TestALinkCopiesACLsAndQuotasAndRemovesOnlyItsOwn(t *testing.T) {
 	t.Parallel()
 	source, credentials := securedSource(t)
 	l := linked{newSecureCluster(t, 1, "SASL_PLAINTEXT", quickSync).adminClient(), source}
-	source.allow("alice", onTopic(kmsg.ACLOperationRead, "orders"), onGroup(kmsg.ACLOperationRead, "both"), onCluster(kmsg.ACLOperationAlter))
+	source.allow("alice", onTopic(kmsg.ACLOperationRead, "orders"), onGroup(kmsg.ACLOperationRead, "both"), onCluster(kmsg.ACLOperationAlter),
+		onTopic(kmsg.ACLOperationRead, "__ikada_audit"))
 	l.allow("alice", onGroup(kmsg.ACLOperationRead, "both"))
 	source.setProduceQuota("alice", 1e6)
 	source.setProduceQuota("bob", 2e6)
@@ -78,7 +79,7 @@ func TestALinkCopiesACLsAndQuotasAndRemovesOnlyItsOwn(t *testing.T) {
 	request.Credentials = credentials
 	plan, err := l.ikada.CreateLink(testContext(t), request)
 	require.NoError(t, err)
-	for _, text := range []string{"makes nobody an administrator", `user "alice": no API gives out its password`, `the quota of user "bob"`} {
+	for _, text := range []string{"makes nobody an administrator", "audit trail", `user "alice": no API gives out its password`, `the quota of user "bob"`} {
 		require.Contains(t, fmt.Sprint(plan.LeftOut), text)
 	}
 	require.Equal(t, []string{"READ both", "READ orders"}, l.aclsOf("alice"))

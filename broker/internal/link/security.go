@@ -16,6 +16,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -67,6 +68,8 @@ func (s *survey) surveyACLs(ctx context.Context) (*[]auth.ACL, error) {
 				s.leaveOut("the ACL %s: %v", describeACL(acl), err)
 			case administersCluster(acl):
 				s.leaveOut("the ACL %s: a link makes nobody an administrator of this cluster", describeACL(acl))
+			case opensAuditTrail(acl):
+				s.leaveOut("the ACL %s: a link lets nobody read this cluster's audit trail", describeACL(acl))
 			default:
 				acls = append(acls, acl)
 			}
@@ -103,6 +106,11 @@ func (s *survey) concerns(pattern metadata.ResourcePattern, topics []string, gro
 func administersCluster(acl auth.ACL) bool {
 	powers := []kmsg.ACLOperation{kmsg.ACLOperationAll, kmsg.ACLOperationAlter, kmsg.ACLOperationAlterConfigs, kmsg.ACLOperationClusterAction}
 	return acl.Pattern.Type == kmsg.ACLResourceTypeCluster && !acl.Rule.Deny && slices.Contains(powers, acl.Rule.Operation)
+}
+
+// opensAuditTrail reports whether an ACL gives a right on the audit topic, which no wildcard or prefix does.
+func opensAuditTrail(acl auth.ACL) bool {
+	return !acl.Rule.Deny && acl.Pattern == metadata.ResourcePattern{Type: kmsg.ACLResourceTypeTopic, Name: internaltopic.Audit}
 }
 
 func describeACL(acl auth.ACL) string {
