@@ -42,6 +42,9 @@ func mayHoldStoreKeys(row *setting, text string) bool {
 	return storeAddressError(row, text) != nil && strings.ContainsAny(strings.Replace(text, "://", "", 1), ":@?#=")
 }
 
+// RemoteURLMayHoldKeys reports whether a text that is given as a store's URL must stay out of logs and records.
+func RemoteURLMayHoldKeys(text string) bool { return mayHoldStoreKeys(RemoteURL.setting, text) }
+
 // checkRemoteStore refuses the settings of the store that do not fit each other, or the broker's directories.
 func (s *Settings) checkRemoteStore() error {
 	var errs []error

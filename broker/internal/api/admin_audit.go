@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/audit"
+	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
@@ -29,6 +30,9 @@ func (o operationAudit) describe(body []byte) audit.Event {
 	values := reflect.New(reflect.StructOf(fields))
 	_ = json.NewDecoder(bytes.NewReader(body)).Decode(values.Interface()) // The operation refuses a body that is not JSON.
 	event := audit.Event{Resource: audit.Resource{Type: cmp.Or(o.resourceType, audit.Cluster), Name: values.Elem().Field(0).String()}}
+	if o.nameField == "url" && config.RemoteURLMayHoldKeys(event.Name) { // The operation has not checked it yet.
+		event.Name = audit.Hidden
+	}
 	for i, name := range o.shown {
 		if value := values.Elem().Field(i + 1).String(); value != "" {
 			event.Changes = append(event.Changes, audit.Change{Name: name, New: &value})

@@ -63,6 +63,16 @@ func TestAnOperationIsRecordedAsItsOwnDecoderReadsIt(t *testing.T) {
 	assert.Equal(t, audit.Event{Resource: audit.Resource{Type: audit.Cluster}}, operationAudit{}.describe([]byte(`{"password":"x","-":"y"}`)))
 }
 
+func TestAStoresURLIsNotRecordedWithKeysInIt(t *testing.T) {
+	for url, recorded := range map[string]string{
+		"s3://backups/prod":                      "s3://backups/prod",
+		"s3://id:key@backups/prod":               audit.Hidden,
+		"https://store/backups?X-Amz-Signature=": audit.Hidden,
+	} {
+		assert.Equal(t, recorded, recordedFirst(audit.Backup, "url").describe([]byte(`{"url":"`+url+`"}`)).Name)
+	}
+}
+
 func TestResultsNameTheirResources(t *testing.T) {
 	failed := kerr.InvalidRequest.Code
 	for _, c := range []struct {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ikada-io/ikada/internal/audit"
+	"github.com/ikada-io/ikada/internal/connlimit"
 )
 
 // These bound the events that refusals take on one broker, whatever clients do.
@@ -22,13 +23,17 @@ const (
 // others stands for the action, or the user, of the refusals that are counted together.
 const others = "(others)"
 
-// source is a user at an IP address.
-type source struct{ user, host string }
+// source is a user at an IP address. An IPv6 /64 network counts as one, since one machine may use all of it.
+type source struct {
+	user   string
+	origin netip.Addr
+}
 
 // refusalKey is what makes two refusals the same. The client's port and ID are left out, since each new connection may
 // have others.
 type refusalKey struct {
 	source
+	host                   netip.Addr
 	action, outcome, cause string
 	resource               audit.Resource
 }
@@ -63,11 +68,9 @@ func (c *refusalCounter) add(event audit.Event, now time.Time) []audit.Event {
 	}
 	event.Changes, event.Count = nil, 1
 	event = event.Normalized()[0]
-	from := source{user: event.User}
-	if address, err := netip.ParseAddrPort(event.Address); err == nil {
-		from.host = address.Addr().String()
-	}
-	key := refusalKey{from, event.Action, event.Outcome, event.Error, event.Resource}
+	address, _ := netip.ParseAddrPort(event.Address) // Events without an address share the zero one.
+	from := source{event.User, connlimit.Origin(address.Addr())}
+	key := refusalKey{from, address.Addr(), event.Action, event.Outcome, event.Error, event.Resource}
 	if c.byKey[key] == nil && (c.distinct >= maxDistinct || c.bySource[from] >= maxDistinctPerSource) {
 		key = refusalKey{source: from, action: others, outcome: event.Outcome}
 		if c.byKey[key] == nil && len(c.counts)-c.distinct >= maxSources {
