@@ -33,6 +33,12 @@ func withOldPasswords(change UserChange, present []metadata.Credential) ([]metad
 	} else if len(present) == 0 {
 		return nil, ErrNoPasswordToKeep(change.Name)
 	}
+	for _, c := range present {
+		if !slices.ContainsFunc(change.Set, func(next metadata.Credential) bool { return next.Mechanism == c.Mechanism }) {
+			return nil, kafkaerr.New(kerr.UnacceptableCredential,
+				"the new password of user %.300q must be given for each of its mechanisms, or the old one would never end", change.Name)
+		}
+	}
 	set := slices.Clone(change.Set)
 	for i, next := range set {
 		at := slices.IndexFunc(present, func(c metadata.Credential) bool { return c.Mechanism == next.Mechanism })

@@ -41,3 +41,16 @@ func TestKeepingAnOldPassword(t *testing.T) {
 	requireOld("e", &KeepOld{24, 60}, "d", 60)
 	requireOld("e", nil, "", 0)
 }
+
+func TestARotationLeavesNoMechanismWithTheOldPassword(t *testing.T) {
+	d := NewDraft(Inputs{Image: metadata.NewImage()})
+	old := []metadata.Credential{{Mechanism: metadata.ScramSHA256, StoredKey: []byte("a")}, {Mechanism: metadata.ScramSHA512, StoredKey: []byte("a")}}
+	d.write(metadata.Record{User: &metadata.User{Name: "alice", Credentials: old}})
+	refusals, err := AlterUsers(d, []UserChange{{
+		Name: "alice", KeepOld: &KeepOld{1, 10}, Set: []metadata.Credential{{Mechanism: metadata.ScramSHA256, StoredKey: []byte("b")}},
+	}})
+	require.NoError(t, err)
+	require.NotNil(t, refusals[0])
+	require.ErrorIs(t, refusals[0], kerr.UnacceptableCredential)
+	require.Equal(t, old, d.Image().User("alice").Credentials)
+}
