@@ -86,11 +86,13 @@ func (c *cache[V]) get(w waiter, key cacheKey, size int64, load download[V]) (*e
 		if done == nil {
 			notify.Sleep(w.ctx, roomPoll, nil)
 		} else {
+			watch := notify.BeginWait(w.ctx)
 			select {
 			case <-done:
 				waited = true
 			case <-w.ctx.Done():
 			}
+			watch.EndWait()
 		}
 		if w.ctx.Err() != nil {
 			return nil, w.ctx.Err()

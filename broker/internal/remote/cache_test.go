@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/internal/notify"
 )
 
 const mib = 1 << 20
@@ -64,6 +66,16 @@ func TestAFetchNeverWaitsAndSharesOneDownload(t *testing.T) {
 		e, err := c.fetch("a")
 		require.NoError(t, err)
 		require.Equal(t, []any{"a", int32(1), int32(1)}, []any{e.value, c.downloads.Load(), c.woken.Load()})
+	})
+}
+
+func TestWaitingForADownloadIsNotARequestsOwnTime(t *testing.T) {
+	withCache(t, 4*mib, func(t *testing.T, c *slowCache) {
+		ctx, watch := notify.WithStopwatch(t.Context())
+		_, err := c.get(waiter{ctx: ctx}, cacheKey{name: "a"}, mib, c.download("a"))
+		require.NoError(t, err)
+		pass(time.Millisecond)
+		require.Equal(t, time.Millisecond, watch.Lap())
 	})
 }
 
