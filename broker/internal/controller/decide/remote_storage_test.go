@@ -96,4 +96,12 @@ func TestARestoredTopicFitsTheClusterAndKeepsClientsAway(t *testing.T) {
 	_, err := ReleaseRestoredTopics(f.Draft, []metadata.TopicID{restored.ID})
 	require.NoError(t, err)
 	require.False(t, f.image.Topic(restored.ID).AwaitsOffsets())
+
+	for _, name := range []string{"__consumer_offsets", "__transaction_state", "__ikada_audit"} {
+		internal := RestoredTopic{ID: metadata.TopicID{99}, Topic: NewTopic{Name: name, Partitions: 1, ReplicationFactor: 1}}
+		refusals, err := RestoreTopics(f.Draft, []RestoredTopic{internal})
+		require.NoError(t, err)
+		require.NotNil(t, refusals[0], name)
+		require.Nil(t, f.image.TopicNamed(name))
+	}
 }

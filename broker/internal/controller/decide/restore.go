@@ -4,6 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
@@ -103,6 +106,9 @@ func RestoreTopics(d *Draft, topics []RestoredTopic) ([]*kafkaerr.Error, error) 
 }
 
 func (t *topicCreator) restore(restored RestoredTopic) error {
+	if internaltopic.Is(restored.Topic.Name) { // A suffix can make such a name.
+		return kafkaerr.New(kerr.InvalidTopicException, "%s is an internal topic, which only the brokers fill", restored.Topic.Name)
+	}
 	d, wanted := t.draft, restored.Topic.ReplicationFactor
 	factor := min(wanted, int16(max(1, len(placementCandidates(d.image)))))
 	if restored.GrowsToDefault {
