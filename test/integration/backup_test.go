@@ -45,6 +45,22 @@ func TestAStoreIsClaimedBeforeTheClusterIsReadyAndByOneClusterOnly(t *testing.T)
 	require.Empty(t, store.paths("owner"))
 }
 
+func TestAStoreIsClaimedOnlyOnceTheUpgradeIsFinalized(t *testing.T) {
+	t.Parallel()
+	store, old := newBackupDir(t), openSample(t, 1)
+	old.settings[1]["cluster.remote.key.file"] = store.keyFile
+	old.restartWith(1, "cluster.remote.url", store.url())
+	c := old.adminClient()
+	require.Contains(t, fmt.Sprint(c.status().Problems()), "ikada cluster upgrade finalize")
+	require.ErrorContains(t, c.restoreError(admin.RestoreRequest{URL: store.url()}), "ikada cluster upgrade finalize")
+	require.Empty(t, store.objects())
+	_, err := c.ikada.Finalize(testContext(t), 0)
+	require.NoError(t, err)
+	c.awaitSoundBackup()
+	c.backUp()
+	require.Empty(t, c.backupFaults())
+}
+
 func TestTheStoreChangesOnlyWhenAllBrokersAgree(t *testing.T) {
 	t.Parallel()
 	store, moved := newBackupDir(t), filepath.Join(t.TempDir(), "moved")

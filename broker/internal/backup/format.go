@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// maxSnapshotBytes bounds a snapshot before and after compression. One of 200,000 partitions takes about 30 MB.
+	// maxSnapshotBytes bounds a snapshot before and after compression. One of 200,000 partitions takes 20 MB or more before.
 	maxSnapshotBytes = 1 << 30
 	// maxPartitions is far above what a cluster can have. It keeps a damaged count from being allocated.
 	maxPartitions = 1 << 20

@@ -104,7 +104,7 @@ func (w *writer) run() {
 			w.changeStatus(func(s *writerStatus) { *s = writerStatus{completeAt: time.Now()} })
 			continue
 		}
-		if missing, _, err := w.pass(w.term, onSchedule); err != nil || len(missing) > 0 {
+		if _, _, err := w.pass(w.term, onSchedule); err != nil {
 			next = time.Now().Add(max(backoff.Next(), min(w.period, time.Second)))
 		} else {
 			backoff.Reset()
