@@ -12,6 +12,9 @@ type ClusterEpoch = ids.ClusterEpoch
 // this far, so each cluster that creates a link moves to a random place above it.
 const LinkedProducerIDs int64 = 1 << 40
 
+// RandomProducerIDs returns such a place. The IDs stay below 2^53, so that JavaScript reads them exactly.
+func RandomProducerIDs(random uint64) int64 { return LinkedProducerIDs + int64(random%(1<<20))<<32 }
+
 // Cluster holds the cluster-wide values. It is the first record of the metadata log.
 type Cluster struct {
 	ID string `cbor:"1,keyasint"`

@@ -30,7 +30,16 @@ type RemoteStore struct {
 	// milliseconds. An object may be deleted only once that snapshot no longer needs it.
 	SnapshotVersion uint64 `cbor:"7,keyasint,omitempty"`
 	SnapshotAt      int64  `cbor:"8,keyasint,omitempty"`
+	// LeftIn is the lowest version of the metadata in which a partition has most recently ceased to need a read-only
+	// store. A restore from an older snapshot still does.
+	LeftIn uint64 `cbor:"9,keyasint,omitempty"`
+	// Damaged lists some of the partitions in which a verification has found a fault, until another finds none.
+	Damaged []TopicIDPartition `cbor:"10,keyasint,omitempty"`
 }
+
+// RecoveredWithoutRecords is the Conflict of a cluster that was made from a copy of another's metadata alone. It lasts
+// until the cluster names another store, since writing to this one would replace the backup with empty topics.
+const RecoveredWithoutRecords = "this cluster was recovered from a copy of the metadata, without the records that the store has"
 
 // Writable reports whether the cluster uploads to the store. It may be called on nil.
 func (s *RemoteStore) Writable() bool {
@@ -45,6 +54,8 @@ type RemoteManifest struct {
 	Name  string  `cbor:"3,keyasint"`
 	// End is the offset from which the next manifest takes over.
 	End int64 `cbor:"4,keyasint,omitempty"`
+	// Lineage is that of the RemoteLog when the manifest was written.
+	Lineage int32 `cbor:"5,keyasint,omitempty"`
 }
 
 // RemoteCopy is a partition's records in object stores. Start <= End <= TailEnd.
@@ -96,6 +107,8 @@ type RemoteLog struct {
 	ChangedIn uint64 `cbor:"15,keyasint,omitempty"`
 	// CompleteAt is when an upload last had all that was committed, in Unix milliseconds.
 	CompleteAt int64 `cbor:"16,keyasint,omitempty"`
+	// Lineage counts the times that a copy has been set aside. Only manifests of one lineage agree on every offset.
+	Lineage int32 `cbor:"17,keyasint,omitempty"`
 }
 
 // IsTiered reports whether Tiered is set. It may be called on nil.

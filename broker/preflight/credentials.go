@@ -21,6 +21,10 @@ func CheckCredentials(o Options) error {
 		_, err := secret.Read(o.Env.FS, node.SecretFile)
 		errs = append(errs, err)
 	}
+	if path := config.RemoteKeyFile.Get(settings); path != "" {
+		_, err := secret.ReadAs(o.Env.FS, path, "cannot read the backup's key (cluster.remote.key.file)")
+		errs = append(errs, err)
+	}
 	_, err := StoreOptions(settings, o.Env)
 	errs = append(errs, err)
 	checked := map[*config.Tokens]bool{nil: true}

@@ -71,6 +71,10 @@ func newEpochMetadata(old raftfsm.Backup, next newEpoch) (raftfsm.Backup, error)
 				}
 			}
 			record.Partition = &p
+		case record.RemoteStore != nil && next.startsEmpty:
+			store := *record.RemoteStore
+			store.Conflict = metadata.RecoveredWithoutRecords
+			record.RemoteStore = &store
 		case record.Link != nil:
 			// Its mirrors may have been promoted since, and must not follow the source's deletions again.
 			link := *record.Link

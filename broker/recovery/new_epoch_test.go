@@ -72,3 +72,13 @@ func TestARecoveryKeepsLinksAndPausesThoseThatStillCopy(t *testing.T) {
 	active.Paused = true
 	require.Equal(t, []any{&active, &ended, mirror}, []any{recovered.Image.Link("active"), recovered.Image.Link("ended"), recovered.Image.Partition(key).Mirror})
 }
+
+func TestAClusterThatIsRecoveredWithoutRecordsLeavesTheStoreAlone(t *testing.T) {
+	old := backupWith(metadata.Partition{Key: key})
+	old.Image, _ = old.Image.Apply(91, []metadata.Record{{RemoteStore: &metadata.RemoteStore{ID: 1, State: metadata.StoreOwned}}})
+	for _, empty := range []bool{false, true} {
+		recovered, err := newEpochMetadata(old, newEpoch{clusterEpoch: metadata.ClusterEpoch{Number: 1}, level: 3, startsEmpty: empty, now: time.Now()})
+		require.NoError(t, err)
+		require.Equal(t, !empty, recovered.Image.OwnStore().Writable())
+	}
+}

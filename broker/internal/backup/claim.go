@@ -124,9 +124,26 @@ func (s *Service) tryClaim(ctx context.Context) error {
 		return fmt.Errorf("it holds the backup of cluster %.100q%s, so nothing is written there; name another prefix, "+
 			"and use 'ikada cluster restore' to read that one", owner.ClusterID, whose(owner, image))
 	}
+	if known.State == metadata.StoreOwned {
+		if err := s.checkMoved(ctx, known, store); err != nil {
+			return fmt.Errorf("it is not a complete copy of %s (%w); copy the objects again, which do not change meanwhile", known.URL, err)
+		}
+	}
 	owned := *known
 	owned.URL, owned.State, owned.Off = s.url, metadata.StoreOwned, false
 	return s.recordStore(ctx, owned)
+}
+
+// checkMoved fails if a copy of the cluster's store was made before the last uploads.
+func (s *Service) checkMoved(ctx context.Context, own *metadata.RemoteStore, copied objectstore.Store) error {
+	found, err := s.findNewest(ctx, copied, withStoreKey(own.Key), nil)
+	if err != nil {
+		return err
+	}
+	if own.SnapshotVersion > 0 && (found.newest == nil || found.newest.History.Version < own.SnapshotVersion) {
+		return errors.New("it lacks the newest snapshot")
+	}
+	return s.Remote.CheckCopied(ctx, own.ID, copied)
 }
 
 func whose(owner remote.Owner, image *metadata.Image) string {
@@ -239,10 +256,14 @@ func writableStore(image *metadata.Image) (*metadata.RemoteStore, error) {
 	case store == nil || store.Off:
 		return nil, cmp.Or(checkLevel(image), errNoStore)
 	case store.Conflict != "":
-		return nil, refusal("nothing is written to %s, because %s", store.URL, store.Conflict)
+		return nil, errUnwritable(store)
 	default:
 		return store, nil
 	}
 }
 
-var errNoStore = refusal("the cluster backs up to no store; set cluster.remote.url on every broker, and see 'ikada backup status'")
+func errUnwritable(store *metadata.RemoteStore) error {
+	return refusal("nothing is written to %s, because %s", store.URL, store.Conflict)
+}
+
+var errNoStore = refusal("the cluster backs up to no store: either cluster.remote.url is not set on every broker, or 'ikada backup status' says why it is not in force")

@@ -50,8 +50,22 @@ func (s *Service) Problems() []admin.Problem {
 func (s *Service) addStoreProblems(found *problems, image *metadata.Image) {
 	inForce, own := urlInForce(image), image.OwnStore()
 	if inForce != "" && own.Conflict != "" {
-		found.add("stop the copy and delete the snapshots that it wrote, or name another, empty place in cluster.remote.url",
-			"nothing is backed up to %s, because %s", own.URL, own.Conflict)
+		advice := "stop the copy and delete the snapshots that it wrote, or name another, empty place in cluster.remote.url"
+		if own.Conflict == metadata.RecoveredWithoutRecords {
+			advice = "to get the records back, run 'ikada cluster restore' on a new cluster; to go on without them, name another, empty place in cluster.remote.url"
+		}
+		found.add(advice, "nothing is backed up to %s, because %s", own.URL, own.Conflict)
+	}
+	if own != nil && len(own.Damaged) > 0 {
+		var names []string
+		for _, key := range own.Damaged {
+			name := "deleted topic " + key.Topic.String()
+			if topic := image.Topic(key.Topic); topic != nil {
+				name = topic.Name
+			}
+			names = append(names, fmt.Sprintf("%s-%d", name, key.Partition))
+		}
+		found.add("run 'ikada backup verify --repair'; "+seeStatus, "the last verification found missing or damaged objects of %s", firstOf(names))
 	}
 	if inForce == s.url {
 		return
@@ -79,6 +93,9 @@ func (s *Service) addWriterProblems(found *problems, image *metadata.Image) {
 		found.add("start the brokers that hold those partitions", "the backup lacks the newest offsets of some groups: %s", describeMissing(status.missing))
 	case lags:
 		found.add("check the store's speed and the network; "+seeStatus, "the backup of the metadata lags by more than cluster.remote.interval.ms (%s)", s.Remote.Interval())
+	}
+	if status.keys != nil && status.failure == nil {
+		found.add("copy the key file to every broker", "%v", status.keys)
 	}
 	if status.loss != "" {
 		found.add("check the rest of the store with 'ikada backup verify'; 'ikada backup now' ends this report", "%s", status.loss)

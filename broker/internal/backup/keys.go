@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -48,4 +49,27 @@ func keyIDs(keys secret.Secrets) (ids []string) {
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids)
+}
+
+// checkKeysAgree fails if a broker that names the store has none of some keys. The backup could otherwise change to a
+// key that the operator does not keep, merely because the broker with that one has become the controller.
+func (s *Service) checkKeysAgree(ctx context.Context, ids []string) error {
+	var brokers []int32
+	for broker := range s.Cluster.Image().Brokers() {
+		if isUp(broker) {
+			brokers = append(brokers, broker.ID)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	for _, a := range s.askEach(ctx, brokers, func(int32) PeerRequest { return PeerRequest{} }) {
+		if a.err == nil && a.URL != "" && !sharesKey(ids, a.Keys) {
+			return refusal("brokers %d and %d have different keys for the backup (%v and %v); give every broker the same cluster.remote.key.file", s.Self.ID, a.broker, ids, a.Keys)
+		}
+	}
+	return nil
+}
+
+func sharesKey(ids, others []string) bool {
+	return slices.ContainsFunc(ids, func(id string) bool { return slices.Contains(others, id) })
 }

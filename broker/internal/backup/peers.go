@@ -20,7 +20,7 @@ import (
 // Call sends a request to another broker's HandlePeerRequest.
 type Call func(ctx context.Context, node metadata.NodeID, request PeerRequest, reply *PeerReply) error
 
-// PeerRequest asks a broker for one thing. An empty one asks only for its URL.
+// PeerRequest asks a broker for one thing. An empty one asks only for its URL and the IDs of its keys.
 type PeerRequest struct {
 	// Version is a version of the metadata that the broker first waits for.
 	Version uint64 `cbor:"1,keyasint,omitempty"`
@@ -51,6 +51,8 @@ type PeerReply struct {
 	Refusals []*kafkaerr.Error `cbor:"6,keyasint,omitempty"`
 	// Purged counts the deleted topics that a sweep has removed.
 	Purged int `cbor:"7,keyasint,omitempty"`
+	// Keys has the IDs of the broker's keys, in the reply to an empty request.
+	Keys []string `cbor:"8,keyasint,omitempty"`
 }
 
 var errNotController = kafkaerr.New(kerr.NotController, "the cluster's controller is changing")
@@ -88,6 +90,9 @@ func (s *Service) HandlePeerRequest(ctx context.Context, request PeerRequest) Pe
 		} else {
 			reply.Purged, err = w.serve(ctx, request.Snapshot)
 		}
+	default:
+		keys, _ := s.sealingKeys() // A broker without any agrees with nobody.
+		reply.Keys = keyIDs(keys)
 	}
 	reply.Error = kafkaerr.Of(forClient(err))
 	return reply

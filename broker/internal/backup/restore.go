@@ -34,6 +34,8 @@ type restoration struct {
 	groups   []group.SavedGroup
 	settings []metadata.Record
 	report   admin.Restore
+	// incomplete says what the cluster has refused for good, so that running the restore again would not help.
+	incomplete error
 }
 
 // Restore brings a backup, or some of its topics, into this cluster. When it returns, the partitions' leaders have yet
@@ -54,6 +56,9 @@ func (s *Service) Restore(ctx context.Context, request admin.RestoreRequest) (ad
 	if err != nil {
 		return admin.Restore{}, err
 	}
+	if own := image.OwnStore(); own != nil && own.ID == found.newest.Content.Store && own.URL != url {
+		return admin.Restore{}, refusal("%s is a copy of this cluster's own store, %s; restore from that, or restore the copy into another cluster", url, own.URL)
+	}
 	r := restoration{Service: s, backup: &found.newest.Content}
 	if r.topics, err = planTopics(r.backup, image, request); err != nil {
 		return admin.Restore{}, err
@@ -66,7 +71,10 @@ func (s *Service) Restore(ctx context.Context, request admin.RestoreRequest) (ad
 		r.note("a newer snapshot cannot be read, so an older one is used: %v", damaged)
 	}
 	r.noteKept(image)
-	source := sourceOf(r.backup, image, url)
+	if slices.ContainsFunc(r.topics, func(t plannedTopic) bool { return t.earlier != nil }) {
+		r.settings = nil // They came before any topic, and a user or an ACL may have been removed on purpose since.
+	}
+	source := sourceOf(r.backup, image, url, s.Env.Rand.Uint64())
 	if err := r.checkOtherStores(ctx, image, source.Stores); err != nil {
 		return admin.Restore{}, forClient(err)
 	}
@@ -78,7 +86,7 @@ func (s *Service) Restore(ctx context.Context, request admin.RestoreRequest) (ad
 	if err := r.run(ctx, source); err != nil {
 		return admin.Restore{}, fmt.Errorf("%w; the restore is unfinished, and the same command goes on with it", forClient(err))
 	}
-	return r.report, nil
+	return r.report, r.incomplete
 }
 
 // readBackup returns a listing that has a snapshot. It closes its client, since the URL may be mistyped.

@@ -22,6 +22,9 @@ import (
 // parallelCommits is how many groups wait for their offsets to be replicated at once.
 const parallelCommits = 64
 
+// maxOffsetsAtOnce keeps a group's batch small, even with the largest metadata on each offset.
+const maxOffsetsAtOnce = 1000
+
 // translateOffsets returns the offsets under the restored topics' IDs, given by their IDs in the backup. An offset
 // beyond the restored records is lowered, or its group would skip those that are written next.
 func translateOffsets(groups []group.SavedGroup, ids map[metadata.TopicID]metadata.TopicID, image *metadata.Image) (translated []group.SavedGroup) {
@@ -34,7 +37,7 @@ func translateOffsets(groups []group.SavedGroup, ids map[metadata.TopicID]metada
 				offsets = append(offsets, o)
 			}
 		}
-		if g.Offsets = offsets; len(offsets) > 0 {
+		for g.Offsets = range slices.Chunk(offsets, maxOffsetsAtOnce) {
 			translated = append(translated, g)
 		}
 	}
@@ -57,7 +60,7 @@ func (r *restoration) restoreGroups(ctx context.Context, groups []group.SavedGro
 		}
 	}
 	if len(refused) > 0 {
-		r.note("the offsets of %d group(s) were not restored: %s", len(refused), firstOf(refused))
+		r.incomplete = refusal("the topics are restored, but not the offsets of %d group(s), which must be set with 'ikada group seek': %s", len(refused), firstOf(refused))
 	}
 	return nil
 }

@@ -49,7 +49,7 @@ func (t plannedTopic) lostAt() (at int64) {
 
 // planTopics chooses the topics that a request asks for, in order of name, and checks that the cluster can take them.
 func planTopics(backup *content, image *metadata.Image, request admin.RestoreRequest) ([]plannedTopic, error) {
-	topics, err := chooseTopics(backup, request)
+	topics, err := chooseTopics(backup, image, request)
 	if err != nil {
 		return nil, err
 	}
@@ -79,14 +79,20 @@ func planTopics(backup *content, image *metadata.Image, request admin.RestoreReq
 	return topics, nil
 }
 
-func chooseTopics(backup *content, request admin.RestoreRequest) (topics []plannedTopic, err error) {
+// isResultOf reports whether a topic of this cluster seems to be one that an earlier run of the request has made. The
+// cluster's own backup soon has it too, and it must not be taken for the one to restore.
+func isResultOf(request admin.RestoreRequest, here *metadata.Topic) bool {
+	return here != nil && here.Restore != nil && (here.AwaitsOffsets() || request.Suffix != "" && strings.HasSuffix(here.Name, request.Suffix))
+}
+
+func chooseTopics(backup *content, image *metadata.Image, request admin.RestoreRequest) (topics []plannedTopic, err error) {
 	if request.Topics == "" && (request.Deleted || request.Suffix != "") {
 		return nil, refusal("--deleted and --suffix are for single topics, so they need --topics")
 	}
 	matches, err := pattern.Selecting("--topics", request.Topics)
 	byName := map[string]plannedTopic{}
 	for topic, deleted := range backup.allTopics {
-		if deleted != nil && (!deleted.restorable() || request.Topics == "") {
+		if deleted != nil && (!deleted.restorable() || request.Topics == "") || isResultOf(request, image.Topic(topic.ID)) {
 			continue
 		}
 		candidate := plannedTopic{source: topic, deleted: deleted, setAside: request.Deleted && deleted == nil}
@@ -125,15 +131,20 @@ func checkEmpty(backup *content, image *metadata.Image) error {
 }
 
 // sourceOf returns what the cluster must know before it has the backup's topics. url is where the backup is now.
-func sourceOf(backup *content, image *metadata.Image, url string) (source decide.RestoredSource) {
+func sourceOf(backup *content, image *metadata.Image, url string, random uint64) (source decide.RestoredSource) {
 	for _, store := range backup.Stores {
 		if store.ID == backup.Store {
 			store.URL = url
+		} else if known := image.RemoteStore(store.ID); known != nil {
+			store.URL = known.URL
 		}
 		source.Stores = append(source.Stores, metadata.RemoteStore{ID: store.ID, URL: store.URL})
 	}
 	if own := image.OwnStore(); own == nil || own.ID != backup.Store {
-		source.NextProducerID = max(metadata.LinkedProducerIDs, backup.NextProducerID+producerIDMargin)
+		source.NextProducerID = backup.NextProducerID + producerIDMargin
+		if source.NextProducerID < metadata.LinkedProducerIDs {
+			source.NextProducerID = metadata.RandomProducerIDs(random)
+		}
 	}
 	return source
 }

@@ -91,7 +91,7 @@ func TestWhichTopicOfANameIsRestored(t *testing.T) {
 		l.drop(id).snapshotAfter(time.Second)
 	}
 	choose := func(request admin.RestoreRequest) (chosen []string) {
-		topics, err := chooseTopics(l.previous, request)
+		topics, err := chooseTopics(l.previous, metadata.NewImage(), request)
 		require.NoError(t, err)
 		for _, topic := range topics {
 			chosen = append(chosen, fmt.Sprintf("topic %d to %d", topic.source.ID[0], topic.copyOf(topic.source.Logs[0]).TailEnd))

@@ -118,6 +118,9 @@ func (s *Service) describeImage(image *metadata.Image) admin.BackupStatus {
 			status.SetAside = append(status.SetAside, setAside)
 		}
 	}
+	for _, store := range storesOfSnapshot(image) {
+		status.OtherStores = append(status.OtherStores, admin.TopicCopies{Topic: "(the last snapshot)", Store: store.URL})
+	}
 	return status
 }
 
@@ -135,7 +138,7 @@ func (s *Service) describeCopies(image *metadata.Image, topic *metadata.Topic) (
 			}
 		}
 		var counted []uint64
-		for _, ref := range log.Copy.Manifests {
+		for _, ref := range manifestsOf(log) {
 			// The brokers have every record of a partition that is not tiered, but a backup of it may need the store too.
 			store := image.RemoteStore(ref.Store)
 			if store == nil || store.State == metadata.StoreOwned || slices.Contains(counted, ref.Store) || !log.Tiered && !p.Mirror.Restoring() && !image.OwnStore().Writable() {

@@ -33,6 +33,8 @@ type cursor struct {
 	Pending []position `cbor:"1,keyasint,omitempty"`
 	Last    *position  `cbor:"2,keyasint,omitempty"`
 	Limited bool       `cbor:"3,keyasint,omitempty"`
+	// Suspects had a fault in an earlier verification, and have had none in this one so far.
+	Suspects []metadata.TopicIDPartition `cbor:"4,keyasint,omitempty"`
 }
 
 // position is an offset in a partition's copy, or in the one that has been set aside.
@@ -110,8 +112,15 @@ func (s *Service) Verify(ctx context.Context, check admin.BackupCheck) (admin.Ch
 	}
 	v, err := s.beginVerification(ctx, len(check.Cursor) == 0)
 	if err == nil && v.newest != nil {
+		own := s.Cluster.Image().OwnStore()
+		if len(check.Cursor) == 0 {
+			at.Suspects = suspectsOf(own, at)
+		}
 		if err = v.checkPage(ctx, at); err == nil {
 			err = v.confirmFaults(ctx)
+		}
+		if err == nil {
+			err = s.recordDamage(ctx, own.ID, at.Suspects, &v.result)
 		}
 	}
 	if err != nil {
@@ -173,6 +182,8 @@ func snapshotFaults(found listing, own *metadata.RemoteStore) (causes []string) 
 		causes = append(causes, damaged.String())
 	}
 	switch {
+	case own.Conflict != "":
+		causes = append(causes, "this is not a backup of the cluster as it is, because "+own.Conflict)
 	case len(causes) > 0:
 	case found.newest == nil:
 		causes = append(causes, "the store has no snapshot, so nothing can be restored")

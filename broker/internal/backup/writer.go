@@ -73,6 +73,8 @@ type writerStatus struct {
 	// missing lists the shards that the last pass could not collect.
 	missing []int32
 	failure error
+	// keys says which broker lacks the keys of the last snapshot.
+	keys error
 	// loss says what a damaged snapshot may have cost. It stays until the next backup on demand.
 	loss     string
 	snapshot *snapshot
@@ -110,9 +112,27 @@ func (w *writer) run() {
 			backoff.Reset()
 		}
 		pause, cancel := context.WithDeadline(w.term, next)
-		_ = notify.Until(pause, w.Cluster.Changed, func() bool { return inForce() != url })
+		_ = notify.Until(pause, w.Cluster.Changed, func() bool { return inForce() != url || hasLeftAStore(w.Cluster.Image()) })
 		cancel()
 	}
+}
+
+// hasLeftAStore reports whether only the newest snapshot still needs an earlier store, which the operator is waiting to
+// give up.
+func hasLeftAStore(image *metadata.Image) bool {
+	return slices.ContainsFunc(storesOfSnapshot(image), func(store *metadata.RemoteStore) bool { return !isNeeded(image, store.ID) })
+}
+
+// storesOfSnapshot lists the stores that some partition has left since the newest snapshot.
+func storesOfSnapshot(image *metadata.Image) (stores []*metadata.RemoteStore) {
+	if own := image.OwnStore(); own.Writable() {
+		for store := range image.RemoteStores() {
+			if store.LeftIn > own.SnapshotVersion {
+				stores = append(stores, store)
+			}
+		}
+	}
+	return stores
 }
 
 // serve makes passes for an operator, and returns how many topics it has purged.
@@ -167,6 +187,8 @@ func (w *writer) pass(ctx context.Context, why cause) (missing []int32, purged i
 				s.completeAt = completeAt
 			}
 		})
+		disagreement := w.checkKeysAgree(ctx, w.previous.keyIDs)
+		w.changeStatus(func(s *writerStatus) { s.keys = disagreement })
 		purged, err = w.tidy(ctx, why)
 	}
 	if ctx.Err() == nil {
@@ -221,6 +243,10 @@ func (w *writer) save(ctx context.Context, why cause) error {
 			return err
 		}
 	}
+	if w.previous == nil && len(w.found.damaged) > 0 && why == onSchedule {
+		// The downloads may be at fault, and a new snapshot would end what the others know of deleted topics.
+		return refusal("no snapshot in the store can be read (%v); 'ikada backup now' replaces them", w.found.damaged[0])
+	}
 	needed := why == forRepair || w.previous == nil || w.found.newest != w.previous || len(w.found.damaged) > 0 || !slices.Equal(w.previous.keyIDs, keyIDs(keys))
 	if !inspected && !needed && !w.mayDiffer && w.compared == w.Cluster.Image().Version() && !w.hasExpired() {
 		return nil
@@ -243,6 +269,9 @@ func (w *writer) save(ctx context.Context, why cause) error {
 
 // inspect makes sure that the store is this cluster's alone, and takes its newest snapshot as the previous one.
 func (w *writer) inspect(ctx context.Context) error {
+	if w.record.Conflict == metadata.RecoveredWithoutRecords {
+		return errUnwritable(w.record)
+	}
 	if err := w.Remote.CheckOwner(ctx, w.record, 0); err != nil {
 		return err
 	}
@@ -283,6 +312,24 @@ func (w *writer) noteDamage(damaged []damagedSnapshot) {
 	w.changeStatus(func(s *writerStatus) { s.loss = loss })
 }
 
+// noteForgotten tells the operator of the topics that a quorum recovery has left out, before they expire as deleted ones.
+func (w *writer) noteForgotten(next *snapshot) {
+	if w.previous == nil || w.previous.Content.Epoch == next.Content.Epoch {
+		return
+	}
+	var names []string
+	for _, d := range next.Content.Deleted {
+		if d.At == next.At && d.restorable() {
+			names = append(names, d.Topic.Name)
+		}
+	}
+	if len(names) > 0 {
+		loss := fmt.Sprintf("since the quorum recovery the cluster lacks the topic %s, which 'ikada cluster restore --topics' can bring back for %s", firstOf(names), w.deletedRetention)
+		w.Logger.Error(loss)
+		w.changeStatus(func(s *writerStatus) { s.loss = loss })
+	}
+}
+
 // prepare returns the next snapshot, and the digest of its content.
 func (w *writer) prepare(ctx context.Context) (next *snapshot, digest [sha256.Size]byte, err error) {
 	// Recording the previous snapshot raises the version, so the next one's name sorts after it.
@@ -309,6 +356,11 @@ func (w *writer) prepare(ctx context.Context) (next *snapshot, digest [sha256.Si
 }
 
 func (w *writer) put(ctx context.Context, next *snapshot, digest [sha256.Size]byte, keys []string) error {
+	if w.previous == nil || !sharesKey(w.previous.keyIDs, keyIDs(keys)) {
+		if err := w.checkKeysAgree(ctx, keyIDs(keys)); err != nil {
+			return err
+		}
+	}
 	data, err := next.seal(w.record.Key, keys)
 	if err != nil {
 		return err
@@ -319,6 +371,7 @@ func (w *writer) put(ctx context.Context, next *snapshot, digest [sha256.Size]by
 		return fmt.Errorf("%s: %w", snapshotPath(next.Name), err)
 	}
 	w.uploaded.Add(int64(len(data)))
+	w.noteForgotten(next)
 	w.noteObsolete(next.Name)
 	clear(w.purged)
 	w.previous, w.digest, w.found, w.wrote = next, digest, listing{newest: next}, true

@@ -65,6 +65,7 @@ func (r *round) copyLog() error {
 func (r *round) setAside() {
 	r.logger().Warn("the object store has records that the log has lost; they stay restorable for as long as a deleted topic does",
 		zap.Int64("store_end", r.log.Copy.TailEnd), zap.Int64("log_end", r.leader.LogEndOffset()))
+	r.next.Lineage++
 	if r.log.SetAside == nil || r.setAsideExpired() || r.log.SetAside.TailEnd < r.log.Copy.TailEnd {
 		r.next.SetAside, r.next.SetAsideAt = new(r.log.Copy), r.now.UnixMilli()
 	}

@@ -100,12 +100,22 @@ func (r *round) sweepIfDue() error {
 	if err != nil {
 		return err
 	}
-	found := garbage{version: r.log.ChangedIn}
+	var found garbage
 	for _, e := range entries {
 		if epoch, ours := epochOf(e.Name); ours && epoch <= int64(r.leader.Epoch()) && !needed[e.Name] {
 			found.names = append(found.names, e.Name)
 		}
 	}
+	// This broker may run on a copy of the disks of one that has uploaded those objects since. The commit makes their
+	// deletion wait for a new snapshot, before which the controller would notice the other cluster.
+	if len(found.names) > 0 && r.p.committedAt.IsZero() {
+		r.next = r.log
+		r.next.Garbage = true
+		if err := r.commitRecord(); err != nil {
+			return err
+		}
+	}
+	found.version = r.log.ChangedIn
 	if r.p.garbage, r.p.sweepDue, r.p.sweptAt = nil, false, r.now; len(found.names) > 0 {
 		r.p.garbage = []garbage{found}
 	}

@@ -220,7 +220,7 @@ func (r *round) putManifest() (unneeded []string, err error) {
 	}
 	m := &manifest{Name: r.newName(manifestSuffix), Pages: e.Pages, Segments: e.Segments}
 	own := &stored.Manifests[len(stored.Manifests)-1]
-	own.Name, own.End = m.Name, stored.End
+	own.Name, own.End, own.Lineage = m.Name, stored.End, r.next.Lineage
 	r.service.drafts.Store(m.Name, m) // The summary reads the manifest, of which it is a part.
 	r.summarizeLog(&r.next)
 	r.service.drafts.Delete(m.Name)

@@ -81,7 +81,7 @@ func (c *situation) lacks(offset int64) bool {
 	case c.log.Tiered:
 		return stored.End < c.localStart || !c.hasOwnManifest() && len(stored.Manifests) > 0
 	}
-	return c.inherits()
+	return c.inherits() || len(stored.Manifests) == 0 && c.localStart > 0 // A restore must know where an empty log ends.
 }
 
 // hasDiverged reports whether the store has records that the log has lost.

@@ -22,7 +22,8 @@ type source struct {
 	waiter
 	place
 	// name is that of the manifest in the partition's record.
-	name string
+	name    string
+	lineage int32
 	// inherited means that the objects are another topic's or another cluster's. If that still runs, it replaces them.
 	inherited bool
 }
@@ -34,7 +35,7 @@ type successor struct {
 }
 
 func (s *Service) sourceOf(w waiter, key metadata.TopicIDPartition, ref metadata.RemoteManifest) source {
-	return source{s, w, placeOf(ref, key.Partition), ref.Name, !isOwn(s.Image().OwnStore(), key, ref)}
+	return source{s, w, placeOf(ref, key.Partition), ref.Name, ref.Lineage, !isOwn(s.Image().OwnStore(), key, ref)}
 }
 
 // isOwn reports whether a manifest is one that the partition's leaders write to a store, which may be nil.
@@ -46,6 +47,11 @@ func (src source) successor() (successor, bool) {
 	found, _ := src.service.successors.Load(cacheKey{place: src.place, name: src.name})
 	next, ok := found.(successor)
 	return next, ok
+}
+
+// isSucceededBy reports whether m, which may be nil, is a later manifest of the same records.
+func (src source) isSucceededBy(m *manifest) bool {
+	return m != nil && m.Name > src.name && m.Log.Lineage == src.lineage
 }
 
 // manifest returns the manifest, or its successor.
@@ -154,7 +160,7 @@ func (src source) afterDownload(ctx context.Context, key cacheKey, err error) er
 		known, _ := src.successor()
 		if m, failure := src.service.newestManifest(ctx, src.place); failure != nil {
 			err = failure
-		} else if m != nil && m.Name > max(src.name, known.name) {
+		} else if src.isSucceededBy(m) && m.Name > known.name {
 			src.service.successors.Store(cacheKey{place: src.place, name: src.name}, successor{m.Name, m.Log.Copy.Start})
 			return errSuperseded
 		}
@@ -202,7 +208,7 @@ func (s *Service) walkCopy(w waiter, log *metadata.RemoteLog, from, to int64, vi
 			return err
 		}
 		if c := m.Log.Copy; m.Name != ref.Name && (from < c.Start || end > c.End) {
-			return fmt.Errorf("the cluster that made the backup has deleted offsets of %s since, and now has only %d to %d", src.dir(), c.Start, c.End-1)
+			return errDeletedAtSource(src.place, c)
 		}
 		if more, err := visit(src, m, from, end); !more || err != nil {
 			return err
@@ -210,4 +216,8 @@ func (s *Service) walkCopy(w waiter, log *metadata.RemoteLog, from, to int64, vi
 		from = end
 	}
 	return nil
+}
+
+func errDeletedAtSource(at place, left metadata.RemoteCopy) error {
+	return fmt.Errorf("the cluster that made the backup has deleted offsets of %s since, and now has only %d to %d", at.dir(), left.Start, left.End-1)
 }

@@ -7,8 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/objectstore"
 	"github.com/ikada-io/ikada/metadata"
@@ -95,6 +97,14 @@ func (s *Service) CheckOwner(ctx context.Context, record *metadata.RemoteStore, 
 }
 
 func (s *Service) checkOwner(ctx context.Context, record *metadata.RemoteStore) error {
+	// A copy of the store can be complete only if nothing more is written to the original.
+	if named := config.RemoteURL.Get(s.Settings); named != "" && named != record.URL {
+		if moved, err := s.StoreAt(named); err == nil {
+			if owner, err := ReadOwner(ctx, moved); err == nil && owner.Store == record.ID {
+				return fmt.Errorf("the store is being moved to %s, and takes no uploads until every broker names that and it has all objects", named)
+			}
+		}
+	}
 	store, err := s.StoreAt(record.URL)
 	if err != nil {
 		return err
@@ -123,4 +133,25 @@ func waitFor(ctx context.Context, limiter *rate.Limiter, bytes int64) (err error
 		err = limiter.WaitN(ctx, int(min(bytes, chunkBytes)))
 	}
 	return err
+}
+
+// CheckCopied fails unless a copy of one of the cluster's stores has the present manifest of every partition. Each was
+// uploaded after all that it lists.
+func (s *Service) CheckCopied(ctx context.Context, id uint64, copied objectstore.Store) error {
+	checks, ctx := errgroup.WithContext(ctx)
+	checks.SetLimit(maxRounds)
+	for log := range s.Image().RemoteLogs() {
+		for _, ref := range log.Copy.Manifests {
+			if ref.Store == id && ref.Topic == log.Key.Topic && ctx.Err() == nil {
+				checks.Go(func() error {
+					path := placeOf(ref, log.Key.Partition).path(ref.Name)
+					if err := copied.ReadAt(ctx, path, make([]byte, 1), 0); err != nil {
+						return fmt.Errorf("%s: %w", path, err)
+					}
+					return nil
+				})
+			}
+		}
+	}
+	return checks.Wait()
 }

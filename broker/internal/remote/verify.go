@@ -74,12 +74,15 @@ func (v *verification) checkManifest(key metadata.TopicIDPartition, ref metadata
 	src := v.service.sourceOf(waiter{}, key, ref)
 	m, _, err := v.service.downloadManifest(v.ctx, src.place, ref.Name)
 	if src.inherited && errors.Is(err, objectstore.ErrNotFound) {
-		if newer, failure := v.service.newestManifest(v.ctx, src.place); newer != nil || failure != nil {
+		if newer, failure := v.service.newestManifest(v.ctx, src.place); src.isSucceededBy(newer) || failure != nil {
 			m, err = newer, failure
 		}
 	}
 	if err != nil {
 		return true, v.note(v.Next, to, err)
+	}
+	if c := m.Log.Copy; m.Name != ref.Name && (v.Next < c.Start || to > c.TailEnd) {
+		v.Faults = append(v.Faults, Fault{v.Next, to, errDeletedAtSource(src.place, c)})
 	}
 	load := func(p page) ([]segment, error) {
 		listed, _, err := v.service.downloadManifest(v.ctx, src.place, p.Name)

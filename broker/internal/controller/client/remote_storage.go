@@ -12,6 +12,7 @@ import (
 var (
 	recordStoreOp      = define("record-store", forCaller, decide.RecordStore)
 	recordSnapshotOp   = define("record-snapshot", forCaller, decide.RecordSnapshot)
+	recordDamageOp     = define("record-damage", forEveryBroker, decide.RecordDamage)
 	commitRemoteLogOp  = define("commit-remote-log", forCaller, decide.CommitRemoteLog)
 	raiseRemoteStartOp = define("raise-remote-start", forCaller, decide.RaiseRemoteStart)
 	restoreSourceOp    = define("restore-source", forEveryBroker, decide.RestoreSource)
@@ -29,6 +30,12 @@ func (c *Client) RecordStore(ctx context.Context, store metadata.RemoteStore) er
 // RecordSnapshot says that a snapshot of the metadata is in the store.
 func (c *Client) RecordSnapshot(ctx context.Context, snapshot decide.StoredSnapshot) error {
 	_, err := recordSnapshotOp.call(ctx, c, snapshot)
+	return err
+}
+
+// RecordDamage says which partitions a verification has found faulty, and which sound again.
+func (c *Client) RecordDamage(ctx context.Context, damage decide.Damage) error {
+	_, err := recordDamageOp.call(ctx, c, damage)
 	return err
 }
 

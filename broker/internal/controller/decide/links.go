@@ -58,9 +58,9 @@ func CreateLink(d *Draft, link metadata.Link) (None, error) {
 		return None{}, err
 	}
 	d.write(metadata.Record{Link: &link})
-	// The link's ID is random. The IDs stay below 2^53, so that JavaScript reads them exactly.
+	// The link's ID is random.
 	if cluster := d.image.Cluster(); cluster.NextProducerID < metadata.LinkedProducerIDs {
-		cluster.NextProducerID = metadata.LinkedProducerIDs + int64(link.ID%(1<<20))<<32
+		cluster.NextProducerID = metadata.RandomProducerIDs(link.ID)
 		d.write(metadata.Record{Cluster: &cluster})
 	}
 	return None{}, nil

@@ -1,6 +1,8 @@
 package decide
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/kafkaerr"
@@ -8,14 +10,14 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// RecordStore adds or changes an object store, except for what RecordSnapshot sets. A store that becomes the
+// RecordStore adds or changes an object store, except for what RecordSnapshot and RecordDamage set. A store that becomes the
 // cluster's own, or is being claimed, takes that state from any other.
 func RecordStore(d *Draft, store metadata.RemoteStore) (None, error) {
 	if err := RequireLevel(d.image, version.LevelRemoteStorage, "object stores"); err != nil {
 		return None{}, err
 	}
 	if old := d.image.RemoteStore(store.ID); old != nil {
-		store.SnapshotVersion, store.SnapshotAt = old.SnapshotVersion, old.SnapshotAt
+		store.SnapshotVersion, store.SnapshotAt, store.Damaged = old.SnapshotVersion, old.SnapshotAt, old.Damaged
 	}
 	for other := range d.image.RemoteStores() {
 		if other.ID != store.ID && other.State == store.State && store.State != metadata.StoreReadOnly {
@@ -43,6 +45,29 @@ func RecordSnapshot(d *Draft, snapshot StoredSnapshot) (None, error) {
 	return None{}, nil
 }
 
+// maxDamaged bounds metadata.RemoteStore.Damaged.
+const maxDamaged = 100
+
+// Damage is what a verification of a store has found.
+type Damage struct {
+	Store  uint64                      `cbor:"1,keyasint"`
+	Faulty []metadata.TopicIDPartition `cbor:"2,keyasint,omitempty"`
+	Sound  []metadata.TopicIDPartition `cbor:"3,keyasint,omitempty"`
+}
+
+// RecordDamage keeps a verification's outcome for the cluster's health.
+func RecordDamage(d *Draft, damage Damage) (None, error) {
+	if old := d.image.RemoteStore(damage.Store); old != nil {
+		damaged := slices.DeleteFunc(slices.Concat(old.Damaged, damage.Faulty), func(key metadata.TopicIDPartition) bool { return slices.Contains(damage.Sound, key) })
+		slices.SortFunc(damaged, metadata.TopicIDPartition.Compare)
+		damaged = slices.Compact(damaged)
+		store := *old
+		store.Damaged = damaged[:min(len(damaged), maxDamaged)]
+		d.write(metadata.Record{RemoteStore: &store})
+	}
+	return None{}, nil
+}
+
 // RemoteLogChange is a leader's new record of its partition. The record's Version follows the one that it is based on.
 type RemoteLogChange struct {
 	LeaderEpoch int32              `cbor:"1,keyasint"`
@@ -64,6 +89,14 @@ func CommitRemoteLog(d *Draft, change RemoteLogChange) (None, error) {
 		raiseStart(&next, old.Copy.Start)
 	}
 	next.ChangedIn = d.image.Version() + 1
+	for _, ref := range old.Copy.Manifests {
+		stays := slices.ContainsFunc(next.Copy.Manifests, func(kept metadata.RemoteManifest) bool { return kept.Store == ref.Store })
+		if store := d.image.RemoteStore(ref.Store); !stays && store != nil && store.State == metadata.StoreReadOnly {
+			left := *store
+			left.LeftIn = next.ChangedIn
+			d.write(metadata.Record{RemoteStore: &left})
+		}
+	}
 	d.write(metadata.Record{RemoteLog: &next})
 	return None{}, nil
 }

@@ -18,7 +18,7 @@ func checkTiering(d *Draft, name string, old, overrides map[string]string) error
 		return kafkaerr.New(kerr.InvalidConfig, "%s is an internal topic, which stays on the brokers", name)
 	}
 	if old[config.RemoteStorageKey] != "true" && !d.image.OwnStore().Writable() {
-		return kafkaerr.New(kerr.InvalidConfig, "%s=true needs an object store; set cluster.remote.url on every broker, and see 'ikada backup status'", config.RemoteStorageKey)
+		return kafkaerr.New(kerr.InvalidConfig, "%s=true needs an object store: either cluster.remote.url is not set on every broker, or 'ikada backup status' says why it is not in force", config.RemoteStorageKey)
 	}
 	return new(d.Settings().Topic(overrides)).CheckTiering()
 }
