@@ -100,7 +100,7 @@ func (w *writer) changeStatus(change func(*writerStatus)) {
 func (w *writer) run() {
 	inForce := func() string { return urlInForce(w.Cluster.Image()) }
 	for backoff := (notify.Backoff{Limit: min(w.period, maxRetryPause)}); w.term.Err() == nil; {
-		url, next := inForce(), time.Now().Add(w.period)
+		url, version, next := inForce(), w.Cluster.Image().Version(), time.Now().Add(w.period)
 		if url == "" {
 			_ = notify.Until(w.term, w.Cluster.Changed, func() bool { return inForce() != "" })
 			w.changeStatus(func(s *writerStatus) { *s = writerStatus{completeAt: time.Now()} })
@@ -112,15 +112,15 @@ func (w *writer) run() {
 			backoff.Reset()
 		}
 		pause, cancel := context.WithDeadline(w.term, next)
-		_ = notify.Until(pause, w.Cluster.Changed, func() bool { return inForce() != url || hasLeftAStore(w.Cluster.Image()) })
+		_ = notify.Until(pause, w.Cluster.Changed, func() bool { return inForce() != url || hasLeftAStore(w.Cluster.Image(), version) })
 		cancel()
 	}
 }
 
 // hasLeftAStore reports whether only the newest snapshot still needs an earlier store, which the operator is waiting to
-// give up.
-func hasLeftAStore(image *metadata.Image) bool {
-	return slices.ContainsFunc(storesOfSnapshot(image), func(store *metadata.RemoteStore) bool { return !isNeeded(image, store.ID) })
+// give up, and whether that has come about after a version of the metadata.
+func hasLeftAStore(image *metadata.Image, after uint64) bool {
+	return slices.ContainsFunc(storesOfSnapshot(image), func(store *metadata.RemoteStore) bool { return store.LeftIn > after && !isNeeded(image, store.ID) })
 }
 
 // storesOfSnapshot lists the stores that some partition has left since the newest snapshot.
