@@ -77,7 +77,7 @@ func fileLayer(path string) (layer, error) {
 
 // addLine lets the last line with a key count, as Kafka does.
 func (l *layer) addLine(place string, line logicalLine) error {
-	if err := line.checkJoinsNoSetting(); err != nil {
+	if err := errors.Join(line.checkJoinsNoSetting(), line.checkNoSpaceAfterBackslash()); err != nil {
 		return err
 	}
 	parsed, err := parseProperties(strings.Join(line.parts, ""))

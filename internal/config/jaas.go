@@ -21,6 +21,19 @@ const (
 // jaasUser matches a JAAS setting that may define a user.
 var jaasUser = regexp.MustCompile(`[\s"']` + jaasUserPrefix + `\S+\s*=`)
 
+// checkJAAS refuses a broker's JAAS setting that is cut short, and one for PLAIN that cannot be read. Either may have
+// lost its users, and PLAIN would then admit the cluster's own.
+func (l layer) checkJAAS(key string) error {
+	if !strings.HasSuffix(key, jaasKey) || l.values[key] == "" {
+		return nil
+	}
+	row, _ := findRow(key)
+	if _, err := jaas.Parse(l.values[key]); errors.Is(err, jaas.ErrUnfinished) || err != nil && row == plainJAAS.setting {
+		return fmt.Errorf("invalid setting %s: %w", l.cite(key), err)
+	}
+	return nil
+}
+
 // resolvePlainUsers returns the passwords in a listener's JAAS setting by user, or nil if it has none.
 func (s *Settings) resolvePlainUsers(listener string, mechanisms []string) (users map[string]string, err error) {
 	own, ownLayers := s.forListener(listener)

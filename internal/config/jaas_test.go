@@ -34,6 +34,13 @@ func TestJAASSettingsThatCannotTakeEffect(t *testing.T) {
 	const key, users = "listener.name.out.plain.sasl.jaas.config=", ` required user_a="hunter2"`
 	for line, want := range map[string]string{
 		key + plainLoginModule + users:                                               "does not end with a semicolon",
+		key + plainLoginModule + " required \\ \n user_a=\"hunter2\";":               "line 4 has a space after its backslash",
+		key + plainLoginModule + " \\\n required \\\t\r\n user_a=\"hunter2\";":       "line 5 has a space after its backslash",
+		key + "\\ \n" + plainLoginModule + users + ";":                               "line 4 has a space after its backslash",
+		"super.users=User:a;\\ \n User:b":                                            "line 4 has a space after its backslash",
+		key + plainLoginModule + " required\n user_a=\"hunter2\";":                   "does not end with a semicolon",
+		key + plainLoginModule + "\n" + users + ";":                                  "it must begin with the class",
+		"listener.name.out.scram-sha-256.sasl.jaas.config=M required":                "does not end with a semicolon",
 		key + "com.example.LdapLoginModule" + users + ";":                            "its login module must be",
 		"listener.name.uot.plain.sasl.jaas.config=" + plainLoginModule + users + ";": "is for a listener that is not in",
 		"listener.name.out.sasl.jaas.config=" + plainLoginModule + users + ";":       "count only in",

@@ -34,6 +34,26 @@ func logicalLines(text string) (lines []logicalLine) {
 	return lines
 }
 
+// checkNoSpaceAfterBackslash refuses a line that seems to go on in the next one, and does not. A password may end
+// in a space, and so may a value that Ikada does not read.
+func (line logicalLine) checkNoSpaceAfterBackslash() error {
+	last := strings.TrimSuffix(line.parts[len(line.parts)-1], "\n")
+	trimmed := strings.TrimRight(last, " \t\f")
+	before := strings.TrimRight(trimmed, `\`)
+	if trimmed == last || (len(trimmed)-len(before))%2 == 0 {
+		return nil
+	}
+	key, number := normalKey(firstWord.FindString(line.parts[0])), line.number+len(line.parts)-1
+	const problem = "line %d has a space after its backslash, so the next line is not joined to it%s; remove the space"
+	switch row, _ := findRow(key); {
+	case strings.HasSuffix(key, jaasKey) && !strings.HasSuffix(strings.TrimSpace(before), ";"):
+		return fmt.Errorf(problem, number, ", and the JAAS setting does not end with a semicolon")
+	case row != nil && !row.secret():
+		return fmt.Errorf(problem, number, "")
+	}
+	return nil
+}
+
 // leadingKey also finds the key of a setting that is commented out.
 var leadingKey = regexp.MustCompile(`^[\s#!]*([\w-]+(?:\.[\w-]+)+)[\s=:]`)
 

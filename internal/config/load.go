@@ -27,6 +27,9 @@ func (s *Settings) load(from Sources) (err error) {
 	if from.File != "" && len(s.layers[fromFile].values) == 0 {
 		s.warnf("%s has no settings", from.File)
 	}
+	if err := s.dropRunOnSecrets(); err != nil {
+		return err
+	}
 	s.ignoreRepeatedLines()
 	s.skipUnrelatedVariables()
 	if err := s.checkEmptyVariables(); err != nil {
@@ -69,6 +72,7 @@ func (s *Settings) checkKeys() error {
 	unknownKeys := 0
 	for depth, l := range s.layers {
 		for _, key := range l.keys() {
+			errs = append(errs, l.checkJAAS(key))
 			if row, _ := findRow(key); row != nil {
 				errs = append(errs, l.checkValue(row, key))
 				continue
