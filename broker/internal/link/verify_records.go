@@ -3,11 +3,13 @@ package link
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
@@ -74,8 +76,27 @@ func (r *runner) awaitMirrorEnd(ctx context.Context, leader *replication.Leader,
 	return leader.HighWatermark()
 }
 
+// downloadWait is how long a comparison waits for records that the source must get from its object store.
+const downloadWait = 20 * time.Second
+
 // read returns the source's whole batches from an offset on, or none at its end.
 func (s *source) read(ctx context.Context, name topicPartition, at *kmsg.MetadataResponseTopicPartition, offset int64) ([]byte, error) {
+	position := admin.FetchPosition{Leader: s, Topic: name.topic, Partition: name.partition, Offset: offset}
+	answer, err := position.Await(ctx, time.Now().Add(downloadWait), func() (kmsg.FetchResponseTopicPartition, error) {
+		return s.fetchUnthrottled(ctx, name, at, offset)
+	})
+	if errors.Is(err, admin.ErrNotDownloaded) || errors.Is(err, admin.ErrDownloadFailed) {
+		return nil, fmt.Errorf("at the source, %w", err)
+	} else if err != nil {
+		return nil, err
+	}
+	return wholeBatches(answer.RecordBatches)
+}
+
+// fetchUnthrottled repeats a fetch for as long as a quota holds its records back.
+func (s *source) fetchUnthrottled(
+	ctx context.Context, name topicPartition, at *kmsg.MetadataResponseTopicPartition, offset int64,
+) (answer kmsg.FetchResponseTopicPartition, _ error) {
 	for pause := time.Duration(0); notify.Sleep(ctx, pause, nil); {
 		request := kmsg.NewPtrFetchRequest()
 		request.MaxBytes = maxFetchBytes
@@ -84,18 +105,17 @@ func (s *source) read(ctx context.Context, name topicPartition, at *kmsg.Metadat
 		}}
 		response, err := s.fetch(ctx, at.Leader, request, false)
 		if err != nil {
-			return nil, err
+			return answer, err
 		}
-		var answer kmsg.FetchResponseTopicPartition
 		if len(response.Topics) == 1 && len(response.Topics[0].Partitions) == 1 {
 			answer = response.Topics[0].Partitions[0]
 		}
 		if code := cmp.Or(response.ErrorCode, answer.ErrorCode); code != 0 {
-			return nil, sourceError(code)
+			return answer, sourceError(code)
 		}
 		if pause = time.Duration(response.ThrottleMillis) * time.Millisecond; len(answer.RecordBatches) > 0 || pause == 0 {
-			return wholeBatches(answer.RecordBatches)
+			return answer, nil
 		}
 	}
-	return nil, ctx.Err()
+	return answer, ctx.Err()
 }

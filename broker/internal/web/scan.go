@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -19,7 +20,11 @@ const fetchBytes = 1 << 20
 // with the broker's own code, which limits the memory that one batch can take; a consumer would not.
 func (v *pageRequest) scan(topic kadm.TopicDetail, s offsetRange, visit func(batch.Record) bool) error {
 	for more := true; more && s.from < s.end; {
-		fetched, err := v.fetch(topic, s)
+		fetched, err := v.awaitFetch(topic, s)
+		if errors.Is(err, admin.ErrNotDownloaded) || errors.Is(err, admin.ErrDownloadFailed) {
+			v.reportError(fmt.Sprintf("partition %d cannot be read from offset %d on: ", s.partition, s.from), err)
+			return nil
+		}
 		if errors.Is(err, kerr.CorruptMessage) {
 			// The page still shows what comes before, and the other partitions.
 			v.reportError("", admin.CorruptError(topic.Topic, s.partition, s.from))
@@ -56,6 +61,13 @@ func (v *pageRequest) scan(topic kadm.TopicDetail, s offsetRange, visit func(bat
 }
 
 type abortedTransaction = kmsg.FetchResponseTopicPartitionAbortedTransaction
+
+// awaitFetch waits for records that the leader must download, but leaves the page time for the other partitions.
+func (v *pageRequest) awaitFetch(topic kadm.TopicDetail, s offsetRange) (kmsg.FetchResponseTopicPartition, error) {
+	deadline, _ := v.ctx.Deadline()
+	at := admin.FetchPosition{Leader: v.kafka.Broker(int(topic.Partitions[s.partition].Leader)), Topic: topic.Topic, Partition: s.partition, Offset: s.from}
+	return at.Await(v.ctx, deadline.Add(-pageTimeout/3), func() (kmsg.FetchResponseTopicPartition, error) { return v.fetch(topic, s) })
+}
 
 func (v *pageRequest) fetch(topic kadm.TopicDetail, s offsetRange) (fetched kmsg.FetchResponseTopicPartition, err error) {
 	const readCommitted = 1

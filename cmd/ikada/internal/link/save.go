@@ -110,7 +110,7 @@ func readRange(ctx context.Context, c *client.Client, p client.Partition, from, 
 	for from < to {
 		answer, err := fetch(ctx, c, layout[p].Leader, p, from)
 		if err != nil {
-			return err
+			return fmt.Errorf("at offset %d: %w", from, err)
 		}
 		options := kgo.ProcessFetchPartitionOpts{KeepControlRecords: true, Offset: from, Topic: p.Topic, Partition: p.Index}
 		fetched, next := kgo.ProcessFetchPartition(options, answer, kgo.DefaultDecompressor(), nil)

@@ -38,7 +38,9 @@ Records of aborted transactions are left out. A partition with an open transacti
 at that transaction's first record, and the command says so on standard error.
 
 A partition that is corrupt on every replica ends at the corrupt batch. The command reads
-the others, unless it has --follow, and then fails with the partition and the offset.
+the others, unless it has --follow, and then fails with the partition and the offset. It
+fails likewise if records that only the object store has do not come within --timeout;
+with --follow it goes on waiting for them.
 
 With --group the command joins that group, starts at its committed offsets where it has
 any, and commits what it has printed.
@@ -131,6 +133,7 @@ func (f *consumeFlags) reader(ctx context.Context, cmd *cobra.Command, c *client
 	return &reader{
 		cluster: c, topic: topic, group: f.group, follow: f.follow, committed: f.committed, remaining: f.count, cursors: newCursors(spans),
 		printer: newRecordPrinter(cmd.OutOrStdout(), json, separator(f.keySeparator)), warnings: cmd.ErrOrStderr(), corrupt: newCorruptPartitions(),
+		storageErrors: map[int32]int64{},
 	}, nil
 }
 

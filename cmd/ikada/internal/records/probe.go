@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/internal/admin"
 )
 
 var errUnreadableBatch = errors.New("the leader sends a batch that this client cannot read")
@@ -32,6 +33,7 @@ func (r *reader) probe(ctx context.Context, partition int32, span client.Span) (
 		}
 		options := kgo.ProcessFetchPartitionOpts{Offset: offset, KeepControlRecords: true, IsolationLevel: r.isolation()}
 		fetched, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+		at := admin.FetchPosition{Leader: leader, Topic: r.topic.Topic, Partition: partition, Offset: offset}
 		switch {
 		case errors.Is(fetched.Err, kerr.OffsetOutOfRange):
 			starts, _ := r.cluster.Admin.ListStartOffsets(ctx, r.topic.Topic)
@@ -40,11 +42,12 @@ func (r *reader) probe(ctx context.Context, partition int32, span client.Span) (
 		case fetched.Err != nil && response.Topics[0].Partitions[0].ErrorCode == 0 && len(fetched.Records) == 0:
 			return max(offset, next), false, fmt.Errorf("%w: %w", errUnreadableBatch, fetched.Err)
 		case fetched.Err != nil && len(fetched.Records) == 0:
-			return offset, false, fetched.Err
+			return offset, false, at.ExplainEmpty(ctx, fetched.Err)
 		case len(fetched.Records) > 0:
 			return offset, fetched.Records[0].Offset >= span.End, nil
 		case next <= offset:
-			return offset, fetched.HighWatermark >= span.End, nil
+			err := at.ExplainEmpty(ctx, nil)
+			return offset, err == nil && fetched.HighWatermark >= span.End, err
 		}
 		offset = next
 	}

@@ -37,6 +37,9 @@ type reader struct {
 	cursors   *cursors
 	printer   *recordPrinter
 	corrupt   corruptPartitions
+	// storageErrors has the cursor at which each partition last answered KAFKA_STORAGE_ERROR. A leader gives that
+	// error only now and then, and empty answers while it tries again.
+	storageErrors map[int32]int64
 
 	warnings    io.Writer
 	lastWarning string
@@ -163,6 +166,8 @@ func (r *reader) fetchError(ctx context.Context, fetches kgo.Fetches) error {
 			if err := r.onCorrupt(ctx, failure.Partition); err != nil {
 				return err
 			}
+		case !lostSession && errors.Is(failure.Err, kerr.KafkaStorageError):
+			r.onStorageError(ctx, failure.Partition)
 		case !lostSession && kerr.IsRetriable(failure.Err):
 		default:
 			return fmt.Errorf("cannot read topic %q: %w", r.topic.Topic, failure.Err)
@@ -193,6 +198,24 @@ func (r *reader) onCorrupt(ctx context.Context, partition int32) error {
 	return nil
 }
 
+// onStorageError notes the error. A reader that follows never gives up, so it says once if the object store holds it up.
+func (r *reader) onStorageError(ctx context.Context, partition int32) {
+	span := r.cursors.at(partition)
+	known := r.hadStorageError(partition, span.At)
+	if r.storageErrors[partition] = span.At; known || !r.follow {
+		return
+	}
+	span.End = math.MaxInt64
+	if offset, _, err := r.probe(ctx, partition, span); errors.Is(err, admin.ErrNotDownloaded) || errors.Is(err, admin.ErrDownloadFailed) {
+		r.warn(fmt.Errorf("partition %d of %q is held up at offset %d: %w", partition, r.topic.Topic, offset, admin.ErrDownloadFailed))
+	}
+}
+
+func (r *reader) hadStorageError(partition int32, cursor int64) bool {
+	at, had := r.storageErrors[partition]
+	return had && at == cursor
+}
+
 func (r *reader) warn(warning error) {
 	if warning != nil && warning.Error() != r.lastWarning {
 		r.lastWarning = warning.Error()
@@ -212,11 +235,21 @@ func (r *reader) inspectStall(ctx context.Context, unread map[int32]client.Span,
 		return nil
 	}
 	for partition, span := range unread {
-		if offset, drained, err := r.probe(ctx, partition, span); drained {
+		offset, drained, err := r.probe(ctx, partition, span)
+		if errors.Is(err, admin.ErrDownloadFailed) {
+			r.storageErrors[partition] = span.At
+		} else if errors.Is(err, admin.ErrNotDownloaded) && r.hadStorageError(partition, span.At) {
+			err = admin.ErrDownloadFailed
+		}
+		switch {
+		case drained:
 			r.cursors.advance(partition, span.End)
-		} else if stalled > r.cluster.Timeout && errors.Is(err, kerr.CorruptMessage) {
+		case stalled <= r.cluster.Timeout:
+		case errors.Is(err, admin.ErrNotDownloaded), errors.Is(err, admin.ErrDownloadFailed):
+			return fmt.Errorf("cannot read partition %d of %q at offset %d of %d within %s: %w", partition, r.topic.Topic, offset, span.End, r.cluster.Timeout, err)
+		case errors.Is(err, kerr.CorruptMessage):
 			return admin.CorruptError(r.topic.Topic, partition, offset)
-		} else if stalled > r.cluster.Timeout {
+		default:
 			return stalledError{fmt.Errorf("partition %d of %q has given no record for %s, at offset %d of %d", partition, r.topic.Topic, r.cluster.Timeout, span.At, span.End)}
 		}
 	}
