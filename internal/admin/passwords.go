@@ -49,6 +49,8 @@ type KeptPassword struct {
 // KeptPasswords has the users whose old password is still valid.
 type KeptPasswords struct {
 	Users map[string]KeptPassword `json:"users"`
+	// JAAS has the users in the answering broker's JAAS settings, each with the listeners that admit it.
+	JAAS map[string][]string `json:"jaas,omitempty"`
 }
 
 // Salts returns the salts and iterations that a Rotation of the user's password must have.
@@ -59,6 +61,12 @@ func (c *Client) Salts(ctx context.Context, user string) (Password, error) {
 // Rotate changes a password. A repeat with the same password only changes how long the old one is kept.
 func (c *Client) Rotate(ctx context.Context, rotation Rotation) (KeptPassword, error) {
 	return call[KeptPassword](ctx, c, OpRotate, rotation)
+}
+
+// JAASUsers returns the listeners of one broker that have a password of their own for a user, by user.
+func (c *Client) JAASUsers(ctx context.Context) (map[string][]string, error) {
+	kept, err := call[KeptPasswords](ctx, c, OpKeptPasswords, struct{}{})
+	return kept.JAAS, err
 }
 
 // KeptPasswords lists the old passwords that are still valid.

@@ -54,8 +54,15 @@ func (h *adminHandler) rotate(ctx context.Context, c *caller, rotation admin.Rot
 	return keptPasswordOf(h.image().User(rotation.User), time.UnixMilli(now)), nil
 }
 
-func (h *adminHandler) keptPasswords(context.Context, *caller, struct{}) (admin.KeptPasswords, error) {
-	all, now := admin.KeptPasswords{Users: map[string]admin.KeptPassword{}}, time.Now()
+// keptPasswords says which users have a valid password besides the one that was last set.
+func (h *adminHandler) keptPasswords(_ context.Context, c *caller, _ struct{}) (admin.KeptPasswords, error) {
+	all, now := admin.KeptPasswords{Users: map[string]admin.KeptPassword{}, JAAS: map[string][]string{}}, time.Now()
+	settings := c.access.settings()
+	for _, listener := range settings.ProtectedPorts() {
+		for user := range settings.Protection(listener).PlainUsers {
+			all.JAAS[user] = append(all.JAAS[user], listener)
+		}
+	}
 	for user := range h.image().Users() {
 		if kept := keptPasswordOf(user, now); !kept.Until.IsZero() {
 			all.Users[user.Name] = kept

@@ -32,6 +32,9 @@ func (v *pageRequest) auditTrail() (any, error) {
 	if err != nil {
 		return nil, badQuery{err}
 	}
+	if filter, err = filter.Normalized(); err != nil {
+		return nil, badQuery{err}
+	}
 	trail, err := v.ikada.Audit(v.ctx, filter, kinds, rowsPerPage)
 	v.Errors = append(v.Errors, trail.Problems...)
 	page := struct {

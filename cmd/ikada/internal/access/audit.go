@@ -44,6 +44,9 @@ JSON: {events, more, problems}.`,
 		if err != nil {
 			return err
 		}
+		if filter, err = filter.Normalized(); err != nil {
+			return err
+		}
 		if *limit < 0 {
 			return fmt.Errorf("--limit is a number of events, or 0 for all, not %d", *limit)
 		}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -140,6 +142,9 @@ JSON: ` + quotaForm,
 		ops, err := limits.read(cmd, e)
 		if err != nil {
 			return err
+		}
+		if ip, _ := cmd.Flags().GetString("ip"); net.ParseIP(strings.Trim(ip, "[]")).IsUnspecified() && !ops[0].Remove {
+			return fmt.Errorf("no client has the address %s, and it stands for no others here; write --default-ip", ip)
 		}
 		return cluster.Run(cmd.Context(), func(ctx context.Context, c *client.Client) error {
 			if err := e.alter(ctx, c, ops...); err != nil {

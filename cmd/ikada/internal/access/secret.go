@@ -26,7 +26,8 @@ func Secret() *cobra.Command {
 cluster.secret.file.
 
 To replace a secret, run this with --rotate add, then switch, then finish. After each step copy
-the file to every broker, and restart them one at a time.`,
+the file to every broker. For cluster.secret.file, then restart them one at a time. A backup's
+key, in cluster.remote.key.file, needs no restart.`,
 		Example: `  ikada cluster secret cluster.secret
   ikada cluster secret cluster.secret --rotate add`,
 		Args: cobra.ExactArgs(1),
@@ -47,7 +48,8 @@ the file to every broker, and restart them one at a time.`,
 		}
 		next, err := rotate(args[0], strings.ToLower(*step))
 		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "Copy the file to every broker, and restart them one at a time.%s\n", next)
+			fmt.Fprintf(cmd.OutOrStdout(), "Copy the file to every broker. If it is their cluster.secret.file, restart them one at a time; "+
+				"a backup's key, in cluster.remote.key.file, needs no restart.%s\n", next)
 		}
 		return err
 	}

@@ -128,8 +128,11 @@ JSON: {name, mechanisms}, and old_password_until while one is kept.`,
 		Args: cobra.ExactArgs(1),
 	}
 	printer := output.AddFlag(cmd)
-	keep := cmd.Flags().Duration("keep-old", 0, "keep the old password valid for this `DURATION`, such as 30m or 24h")
+	keep := cmd.Flags().Duration("keep-old", 0, "keep the old password valid for this `DURATION`, such as 30m, 24h or 7d")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if kind, name, found := strings.Cut(args[0], ":"); found && strings.EqualFold(kind, "User") {
+			return fmt.Errorf("%q is a principal, as in an ACL; the name that its user logs in with is %q, so give that", args[0], name)
+		}
 		if *keep < 0 || *keep > admin.MaxKeepOld {
 			return fmt.Errorf("--keep-old %s must be from 0s to %.0fh", *keep, admin.MaxKeepOld.Hours())
 		}
@@ -142,6 +145,7 @@ JSON: {name, mechanisms}, and old_password_until while one is kept.`,
 			created.Mechanisms = append(created.Mechanisms, mechanism.Name)
 		}
 		return cluster.Run(cmd.Context(), func(ctx context.Context, c *client.Client) (err error) {
+			output.Report(cmd.ErrOrStderr(), jaasWarning(ctx, c, args[0]))
 			if cmd.Flags().Changed("keep-old") {
 				created.OldUntil, err = rotatePassword(ctx, c, args[0], password, *keep)
 			} else {
@@ -223,6 +227,7 @@ JSON: an array of {name}.`,
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		names := slices.Compact(slices.Sorted(slices.Values(args)))
+		output.Report(cmd.ErrOrStderr(), jaasWarning(ctx, c, names...))
 		users, err := describeUsers(ctx, c, names...)
 		request := kmsg.NewPtrAlterUserSCRAMCredentialsRequest()
 		for _, u := range users {

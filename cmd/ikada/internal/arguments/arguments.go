@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -102,6 +103,10 @@ func (g *guarded) Set(text string) error {
 				return fmt.Errorf("%q must be a whole number in digits, with no plus sign, separator or unit", item)
 			}
 			items[i] = parts[1] + parts[2]
+		case g.Type() == "duration" && strings.HasSuffix(item, "d"): // Go's durations have no days, though our times ago do.
+			if days, err := strconv.ParseUint(strings.TrimSuffix(item, "d"), 10, 16); err == nil {
+				items[i] = fmt.Sprintf("%dh", 24*days)
+			}
 		}
 	}
 	return g.Value.Set(strings.Join(items, ","))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 )
 
 func deleteCommand(cluster *client.Flags) *cobra.Command {
@@ -33,6 +34,9 @@ JSON: an array of {name}, one for each topic that was deleted.`,
 			topic, err := c.Topic(ctx, name)
 			if err != nil {
 				return err
+			}
+			if name == internaltopic.Audit {
+				return fmt.Errorf("topic %q holds the audit trail, so no client can delete it", name)
 			}
 			if topic.IsInternal && !*internal {
 				return fmt.Errorf("topic %q holds the cluster's own state; add --internal if that is to be lost", name)
