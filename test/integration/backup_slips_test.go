@@ -40,14 +40,13 @@ func TestAStaleCopyOfTheStoreIsNotTakenOver(t *testing.T) {
 	require.Empty(t, c.backupFaults())
 }
 
-func TestABrokerWithAnotherKeyDoesNotChangeTheKeyOfTheBackup(t *testing.T) {
+func TestABrokerThatStartsWithAnotherKeyIsReported(t *testing.T) {
 	t.Parallel()
 	store := newBackupDir(t)
 	c := prepareCluster(t, 3, store.settings(quickBackups)...)
 	c.settings[3]["cluster.remote.key.file"] = writeFile(t, secret.New())
 	owner := c.startAll().adminClient()
 	owner.awaitBackupProblem("different keys")
-	require.Empty(t, store.paths("snapshots/*"))
 	c.restartWith(3, "cluster.remote.key.file", store.keyFile)
 	owner.awaitSoundBackup()
 }

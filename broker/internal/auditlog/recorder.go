@@ -88,7 +88,8 @@ func (r *Recorder) Begin(ctx context.Context, kind audit.Kind, changes []audit.E
 	through := r.enqueue(kind, events...)
 	r.mu.Unlock()
 	r.log(events...)
-	return events, r.awaitDurable(ctx, kind, through)
+	// A request with a very short timeout still starts its work, as in Kafka. The wait has limits of its own.
+	return events, r.awaitDurable(context.WithoutCancel(ctx), kind, through)
 }
 
 // awaitDurable waits until the controller or the file has a queue's events up to a position.

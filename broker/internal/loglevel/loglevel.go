@@ -23,7 +23,7 @@ import (
 const root = "root"
 
 // loggers has the names that the broker's parts give their loggers.
-var loggers = []string{"api", "gossip", "group", "http", "link", "raft", "replication", root, "share", "storage", "txn"}
+var loggers = []string{"api", "backup", "gossip", "group", "http", "link", "raft", "remote", "replication", root, "share", "storage", "txn"}
 
 // level is one of Kafka's levels, with the least severe entry that it lets through.
 type level struct {
