@@ -3,6 +3,7 @@ package objectstore
 import (
 	"bytes"
 	"context"
+	"errors"
 	"crypto/tls"
 	"io"
 	"net"
@@ -102,7 +103,7 @@ type responseBody struct {
 
 func (b responseBody) Read(dst []byte) (int, error) {
 	n, err := b.ReadCloser.Read(dst)
-	if err != nil && err != io.EOF && b.watchdog.ctx.Err() != nil {
+	if err != nil && !errors.Is(err, io.EOF) && b.watchdog.ctx.Err() != nil {
 		err = context.Cause(b.watchdog.ctx)
 	}
 	b.watchdog.progress()

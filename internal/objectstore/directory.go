@@ -128,7 +128,7 @@ func fill(w *watchdog, file vfs.File, from io.Reader) error {
 		w.pause()
 		n, err := from.Read(block[:])
 		w.progress()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return file.Sync()
 		}
 		if err == nil {
