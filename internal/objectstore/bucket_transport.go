@@ -40,8 +40,34 @@ func dialer(network env.Network, timeout time.Duration) func(context.Context, st
 	return func(ctx context.Context, _, address string) (net.Conn, error) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		return network.Dial(ctx, address)
+		conn, err := network.Dial(ctx, address)
+		if err != nil {
+			return nil, err
+		}
+		return blockConn{conn}, nil
 	}
+}
+
+// blockConn sends a request's body in whole blocks. Package net/http would make a system call for every 32 KiB.
+type blockConn struct{ net.Conn }
+
+func (c blockConn) ReadFrom(body io.Reader) (sent int64, err error) {
+	block := blocks.Get().(*[blockBytes]byte)
+	defer blocks.Put(block)
+	for err == nil {
+		filled := 0
+		for n := 0; filled < blockBytes && err == nil; filled += n {
+			n, err = body.Read(block[filled:])
+		}
+		if err != nil && err != io.EOF {
+			return sent, err
+		}
+		n, writeErr := c.Write(block[:filled])
+		if sent += int64(n); writeErr != nil {
+			return sent, writeErr
+		}
+	}
+	return sent, nil
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {

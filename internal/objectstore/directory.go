@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
@@ -21,14 +20,11 @@ import (
 )
 
 const (
-	blockBytes = 256 << 10
 	// writeBackBytes bounds what a sync has left to do, so that a slow disk shows progress.
 	writeBackBytes = 8 << 20
 	// closePatience is how long Close waits for calls that were given up.
 	closePatience = 2 * time.Second
 )
-
-var blocks = sync.Pool{New: func() any { return new([blockBytes]byte) }}
 
 // directory is a Store with a file for each object. Several brokers share it, as over NFS, so it relies on no lock in memory.
 type directory struct {

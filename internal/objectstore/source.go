@@ -4,7 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 )
+
+// blockBytes is how much of an object is read or written at a time.
+const blockBytes = 256 << 10
+
+var blocks = sync.Pool{New: func() any { return new([blockBytes]byte) }}
 
 var errReturned = errors.New("the call has returned")
 
