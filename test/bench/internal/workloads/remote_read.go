@@ -84,7 +84,8 @@ func (t *remoteTrial) measureColdReads(ctx context.Context, server *harness.S3Se
 		if err := errors.Join(err, awaitProfiles()); err != nil {
 			return err
 		}
-		log.Printf("downloaded %.0f MB/s, consumed %.0f MB/s", megabytesPerSecondOf(download), megabytesPerSecondOf(read))
+		log.Printf("downloaded %.0f MB/s, consumed %.0f MB/s with %v of CPU in the broker and %v in the consumer",
+			megabytesPerSecondOf(download), megabytesPerSecondOf(read), spent.brokers, spent.generator)
 		// Both are credited with the records' bytes, without the framing of their batches.
 		consumed.Bytes, consumed.Elapsed, brokers = consumed.Bytes+read.Bytes, consumed.Elapsed+read.Elapsed, brokers+spent.brokers
 		downloaded.Bytes, downloaded.Elapsed = consumed.Bytes, downloaded.Elapsed+download.Elapsed
