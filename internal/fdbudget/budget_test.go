@@ -84,3 +84,11 @@ func TestARefusalNamesALimitThatIsAccepted(t *testing.T) {
 		}
 	}
 }
+
+func TestEachStoreInUseHasDescriptorsSetAside(t *testing.T) {
+	account := Alone(4096)
+	before := account.Shares().Clients
+	account.AddStoreRequests(100)
+	account.AddStoreRequests(100)
+	require.Equal(t, before-100, account.Shares().Clients, "clients have half of what is shared out")
+}

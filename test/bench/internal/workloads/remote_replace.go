@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os"
 	"slices"
 	"time"
 
@@ -15,28 +16,35 @@ import (
 
 const (
 	replacementFigure = "without tiering ÷ with"
+	// replaced is the ID of the broker that loses its disk.
+	replaced = 3
 	// tieredSegmentBytes is a usual size for a tiered topic, whose newest segment stays on the brokers.
 	tieredSegmentBytes = 128 << 20
 )
 
-// remoteReplace returns a workload that gives a broker an empty disk, before and after its topic is tiered.
-func remoteReplace(gigabytes int64, target string) Workload {
-	about := fmt.Sprintf("a broker with %d GB on 12 partitions gets an empty disk, without tiering and with it", gigabytes)
-	w := s3Workload(fmt.Sprintf("remote-replace-%dgb", gigabytes), about, 3, func(ctx context.Context, t *remoteTrial, server *harness.S3Server) error {
+var remoteReplace = func() Workload {
+	const about = "a broker with 10 GB on 12 partitions gets an empty disk, without tiering and with it"
+	w := s3Workload("remote-replace-10gb", about, 3, func(ctx context.Context, t *remoteTrial, server *harness.S3Server) error {
 		if err := t.startWith(ctx, server.Settings("bench")); err != nil {
 			return err
 		}
-		return t.measureReplacements(ctx, gigabytes*1e9)
+		return t.measureReplacements(ctx, 10e9)
 	})
-	if target != "" {
-		w.Targets = map[string]string{replacementFigure: target}
-	}
-	w.extraTime = func(Options) time.Duration { return time.Duration(gigabytes) * time.Minute }
+	w.Targets = map[string]string{replacementFigure: "≥ 10"}
+	w.extraTime = func(Options) time.Duration { return 10 * time.Minute }
 	return w
-}
+}()
 
 func (t *remoteTrial) measureReplacements(ctx context.Context, bytes int64) error {
-	topic, generator, err := t.openLoad(ctx, fillSpec, topicSettings{"remote.backup.enable": "false", "segment.bytes": fmt.Sprint(tieredSegmentBytes)})
+	topic, err := t.createTopic(ctx, fillSpec.Partitions, topicSettings{"remote.backup.enable": "false", "segment.bytes": fmt.Sprint(tieredSegmentBytes)})
+	if err != nil {
+		return err
+	}
+	// The broker is down during the writes, since it is about to lose them anyway.
+	if err := errors.Join(t.Cluster.Broker(replaced).Stop(), t.awaitInSync(ctx, topic, false)); err != nil {
+		return err
+	}
+	generator, err := load.Open(ctx, t.Cluster.Addrs()[:replaced-1], topic, fillSpec)
 	if err != nil {
 		return err
 	}
@@ -61,31 +69,44 @@ func (t *remoteTrial) measureReplacements(ctx context.Context, bytes int64) erro
 	t.record(replacementFigure, report.Unit{Symbol: ratio.Symbol, Better: report.Higher}, whole.Seconds()/tiered.Seconds())
 	t.recordTime("without tiering", whole)
 	t.recordTime("with tiering", tiered)
-	return nil
+	return t.recordLocalBytes(topic)
+}
+
+func (t *remoteTrial) recordLocalBytes(topic string) error {
+	segments, err := t.segmentFiles(topic)
+	var bytes int64
+	for _, path := range segments {
+		info, err := os.Stat(path)
+		if err != nil {
+			return err
+		}
+		bytes += info.Size()
+	}
+	t.record("left on each broker", describing(mebibytes), float64(bytes>>20)/float64(len(t.Cluster.Brokers())))
+	return err
 }
 
 // replaceBroker returns the time from the launch of a broker with an empty disk until it is in every ISR.
 func (t *remoteTrial) replaceBroker(ctx context.Context, topic string) (time.Duration, error) {
-	b := t.Cluster.Broker(3)
-	if err := errors.Join(b.Stop(), t.awaitInSync(ctx, topic, b.ID, false), b.Wipe()); err != nil {
+	b := t.Cluster.Broker(replaced)
+	if err := errors.Join(b.Stop(), t.awaitInSync(ctx, topic, false), b.Wipe()); err != nil {
 		return 0, err
 	}
 	start := time.Now()
 	if err := b.Start(ctx); err != nil {
 		return 0, err
 	}
-	log.Printf("ready after %v", time.Since(start))
-	err := t.awaitInSync(ctx, topic, b.ID, true)
+	err := t.awaitInSync(ctx, topic, true)
 	return time.Since(start), err
 }
 
-// awaitInSync waits until a broker is in the ISR of all of a topic's partitions, or of none.
-func (t *remoteTrial) awaitInSync(ctx context.Context, topic string, broker int32, inSync bool) error {
+// awaitInSync waits until the replaced broker is in the ISR of all of a topic's partitions, or of none.
+func (t *remoteTrial) awaitInSync(ctx context.Context, topic string, inSync bool) error {
 	for {
 		topics, err := t.kafka.ListTopics(ctx, topic)
 		matching := 0
 		for _, partition := range topics[topic].Partitions {
-			if slices.Contains(partition.ISR, broker) == inSync {
+			if slices.Contains(partition.ISR, replaced) == inSync {
 				matching++
 			}
 		}

@@ -59,7 +59,7 @@ var Default = []Workload{
 	remoteRead(30 * time.Millisecond),
 	remoteStart(1000),
 	remoteStart(100_000),
-	remoteReplace(10, "≥ 10"),
+	remoteReplace,
 	manyPartitions, // the longest, so an interrupted run loses nothing else
 }
 
@@ -84,7 +84,6 @@ var Extra = []Workload{
 	scaleConnections(5000),
 	scaleStored(1),
 	scaleStored(10),
-	remoteReplace(1, ""),
 	stalledConsumers,
 	floodingProducers,
 	badClients,
