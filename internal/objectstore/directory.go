@@ -124,7 +124,7 @@ func fill(w *watchdog, file vfs.File, from io.Reader) error {
 		w.pause()
 		n, err := from.Read(block[:])
 		w.progress()
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF { //nolint:errorlint // A body that has failed may wrap io.EOF.
 			return file.Sync()
 		}
 		if err == nil {

@@ -116,7 +116,7 @@ func ranges(t *testing.T, store objectstore.Store) {
 }
 
 func failedBodies(t *testing.T, store objectstore.Store) {
-	broken := errors.New("the disk is broken")
+	broken := fmt.Errorf("the file has become shorter: %w", io.EOF) // This is no proper end of the body.
 	for _, size := range []int{100, Large} {
 		data := Data(size)
 		for _, good := range []int{0, size / 2, size - 1, size} {
