@@ -1,7 +1,9 @@
 package cluster_test
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -11,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -41,9 +44,16 @@ func startShareLedger(tp *topic) *shareLedger {
 	for partition := range tp.partitions {
 		reset.Topics[0].Partitions = append(reset.Topics[0].Partitions, kmsg.AlterShareGroupOffsetsRequestTopicPartition{Partition: partition})
 	}
-	response, err := reset.RequestWith(testContext(tp.t), newClient(tp.t, tp.cluster))
-	require.NoError(tp.t, err)
-	require.Empty(tp.t, testrequest.ErrorCodes(response))
+	// The coordinator of a new cluster may not have its partition yet, and franz-go does not repeat this request.
+	resetter := newClient(tp.t, tp.cluster)
+	eventually.NoError(tp.t, func(ctx context.Context) error {
+		response, err := reset.RequestWith(ctx, resetter)
+		if err == nil && !kerr.IsRetriable(kerr.ErrorForCode(response.ErrorCode)) {
+			require.Empty(tp.t, testrequest.ErrorCodes(response))
+			return nil
+		}
+		return cmp.Or(err, errors.New("the coordinator is not ready"))
+	})
 
 	var consumers sync.WaitGroup
 	for i := range 2 * tp.partitions {

@@ -19,6 +19,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/settings"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/notify"
 )
 
 type seek struct {
@@ -190,8 +191,14 @@ func (s *seek) checkTypeOfNewGroup(ctx context.Context, c *client.Client) error 
 
 func (s *seek) send(ctx context.Context, c *client.Client, offsets kadm.Offsets) error {
 	if s.share {
-		responses, err := c.Admin.AlterShareGroupOffsets(ctx, s.Name, offsets)
-		return cmp.Or(err, responses.Error())
+		// The library does not repeat this request while the coordinator moves or loads.
+		for backoff := (notify.Backoff{Limit: time.Second}); ; {
+			responses, err := c.Admin.AlterShareGroupOffsets(ctx, s.Name, offsets)
+			err = cmp.Or(err, responses.Error())
+			if !errors.Is(err, kerr.NotCoordinator) && !errors.Is(err, kerr.CoordinatorLoadInProgress) || !backoff.Wait(ctx, nil) {
+				return err
+			}
+		}
 	}
 	responses, err := c.Admin.CommitOffsets(ctx, s.Name, offsets)
 	return cmp.Or(err, responses.Error())
