@@ -53,8 +53,11 @@ func (r *round) restoreFrom(offset int64) error {
 	if m.Name != ref.Name && !r.log.Tiered {
 		return r.followSuccessor(m)
 	}
-	if start := m.Log.Copy.Start; m.Name != ref.Name && start > offset {
-		r.logger().Warn("the cluster that made the backup has deleted records before they were restored", zap.Int64("from", offset), zap.Int64("to", start))
+	// The partition then starts after those records, because a consumer would pass over a gap without noticing it.
+	if start := min(m.Log.Copy.Start, stored.TailEnd); m.Name != ref.Name && start > max(offset, stored.Start) {
+		r.logger().Warn("the cluster that made the backup has deleted records before they were restored", zap.Int64("start", start))
+		r.next.Copy.Start, r.next.Copy.End, r.next.FirstBytes = start, max(stored.End, start), 0
+		return r.commitRecord()
 	}
 	var failure error
 	finished, err := src.eachChunk(m, offset, to, true, func(seg segment, index int) bool {
