@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/broker/internal/diagnostics"
 	"github.com/ikada-io/ikada/broker/internal/logdirs"
 	"github.com/ikada-io/ikada/broker/internal/loglevel"
 	"github.com/ikada-io/ikada/broker/internal/membership"
@@ -83,6 +84,7 @@ type tuning struct {
 
 func startTuned(machine env.Env, raftBackend raftfsm.Backend, tuned tuning, c Config) (*Broker, error) {
 	log, logLevels := loglevel.Wrap(cmp.Or(c.Logger, zap.NewNop()))
+	log, recentLog := diagnostics.Record(log)
 	settings, err := config.Load(config.Sources{File: c.File, Environment: c.Environment, Overrides: c.Settings})
 	if err != nil {
 		return nil, err
@@ -94,7 +96,7 @@ func startTuned(machine env.Env, raftBackend raftfsm.Backend, tuned tuning, c Co
 			log.Info(notice.Text)
 		}
 	}
-	options := serverOptions{settings: settings, log: log, logLevels: logLevels, raftBackend: raftBackend, hasPermissions: onOS(machine), tuning: tuned}
+	options := serverOptions{settings: settings, log: log, logLevels: logLevels, recentLog: recentLog, raftBackend: raftBackend, hasPermissions: onOS(machine), tuning: tuned}
 	options.dirGuard = logdirs.NewGuard(machine.FS, settings.Node(), log.Named("storage"))
 	machine.FS = options.dirGuard
 	if options.descriptors, options.env, err = joinBudget(machine, options.hasPermissions, settings, log); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auditlog"
 	"github.com/ikada-io/ikada/broker/internal/backup"
+	"github.com/ikada-io/ikada/broker/internal/diagnostics"
 	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/logdirs"
 	"github.com/ikada-io/ikada/broker/internal/loglevel"
@@ -39,6 +40,8 @@ type serverOptions struct {
 	log      *zap.Logger
 	// logLevels filters log.
 	logLevels *loglevel.Levels
+	// recentLog has the latest lines of log. It lacks the audit trail's, which bypass log.
+	recentLog *diagnostics.RecentLog
 	env       env.Env
 	// hasPermissions means that env.FS is the machine's own file system.
 	hasPermissions bool

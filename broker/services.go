@@ -5,12 +5,15 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/ikada-io/ikada/broker/internal/api"
 	"github.com/ikada-io/ikada/broker/internal/auditlog"
 	"github.com/ikada-io/ikada/broker/internal/backup"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
+	"github.com/ikada-io/ikada/broker/internal/diagnostics"
 	"github.com/ikada-io/ikada/broker/internal/dynconfig"
 	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
@@ -151,6 +154,7 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 		Controller: s.node.Controller(), Logs: s.logs, Replicas: v.replicas, Groups: v.groups, Shares: v.shares, Transactions: v.transactions,
 		Repairs: v.repairs, Quotas: quota.NewManager(s.settings.QuotaBurst(), s.settings.QuotaWindow()), Decompression: s.decompression, Metrics: v.metrics, Rand: s.env.Rand, Logger: logger,
 		LogLevels: s.logLevels, Links: v.links, Backups: v.backups, Trail: v.trail,
+		Diagnostics: diagnostics.NewReporter(s.recentLog, func() prometheus.Gatherer { return web.Gatherer(s.ctx, v.web, s.settings) }),
 	})
 	v.web = web.Broker{
 		Self: v.self, Access: access, Node: s.node, Logs: s.logs, Groups: v.groups, Metrics: v.metrics,

@@ -8,8 +8,11 @@ import (
 	"strings"
 )
 
-// BootstrapServerVariable is read by the client commands, and is no broker setting.
-const BootstrapServerVariable = environmentPrefix + "BOOTSTRAP_SERVER"
+// These variables are read by the client commands, and are no broker settings.
+const (
+	BootstrapServerVariable = environmentPrefix + "BOOTSTRAP_SERVER"
+	ContextVariable         = environmentPrefix + "CONTEXT"
+)
 
 const (
 	environmentPrefix = "IKADA_"
@@ -29,7 +32,7 @@ func ikadaLayers(environment []string) (user, image layer) {
 	user, image = staticLayer("in the environment"), staticLayer("the image's default")
 	for _, entry := range environment {
 		variable, value, _ := strings.Cut(entry, "=")
-		if serviceLink.MatchString(entry) || variable == BootstrapServerVariable || strings.HasPrefix(variable, ClientVariablePrefix) {
+		if serviceLink.MatchString(entry) || variable == BootstrapServerVariable || variable == ContextVariable || strings.HasPrefix(variable, ClientVariablePrefix) {
 			continue
 		}
 		if key, found := strings.CutPrefix(variable, imagePrefix); found {

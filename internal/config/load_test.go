@@ -81,7 +81,7 @@ func TestPrecedence(t *testing.T) {
 
 func TestEnvironmentThatIsNoSetting(t *testing.T) {
 	s := mustLoad(t, Sources{Environment: []string{
-		"IKADA_BOOTSTRAP_SERVER=a:1", "IKADA_PORT=tcp://10.0.0.1:9092", "IKADA_PORT_9092_TCP_ADDR=10.0.0.1",
+		"IKADA_BOOTSTRAP_SERVER=a:1", "IKADA_CONTEXT=prod", "IKADA_PORT=tcp://10.0.0.1:9092", "IKADA_PORT_9092_TCP_ADDR=10.0.0.1",
 		"IKADA_SERVICE_HOST=10.0.0.1", "IKADA_SERVICE_PORT_KAFKA=9092", "IKADA_EXTERNAL_PORT=tcp://10.0.0.2:9092",
 	}})
 	assert.Empty(t, s.Notices())

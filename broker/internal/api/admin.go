@@ -15,6 +15,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/backup"
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/broker/internal/diagnostics"
 	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/repair"
@@ -43,6 +44,8 @@ type adminHandler struct {
 	links      *link.Service
 	shares     *share.Manager
 	backups    *backup.Service
+
+	diagnostics *diagnostics.Reporter
 }
 
 // operation returns the function that runs an operation, or nil if this broker has none of that name.
@@ -80,6 +83,8 @@ func (h *adminHandler) operation(name admin.Operation) adminFunc {
 		return requiring(opDescribe, fromJSON(h.keptPasswords))
 	case admin.OpAudit:
 		return fromJSON(h.readAudit)
+	case admin.OpDiagnostics:
+		return fromJSON(h.diagnose)
 	case admin.OpReplication:
 		return fromJSON(h.replication)
 	default:

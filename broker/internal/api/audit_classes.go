@@ -73,6 +73,7 @@ var auditedOperations = map[admin.Operation]operationAudit{
 	admin.OpKeptPasswords: onlyReads,
 	admin.OpBackupStatus:  onlyReads,
 	admin.OpVerifyBackup:  onlyReads,
+	admin.OpDiagnostics:   onlyReads,
 
 	admin.OpExecute:        changesMetadata(audit.Cluster, ""),
 	admin.OpFinalize:       changesMetadata(audit.Cluster, ""),

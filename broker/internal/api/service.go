@@ -9,6 +9,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
+	"github.com/ikada-io/ikada/broker/internal/diagnostics"
 	"github.com/ikada-io/ikada/broker/internal/fetchsession"
 	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/loglevel"
@@ -61,6 +62,7 @@ type Options struct {
 	Rand          *env.Rand
 	Logger        *zap.Logger
 	LogLevels     *loglevel.Levels
+	Diagnostics   *diagnostics.Reporter
 }
 
 // Service opens the handlers of a broker's connections. It is safe for concurrent use.
@@ -102,7 +104,7 @@ func New(o Options) *Service {
 			security: &securityHandler{image: o.Image, controller: o.Controller},
 			admin: &adminHandler{
 				image: o.Image, changed: o.Changed, view: o.View, unready: o.Unready, controller: o.Controller, logs: o.Logs, metrics: o.Metrics,
-				repairs: o.Repairs, links: o.Links, shares: o.Shares, trail: o.Trail, backups: o.Backups,
+				repairs: o.Repairs, links: o.Links, shares: o.Shares, trail: o.Trail, backups: o.Backups, diagnostics: o.Diagnostics,
 			},
 		}),
 		autoTopics: autoTopics,

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"net/http"
 	"strconv"
 	"strings"
@@ -11,10 +12,20 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/ikada-io/ikada/broker/internal/repair"
+	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
 )
 
+// Gatherer collects what /metrics serves. It works without an HTTP port.
+func Gatherer(life context.Context, broker Broker, settings *config.Settings) prometheus.Gatherer {
+	return (&handler{Broker: broker, life: life, settings: settings}).registry()
+}
+
 func (s *handler) metrics() http.Handler {
+	return promhttp.HandlerFor(s.registry(), promhttp.HandlerOpts{MaxRequestsInFlight: concurrentPages})
+}
+
+func (s *handler) registry() *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(s.Metrics.Collectors()...)
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -29,7 +40,7 @@ func (s *handler) metrics() http.Handler {
 		s.collectTokenKeys(out)
 		s.collectAudit(out)
 	}))
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentPages})
+	return registry
 }
 
 // collector is a Prometheus collector that reads its values at each scrape.
