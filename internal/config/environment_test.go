@@ -62,11 +62,11 @@ func TestKafkaVariablesNameStoresInTheSecretsDirectory(t *testing.T) {
 	assert.Equal(t, []string{filepath.Join(imageSecretsDir, "kafka.p12"), "hunter2"}, append(keys.Files, keys.Password))
 }
 
-// imageVariables are those of the Dockerfile.
+// imageVariables are those of the Dockerfile's default target, which is its last.
 func imageVariables(t *testing.T) (variables []string) {
 	data, err := os.ReadFile("../../Dockerfile")
 	require.NoError(t, err)
-	for line := range strings.Lines(string(data)) {
+	for line := range strings.Lines(string(data[strings.LastIndex(string(data), "\nFROM "):])) {
 		if variable, found := strings.CutPrefix(strings.TrimSpace(line), "ENV "); found {
 			variables = append(variables, variable)
 		}
