@@ -7,9 +7,11 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ikada
 TOOLS := $(firstword $(shell { go env GOVERSION; cat tools/go.sum; } | cksum))
 LINTER := $(CACHE)/golangci-lint-$(TOOLS)
 NFPM := $(CACHE)/nfpm-$(TOOLS)
+NODE_BIN := tools/console/node_modules/.bin
+NODE_TOOLS := tools/console/node_modules/.package-lock.json
 
 .DEFAULT_GOAL := help
-.PHONY: help run build test simulate lint lint-clients compat bench faults fuzz dist test-dist test-upgrade
+.PHONY: help run build test simulate lint lint-console lint-clients compat bench faults fuzz dist test-dist test-upgrade
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -49,6 +51,11 @@ ifeq ($(PKGS),./...)
 	cd test/compat && $(LINTER) run ./...
 endif
 
+lint-console: $(NODE_TOOLS) ## Lint the console's scripts, and check their types against the JSON API (needs Node.js)
+	go run ./broker/internal/httpapi/printspec | $(NODE_BIN)/openapi-typescript --default-non-nullable=false -o broker/internal/web/openapi.d.ts
+	$(NODE_BIN)/tsc -p tools/console
+	$(NODE_BIN)/eslint -c tools/console/eslint.config.js --max-warnings=0 broker/internal/web/static
+
 lint-clients: ## Lint the Java, Python and JavaScript test clients
 	go test -C test/compat -tags lint -count=1 ./drivers
 
@@ -69,3 +76,6 @@ $(LINTER):
 
 $(NFPM):
 	nice go build -C tools -o $@ github.com/goreleaser/nfpm/v2/cmd/nfpm
+
+$(NODE_TOOLS): tools/console/package-lock.json
+	npm ci --prefix tools/console --ignore-scripts --no-audit --no-fund

@@ -51,6 +51,8 @@ const (
 	LevelMoreQuotas int32 = 3
 	// LevelRemoteStorage records an object store and what it holds of each partition, for backups and tiering.
 	LevelRemoteStorage int32 = 3
+	// LevelHTTPChanges lets the console and the JSON API make changes, and lets a tunnel carry Produce requests.
+	LevelHTTPChanges int32 = 3
 )
 
 // Every binary that supports the given level has these features, whatever level the cluster is at.

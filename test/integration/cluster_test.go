@@ -32,7 +32,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// memberlist's Shutdown does not wait for a probe, which ends by its own timer within a second.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
+	goleak.VerifyTestMain(everyRouteTried{m}, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
 }
 
 // testTimeout bounds every request and connection. Only a failing test reaches it.

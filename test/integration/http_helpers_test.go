@@ -11,14 +11,22 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// site returns the address of a broker's HTTP port, with its scheme.
+func (c *cluster) site(id int32) string {
+	if c.settings[id]["http.tls"] == "true" {
+		return "https://" + c.settings[id]["http.listen"]
+	}
+	return "http://" + c.settings[id]["http.listen"]
+}
+
+func httpClient() *http.Client {
+	return &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: authority.Client()}}
+}
+
 // get requests a path from a broker's HTTP port. login is empty, or a user name and a password.
 func (c *cluster) get(id int32, path string, login ...string) (status int, body string) {
 	c.t.Helper()
-	scheme := "http://"
-	if c.settings[id]["http.tls"] == "true" {
-		scheme = "https://"
-	}
-	request, err := http.NewRequestWithContext(testContext(c.t), http.MethodGet, scheme+c.settings[id]["http.listen"]+path, http.NoBody)
+	request, err := http.NewRequestWithContext(testContext(c.t), http.MethodGet, c.site(id)+path, http.NoBody)
 	require.NoError(c.t, err)
 	if login != nil {
 		request.SetBasicAuth(login[0], login[1])
@@ -28,8 +36,7 @@ func (c *cluster) get(id int32, path string, login ...string) (status int, body 
 
 func (c *cluster) do(request *http.Request) (status int, body string) {
 	c.t.Helper()
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: authority.Client()}}
-	response, err := client.Do(request)
+	response, err := httpClient().Do(request)
 	require.NoError(c.t, err)
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)

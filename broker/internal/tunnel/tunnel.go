@@ -60,7 +60,7 @@ type Cluster interface {
 
 // NewClient returns a client that reaches every broker through a tunnel, beginning with the broker self.
 // The caller must close it.
-func NewClient(cluster Cluster, self int32, principal Principal) (*kgo.Client, error) {
+func NewClient(cluster Cluster, self int32, principal Principal, more ...kgo.Opt) (*kgo.Client, error) {
 	if cluster.Image().Cluster().Level < version.LevelGroupPrincipals {
 		principal.Groups = nil
 	}
@@ -79,8 +79,9 @@ func NewClient(cluster Cluster, self int32, principal Principal) (*kgo.Client, e
 		}
 		return conn, nil
 	}
-	return kgo.NewClient(append(admin.ClientOptions(), kgo.SeedBrokers(Endpoint(self).Host+":1"), kgo.Dialer(dial),
-		kgo.ClientID("ikada-console"), kgo.DisableClientMetrics(), kgo.RequestRetries(1))...)
+	options := append(admin.ClientOptions(), kgo.SeedBrokers(Endpoint(self).Host+":1"), kgo.Dialer(dial),
+		kgo.ClientID("ikada-console"), kgo.DisableClientMetrics(), kgo.RequestRetries(1))
+	return kgo.NewClient(append(options, more...)...)
 }
 
 // Serve answers a tunnel's requests with the handler that open returns for its principal. It always

@@ -10,63 +10,65 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/danielgtaylor/huma/v2"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/httpapi"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/config"
 )
 
-// authenticate returns the principal that makes the request. If it returns false, it has written an
-// error response.
-func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (tunnel.Principal, bool) {
+// authenticate returns the principal that makes the request, or an error from httpapi.Refusal.
+func (s *handler) authenticate(r *http.Request) (tunnel.Principal, error) {
 	from, _ := netip.ParseAddrPort(r.RemoteAddr)
 	if !s.settings.RequiresLogin() {
 		if host := (&url.URL{Host: r.Host}).Hostname(); !s.isAllowedHost(host) {
-			http.Error(w, fmt.Sprintf("this broker does not know itself as %.300q; use its IP address, or add that name to http.hosts", host), http.StatusMisdirectedRequest)
-			return tunnel.Principal{}, false
+			return tunnel.Principal{}, httpapi.Refusal(http.StatusMisdirectedRequest,
+				fmt.Sprintf("this broker does not know itself as %.300q; use its IP address, or add that name to http.hosts", host))
 		}
-		return tunnel.Principal{Principal: auth.Anonymous, Address: from.String()}, true
+		return tunnel.Principal{Principal: auth.Anonymous, Address: from.String()}, nil
 	}
 	if r.TLS == nil && !from.Addr().IsLoopback() {
-		http.Error(w, "this needs a login, whose password or token would cross the network in the clear; "+
-			"set http.tls=true on the broker, or come through a tunnel or proxy on its machine", http.StatusForbidden)
-		return tunnel.Principal{}, false
+		return tunnel.Principal{}, httpapi.Refusal(http.StatusForbidden, "this needs a login, whose password or token would cross the network in the clear; "+
+			"set http.tls=true on the broker, or come through a tunnel or proxy on its machine")
 	}
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return s.authenticateToken(w, r, from, token)
+		return s.authenticateToken(r, from, token)
 	}
 	message := "log in with the name and password of a user of the cluster"
 	if user, password, given := r.BasicAuth(); given {
 		principal, err := s.Access.Authenticate(r.Context(), from, user, password, s.disconnector(r))
 		if err == nil {
-			return principal, true
+			return principal, nil
 		}
 		message = err.Error()
 	}
-	w.Header().Set("WWW-Authenticate", `Basic realm="Ikada", charset="UTF-8"`)
+	challenges := []string{`Basic realm="Ikada", charset="UTF-8"`}
 	if s.Access.AcceptsTokens() {
-		w.Header().Add("WWW-Authenticate", bearerChallenge)
+		challenges = append(challenges, bearerChallenge)
 	}
-	http.Error(w, message, http.StatusUnauthorized)
-	return tunnel.Principal{}, false
+	return tunnel.Principal{}, unauthorized(message, challenges...)
 }
 
 const bearerChallenge = `Bearer realm="Ikada"`
 
+func unauthorized(message string, challenges ...string) error {
+	return huma.ErrorWithHeaders(httpapi.Refusal(http.StatusUnauthorized, message), http.Header{"Www-Authenticate": challenges})
+}
+
 // authenticateToken is authenticate for a request with a bearer token (RFC 6750).
-func (s *handler) authenticateToken(w http.ResponseWriter, r *http.Request, from netip.AddrPort, token string) (principal tunnel.Principal, ok bool) {
+func (s *handler) authenticateToken(r *http.Request, from netip.AddrPort, token string) (principal tunnel.Principal, _ error) {
 	err := errors.New("this broker accepts no tokens, because sasl.enabled.mechanisms lacks OAUTHBEARER")
 	if s.Access.AcceptsTokens() {
 		principal, err = s.Access.AuthenticateToken(r.Context(), from, token, s.disconnector(r))
 	}
 	if errors.Is(err, auth.ErrTokenUndecided) {
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return principal, httpapi.Refusal(http.StatusServiceUnavailable, err.Error())
 	} else if err != nil {
-		w.Header().Set("WWW-Authenticate", bearerChallenge+`, error="invalid_token"`)
-		http.Error(w, err.Error(), http.StatusUnauthorized)
+		return principal, unauthorized(err.Error(), bearerChallenge+`, error="invalid_token"`)
 	}
-	return principal, err == nil
+	return principal, nil
 }
 
 // disconnector returns what ends a request whose login is revoked while it runs. A broker that is starting
@@ -83,8 +85,9 @@ func (s *handler) disconnector(r *http.Request) func() {
 // cluster.
 func (s *handler) requireClusterRight(operation kmsg.ACLOperation, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		principal, authenticated := s.authenticate(w, r)
-		if !authenticated {
+		principal, err := s.authenticate(r)
+		if err != nil {
+			httpapi.WriteError(w, err)
 			return
 		}
 		if err := s.Access.AuthorizeOnCluster(principal, operation, r.Method+" "+r.URL.Path); err != nil {

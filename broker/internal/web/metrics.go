@@ -22,7 +22,7 @@ func Gatherer(life context.Context, broker Broker, settings *config.Settings) pr
 }
 
 func (s *handler) metrics() http.Handler {
-	return promhttp.HandlerFor(s.registry(), promhttp.HandlerOpts{MaxRequestsInFlight: concurrentPages})
+	return promhttp.HandlerFor(s.registry(), promhttp.HandlerOpts{MaxRequestsInFlight: concurrentScrapes})
 }
 
 func (s *handler) registry() *prometheus.Registry {

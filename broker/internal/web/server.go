@@ -47,7 +47,7 @@ func Serve(ctx context.Context, listener net.Listener, maxConnections func() int
 		}
 		_, _ = fmt.Fprintln(w, "ready")
 	})
-	routes.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
+	routes.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		if ctx.Err() != nil || !s.serveAttached(w, r) {
 			s.waiting.ServeHTTP(w, r)
 		}

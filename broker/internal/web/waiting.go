@@ -54,7 +54,7 @@ func (b Waiting) handler() http.Handler {
 		Audit: b.Audit, Self: metadata.NoBroker,
 	})
 	s := &handler{Broker: Broker{Access: access}, settings: b.Settings}
-	metrics := s.requireClusterRight(kmsg.ACLOperationDescribe, promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentPages}))
+	metrics := s.requireClusterRight(kmsg.ACLOperationDescribe, promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentScrapes}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/metrics" || b.RequiresAuthorization() && b.Image().Cluster().ID == "" {
 			http.Error(w, "this broker is starting or stopping; /health/ready says what it waits for", http.StatusServiceUnavailable)

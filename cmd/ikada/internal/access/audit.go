@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/audit"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // maxAuditDetails is how many of an event's changes its row lists.
@@ -51,7 +52,7 @@ JSON: {events, more, problems}.`,
 			return fmt.Errorf("--limit is a number of events, or 0 for all, not %d", *limit)
 		}
 		if *since != "" {
-			at, valid := client.ParseTime(strings.TrimSpace(*since), time.Now())
+			at, valid := operations.ParseTime(strings.TrimSpace(*since), time.Now())
 			if !valid {
 				return fmt.Errorf("--since %q is no time: use one such as 2026-03-01T09:30:00Z or 2026-03-01, or a time ago such as 15m or 7d", *since)
 			}

@@ -22,6 +22,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/scram"
 )
 
@@ -104,7 +105,7 @@ func refused(code int16, message *string) error {
 	if message == nil {
 		return kerr.ErrorForCode(code)
 	}
-	return client.BrokerError(kerr.ErrorForCode(code), *message)
+	return operations.BrokerError(kerr.ErrorForCode(code), *message)
 }
 
 func setUserCommand(cluster *client.Flags) *cobra.Command {

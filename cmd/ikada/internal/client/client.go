@@ -8,17 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // Flags say which cluster a command talks to, and for how long.
@@ -64,12 +64,8 @@ func HideFlags(cmd *cobra.Command, reason string) (refuse func() error) {
 
 // Client is a connection to a cluster that has answered.
 type Client struct {
-	*kgo.Client
-	Admin   *kadm.Client
-	Ikada   *admin.Client // for what Kafka has no request for
-	Timeout time.Duration
+	*operations.Cluster
 
-	options    []kgo.Opt
 	dialer     *dialer
 	logsIn     bool
 	advertised map[string]int32 // broker IDs by address, as the bootstrap server gave them
@@ -88,22 +84,21 @@ func (f *Flags) Run(ctx context.Context, work func(context.Context, *Client) err
 	if err != nil {
 		return err
 	}
-	c := &Client{Timeout: f.Timeout, dialer: newDialer(access.TLS), logsIn: login != nil}
+	c := &Client{dialer: newDialer(access.TLS), logsIn: login != nil}
 	defer c.dialer.close()
-	c.options = []kgo.Opt{
+	options := []kgo.Opt{
 		kgo.SeedBrokers(seeds...), kgo.ClientID(clientID), kgo.Dialer(c.dialer.dial), kgo.DisableClientMetrics(),
 		kgo.RetryTimeout(f.Timeout), kgo.MetadataMinAge(retryPause), kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }),
 		kgo.RequestRetries(int(f.Timeout / retryPause)),
 	}
 	if login != nil {
-		c.options = append(c.options, kgo.SASL(login))
+		options = append(options, kgo.SASL(login))
 	}
-	if c.Client, err = c.Another(admin.ClientOptions()...); err != nil {
+	open := func(more ...kgo.Opt) (*kgo.Client, error) { return kgo.NewClient(slices.Concat(options, more)...) }
+	if c.Cluster, err = operations.Connect(operations.Options{Open: open, Timeout: f.Timeout, Unreachable: c.Unreachable}); err != nil {
 		return fmt.Errorf("invalid bootstrap server %q: %w", strings.Join(seeds, ","), err)
 	}
 	defer c.Close()
-	c.Admin, c.Ikada = kadm.NewClient(c.Client), admin.NewClient(c.Client)
-	c.Admin.SetTimeoutMillis(c.BrokerWaitMillis())
 
 	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
 	defer cancel()
@@ -118,18 +113,8 @@ func (f *Flags) Run(ctx context.Context, work func(context.Context, *Client) err
 
 const (
 	clientID   = "ikada"
-	retryPause = 100 * time.Millisecond
+	retryPause = operations.RetryPause
 )
-
-// BrokerWaitMillis is the timeout to put in a request. The broker must give up first, as its answer says why.
-func (c *Client) BrokerWaitMillis() int32 {
-	return int32(min(c.Timeout, time.Hour).Milliseconds() * 4 / 5)
-}
-
-// Another opens a second client to the same cluster, for producing or consuming. The caller closes it.
-func (c *Client) Another(options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(c.options[:len(c.options):len(c.options)], options...)...)
-}
 
 // explain adds the brokers that cannot be reached to a failure, of which they are the likely cause.
 func (c *Client) explain(err error) error {
@@ -148,15 +133,6 @@ func UntilSignal(parent context.Context) (context.Context, context.CancelFunc) {
 	ctx, release := signal.NotifyContext(parent, syscall.SIGINT, syscall.SIGTERM)
 	context.AfterFunc(ctx, release)
 	return ctx, release
-}
-
-// BrokerError returns an error with the broker's own message if it sent one, and otherwise with the
-// general text of the error code.
-func BrokerError(err error, message string) error {
-	if err == nil || message == "" {
-		return err
-	}
-	return errors.New(message)
 }
 
 // Handle makes work the action of cmd.

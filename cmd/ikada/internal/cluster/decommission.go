@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/reassign"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 func decommissionCommand(cluster *client.Flags) *cobra.Command {
@@ -32,7 +33,7 @@ JSON: with --cancel, the broker as in 'ikada broker list'. Otherwise the plan:
   ikada broker decommission 4 --throttle 200MB
   ikada broker decommission 4 --cancel`,
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: cluster.Complete(client.Brokers),
+		ValidArgsFunction: cluster.Complete(operations.Brokers),
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the reassignments, but start none")
 	cancel := cmd.Flags().Bool("cancel", false, "stop the decommission; replicas that have already moved do not move back")
@@ -48,7 +49,7 @@ JSON: with --cancel, the broker as in 'ikada broker list'. Otherwise the plan:
 			return err
 		case *cancel:
 			return stopDraining(ctx, c, b, printer)
-		case b.State == client.Fenced:
+		case b.State == operations.Fenced:
 			output.Report(cmd.ErrOrStderr(), fmt.Errorf("broker %d is down, and what it alone holds cannot move; "+
 				"if it will not be back, use 'ikada broker remove %[1]d'", b.ID))
 		}
@@ -66,7 +67,7 @@ func stopDraining(ctx context.Context, c *client.Client, b admin.Broker, printer
 	}
 	s, err := c.Ikada.Status(ctx)
 	if err == nil {
-		b, err = client.Registered(s, b.ID)
+		b, err = operations.Registered(s, b.ID)
 	}
 	if err != nil {
 		return err
@@ -89,7 +90,7 @@ broker. If the broker may hold records that no other broker has, you must give
 		Example: `  ikada broker remove 4
   ikada broker remove 4 --accept-loss --throttle none`,
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: cluster.Complete(client.Brokers),
+		ValidArgsFunction: cluster.Complete(operations.Brokers),
 	}
 	acceptLoss := cmd.Flags().Bool("accept-loss", false, "go ahead even if acknowledged records are lost with the broker")
 	runner := reassign.AddFlags(cmd, output.AddFlag(cmd))

@@ -13,11 +13,12 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // election is one in JSON output. Its field names are promises to scripts.
 type election struct {
-	client.Partition
+	operations.Partition
 	Leader *int32 `json:"leader"`
 }
 
@@ -40,7 +41,7 @@ JSON: an array of {topic, partition, leader}, one for each partition that got a 
 		Args: cobra.MaximumNArgs(1),
 	}
 	cluster := client.AddFlags(cmd)
-	cmd.ValidArgsFunction = cluster.Complete(client.Topics)
+	cmd.ValidArgsFunction = cluster.Complete(operations.Topics)
 	partitions := cmd.Flags().Int32SliceP("partition", "p", nil, "only these `PARTITIONS` of the topic")
 	unclean := cmd.Flags().Bool("unclean", false, "elect a replica that may lack acknowledged records, where there is no leader")
 	printer := output.AddFlag(cmd)
@@ -62,11 +63,11 @@ JSON: an array of {topic, partition, leader}, one for each partition that got a 
 			return err
 		}
 		elections, table, errs := []election{}, output.NewTable("TOPIC", "PARTITION", "LEADER"), []error{}
-		for _, p := range slices.SortedFunc(maps.Keys(layout), client.Partition.Compare) {
+		for _, p := range slices.SortedFunc(maps.Keys(layout), operations.Partition.Compare) {
 			switch result, held := results[p.Topic][p.Index]; {
 			case !held || errors.Is(result.Err, kerr.ElectionNotNeeded):
 			case result.Err != nil:
-				errs = append(errs, fmt.Errorf("cannot elect a leader for %s: %w", p, client.BrokerError(result.Err, result.ErrMessage)))
+				errs = append(errs, fmt.Errorf("cannot elect a leader for %s: %w", p, operations.BrokerError(result.Err, result.ErrMessage)))
 			default:
 				elections = append(elections, election{p, output.Known(layout[p].Leader)})
 				table.Add(p.Topic, p.Index, output.Known(layout[p].Leader))

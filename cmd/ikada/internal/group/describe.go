@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // description is the JSON output. Its field names are promises to scripts.
@@ -68,7 +69,7 @@ lacks source topics also has missing_source_topics, an array of their names.`,
 		Example: `  ikada group describe billing
   ikada group describe billing -o json | jq .total_lag`,
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: cluster.Complete(client.Groups),
+		ValidArgsFunction: cluster.Complete(operations.Groups),
 	}
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {

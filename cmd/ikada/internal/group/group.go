@@ -14,6 +14,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/settings"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // Command is `ikada group`.
@@ -80,7 +81,7 @@ still has members, none is deleted.
 JSON: an array of {name}, one for each group that was deleted.`,
 		Example:           `  ikada group delete billing`,
 		Args:              cobra.MinimumNArgs(1),
-		ValidArgsFunction: cluster.Complete(client.Groups),
+		ValidArgsFunction: cluster.Complete(operations.Groups),
 	}
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
@@ -106,7 +107,7 @@ func deleteGroups(ctx context.Context, c *client.Client, names []string) (delete
 			deleted = append(deleted, response.Group)
 			continue
 		}
-		err = errors.Join(err, fmt.Errorf("cannot delete group %q: %w", response.Group, client.BrokerError(response.Err, response.ErrMessage)))
+		err = errors.Join(err, fmt.Errorf("cannot delete group %q: %w", response.Group, operations.BrokerError(response.Err, response.ErrMessage)))
 	}
 	return deleted, err
 }

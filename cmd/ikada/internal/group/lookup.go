@@ -9,6 +9,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // group is a described group and its name.
@@ -32,7 +33,7 @@ func lookUp(ctx context.Context, c *client.Client, name string) (group, error) {
 func lookUpExisting(ctx context.Context, c *client.Client, name string) (group, error) {
 	g, err := lookUp(ctx, c, name)
 	if errors.Is(err, errNoGroup) {
-		err = c.Missing(ctx, client.Groups, name)
+		err = c.Missing(ctx, operations.Groups, name)
 	}
 	return g, err
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/settings"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 type seek struct {
@@ -50,7 +51,7 @@ func seekCommand(cluster *client.Flags) *cobra.Command {
 that it has offsets for. The group must have no members. With --topic it need not exist yet.
 A share group gets new start offsets, and forgets which later records it has delivered.
 
-` + client.PositionForms + ` Here it may also be +N or -N, which is that many offsets after or before the committed one.
+` + operations.PositionForms + ` Here it may also be +N or -N, which is that many offsets after or before the committed one.
 With those forms, nothing changes if any partition has no committed offset or would get one
 outside its log.
 
@@ -62,7 +63,7 @@ old_offset, new_offset}; old_offset is null where nothing was committed.`,
   ikada group seek billing --topic orders --partition 3 --to +1
   ikada group seek workers --share --topic jobs --to start`,
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: cluster.Complete(client.Groups),
+		ValidArgsFunction: cluster.Complete(operations.Groups),
 	}
 	cmd.Flags().StringVar(&s.to, "to", "", "the `POSITION` from which the group reads next")
 	cmd.Flags().StringSliceVarP(&s.topics, "topic", "t", nil, "only these `TOPICS`")
@@ -70,7 +71,7 @@ old_offset, new_offset}; old_offset is null where nothing was committed.`,
 	cmd.Flags().BoolVar(&s.share, "share", false, "if the group does not exist yet, make it a share group")
 	cmd.Flags().BoolVar(&s.DryRun, "dry-run", false, "show the new offsets, but do not commit them")
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("to"),
-		cmd.RegisterFlagCompletionFunc("to", client.CompletePosition), cmd.RegisterFlagCompletionFunc("topic", cluster.Complete(client.Topics))))
+		cmd.RegisterFlagCompletionFunc("to", client.CompletePosition), cmd.RegisterFlagCompletionFunc("topic", cluster.Complete(operations.Topics))))
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		s.Name = args[0]
@@ -129,18 +130,18 @@ func (s *seek) plan(ctx context.Context, c *client.Client) error {
 }
 
 // parseTarget gives a position, or else the shift that a number with a sign stands for.
-func parseTarget(text string) (position client.Position, shift *int64, err error) {
+func parseTarget(text string) (position operations.Position, shift *int64, err error) {
 	text = strings.TrimSpace(text)
 	if by, err := strconv.ParseInt(text, 10, 64); err == nil && strings.ContainsAny(text, "+-") {
 		return position, &by, nil
 	}
-	position, err = client.ParsePosition(text, time.Now())
+	position, err = operations.ParsePosition(text, time.Now())
 	return position, nil, err
 }
 
 // shift puts the new offset at a distance from the committed one.
-func (m *offsetChange) shift(by int64, log client.Span) error {
-	partition := client.Partition{Topic: m.Topic, Index: m.Partition}
+func (m *offsetChange) shift(by int64, log operations.Span) error {
+	partition := operations.Partition{Topic: m.Topic, Index: m.Partition}
 	if m.OldOffset == nil {
 		return fmt.Errorf("%s has no committed offset to count %+d from", partition, by)
 	}
@@ -159,7 +160,7 @@ func (s *seek) committed(ctx context.Context, c *client.Client) (map[string]map[
 	case errors.Is(err, errNoGroup) && len(s.topics) > 0:
 		return nil, s.checkTypeOfNewGroup(ctx, c)
 	case errors.Is(err, errNoGroup):
-		return nil, c.Missing(ctx, client.Groups, s.Name)
+		return nil, c.Missing(ctx, operations.Groups, s.Name)
 	}
 	if err = cmp.Or(err, g.requireIdle("move its offsets")); err != nil {
 		return nil, err

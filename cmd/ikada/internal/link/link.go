@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // Command is `ikada link`.
@@ -36,7 +37,7 @@ Kafka from 2.1 on, or Ikada. The copies are read-only mirrors until you promote 
 
 // named completes a command whose only argument is the name of a link.
 func named(cluster *client.Flags, cmd *cobra.Command) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), cluster.Complete(client.Links)
+	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), cluster.Complete(operations.Links)
 	return cmd
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 func reverseCommand(cluster *client.Flags) *cobra.Command {
@@ -82,7 +83,7 @@ func checkQuiet(ctx context.Context, c *client.Client, request admin.LinkRequest
 	notify.Sleep(ctx, quietTime, nil)
 	_, after, _ := c.Bounds(ctx, topics...)
 	after.Each(func(now kadm.ListedOffset) {
-		if earlier := client.Listed(before, now.Topic, now.Partition); earlier != nil && now.Err == nil && now.Offset > *earlier {
+		if earlier := operations.Listed(before, now.Topic, now.Partition); earlier != nil && now.Err == nil && now.Offset > *earlier {
 			err = fmt.Errorf("topic %s is still being written to here, and would turn read-only and lose those records to files; stop its producers, "+
 				"or add --ignore-producers. If this cluster should stay the main one, see 'A failover by mistake' in docs/guides/disaster-recovery.md", now.Topic)
 		}
@@ -145,11 +146,11 @@ func lowerOffsets(ctx context.Context, c *client.Client, topics []admin.MirrorTo
 	if err != nil {
 		return fmt.Errorf("cannot list the groups: %w", err)
 	}
-	shared := map[client.Partition]int64{}
+	shared := map[operations.Partition]int64{}
 	for _, topic := range topics {
 		for _, p := range topic.Partitions {
 			if p.End > p.StopOffset {
-				shared[client.Partition{Topic: topic.Topic, Index: p.Partition}] = p.StopOffset
+				shared[operations.Partition{Topic: topic.Topic, Index: p.Partition}] = p.StopOffset
 			}
 		}
 	}
@@ -161,7 +162,7 @@ func lowerOffsets(ctx context.Context, c *client.Client, topics []admin.MirrorTo
 		var lowered kadm.Offsets
 		for topic, offsets := range committed {
 			for index, offset := range offsets {
-				if limit, cut := shared[client.Partition{Topic: topic, Index: index}]; cut && offset > limit {
+				if limit, cut := shared[operations.Partition{Topic: topic, Index: index}]; cut && offset > limit {
 					lowered.AddOffset(topic, index, limit, -1)
 				}
 			}

@@ -16,11 +16,12 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // tail is what a partition holds beyond the offset that both clusters share. Its field names are promises to scripts.
 type tail struct {
-	client.Partition
+	operations.Partition
 	Offset  int64  `json:"offset"`
 	End     int64  `json:"end"`
 	Records int64  `json:"saved_records"`
@@ -43,7 +44,7 @@ func saveTails(ctx context.Context, c *client.Client, topic admin.MirrorTopic, d
 	defer settled.discard()
 	defer undecided.discard()
 	for _, p := range topic.Partitions {
-		t := tail{Partition: client.Partition{Topic: topic.Topic, Index: p.Partition}, Offset: min(p.StopOffset, p.End), End: p.End}
+		t := tail{Partition: operations.Partition{Topic: topic.Topic, Index: p.Partition}, Offset: min(p.StopOffset, p.End), End: p.End}
 		if p.Start < t.Offset && t.Offset < p.End {
 			if t.Offset, err = cutAt(ctx, c, t.Partition, t.Offset); err != nil {
 				return nil, err
@@ -70,7 +71,7 @@ func saveTails(ctx context.Context, c *client.Client, topic admin.MirrorTopic, d
 
 // readTail reads the tail twice, first for its markers. A reader of committed records would stop at a transaction that is
 // still open, and lose whatever follows it. Below stop, it takes only the transactions that had not ended there.
-func readTail(ctx context.Context, c *client.Client, p client.Partition, from, stop, to int64, save func(r *kgo.Record, undecided bool) error) (err error) {
+func readTail(ctx context.Context, c *client.Client, p operations.Partition, from, stop, to int64, save func(r *kgo.Record, undecided bool) error) (err error) {
 	type marker struct {
 		offset  int64
 		aborted bool
@@ -102,7 +103,7 @@ func readTail(ctx context.Context, c *client.Client, p client.Partition, from, s
 
 // readRange visits the records and markers from one offset up to another. It fetches by itself, because a consumer
 // cannot tell when it has passed the end of a range from which compaction has removed the last records.
-func readRange(ctx context.Context, c *client.Client, p client.Partition, from, to int64, visit func(*kgo.Record) error) error {
+func readRange(ctx context.Context, c *client.Client, p operations.Partition, from, to int64, visit func(*kgo.Record) error) error {
 	layout, err := c.Layout(ctx)
 	if err != nil {
 		return err
@@ -133,7 +134,7 @@ func readRange(ctx context.Context, c *client.Client, p client.Partition, from, 
 var errNoRecords = errors.New("its leader does not give the records")
 
 // fetch returns at least one batch, from the one that holds offset on.
-func fetch(ctx context.Context, c *client.Client, leader int32, p client.Partition, offset int64) (*kmsg.FetchResponseTopicPartition, error) {
+func fetch(ctx context.Context, c *client.Client, leader int32, p operations.Partition, offset int64) (*kmsg.FetchResponseTopicPartition, error) {
 	for {
 		request, asked := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
 		asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes, request.MaxBytes = p.Index, offset, 4<<20, 4<<20
@@ -157,7 +158,7 @@ func fetch(ctx context.Context, c *client.Client, leader int32, p client.Partiti
 
 // cutAt returns where a truncation to offset ends the log. That is lower if offset lies inside a batch, as it may if the
 // old source has lost records and written others in their place.
-func cutAt(ctx context.Context, c *client.Client, p client.Partition, offset int64) (int64, error) {
+func cutAt(ctx context.Context, c *client.Client, p operations.Partition, offset int64) (int64, error) {
 	layout, err := c.Layout(ctx)
 	if err != nil {
 		return 0, err

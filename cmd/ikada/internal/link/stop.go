@@ -14,11 +14,12 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // stoppedPartition is where a partition's mirroring has ended. Its field names are promises to scripts.
 type stoppedPartition struct {
-	client.Partition
+	operations.Partition
 	State string `json:"state"`
 	// Offset is nil for a partition that has not stopped yet, and SourceEnd if the source's end is not known.
 	Offset    *int64 `json:"offset"`
@@ -166,10 +167,10 @@ func possibleLosses(link admin.Link, topics []string) (losses []string) {
 
 // stoppedPartitions lists the partitions of the topics, which are in order, and counts those that take no writes yet.
 func stoppedPartitions(link, before admin.Link, topics []string) (partitions []stoppedPartition, stopping int) {
-	sourceEnds := map[client.Partition]*int64{}
+	sourceEnds := map[operations.Partition]*int64{}
 	for _, topic := range before.Mirrors {
 		for _, p := range topic.Partitions {
-			sourceEnds[client.Partition{Topic: topic.Topic, Index: p.Partition}] = output.Known(p.SourceEnd)
+			sourceEnds[operations.Partition{Topic: topic.Topic, Index: p.Partition}] = output.Known(p.SourceEnd)
 		}
 	}
 	partitions = []stoppedPartition{}
@@ -178,7 +179,7 @@ func stoppedPartitions(link, before admin.Link, topics []string) (partitions []s
 			continue
 		}
 		for _, p := range topic.Partitions {
-			name := client.Partition{Topic: topic.Topic, Index: p.Partition}
+			name := operations.Partition{Topic: topic.Topic, Index: p.Partition}
 			stopped := stoppedPartition{name, p.State, output.Known(p.StopOffset), sourceEnds[name], p.Aborted}
 			if p.State != admin.MirrorPromoted && p.State != admin.MirrorFailedOver {
 				stopping++

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // Command is `ikada broker dirs`.
@@ -35,7 +36,7 @@ type Dirs struct {
 	broker int32
 	byPath kadm.DescribedLogDirs
 	// current has the broker's replicas, and futures the copies of those that are moving.
-	current, futures map[client.Partition]kadm.DescribedLogDirPartition
+	current, futures map[operations.Partition]kadm.DescribedLogDirPartition
 }
 
 // Read asks a broker for its directories.
@@ -48,9 +49,9 @@ func Read(ctx context.Context, c *client.Client, broker int32) (*Dirs, error) {
 }
 
 func newDirs(broker int32, described kadm.DescribedLogDirs) *Dirs {
-	d := &Dirs{broker, described, map[client.Partition]kadm.DescribedLogDirPartition{}, map[client.Partition]kadm.DescribedLogDirPartition{}}
+	d := &Dirs{broker, described, map[operations.Partition]kadm.DescribedLogDirPartition{}, map[operations.Partition]kadm.DescribedLogDirPartition{}}
 	described.EachPartition(func(replica kadm.DescribedLogDirPartition) {
-		if p := (client.Partition{Topic: replica.Topic, Index: replica.Partition}); replica.IsFuture {
+		if p := (operations.Partition{Topic: replica.Topic, Index: replica.Partition}); replica.IsFuture {
 			d.futures[p] = replica
 		} else {
 			d.current[p] = replica
@@ -65,7 +66,7 @@ func readRunning(ctx context.Context, c *client.Client, id string) (admin.Broker
 	if err != nil {
 		return broker, nil, err
 	}
-	if broker.State == client.Fenced {
+	if broker.State == operations.Fenced {
 		return broker, nil, fmt.Errorf("broker %d is down", broker.ID)
 	}
 	dirs, err := Read(ctx, c, broker.ID)
@@ -85,12 +86,12 @@ func (d *Dirs) find(typed string) (kadm.DescribedLogDir, error) {
 }
 
 // partitions lists, in order, the partitions of which the broker has a replica.
-func (d *Dirs) partitions() []client.Partition {
-	return slices.SortedFunc(maps.Keys(d.current), client.Partition.Compare)
+func (d *Dirs) partitions() []operations.Partition {
+	return slices.SortedFunc(maps.Keys(d.current), operations.Partition.Compare)
 }
 
 // destination returns the directory that a replica is moving to, or else the one that it is in.
-func (d *Dirs) destination(p client.Partition) string {
+func (d *Dirs) destination(p operations.Partition) string {
 	if future, moving := d.futures[p]; moving {
 		return future.Dir
 	}
@@ -109,7 +110,7 @@ func reported(broker admin.Broker, path string) admin.LogDir {
 func completeBrokerThen(cluster *client.Flags, next cobra.CompletionFunc) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		if len(args) == 0 {
-			return cluster.Complete(client.Brokers)(cmd, args, prefix)
+			return cluster.Complete(operations.Brokers)(cmd, args, prefix)
 		}
 		return next(cmd, args, prefix)
 	}

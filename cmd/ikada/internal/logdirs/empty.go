@@ -14,6 +14,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // replicaWeight is added to the size of each replica in choosing its directory, so that empty replicas
@@ -128,7 +129,7 @@ func (d *Dirs) planEmptying(broker admin.Broker, path string) (moves []Move, err
 		return nil, fmt.Errorf("broker %d has no other directory that is online and not cordoned; "+
 			"add one to its log.dirs, or move its replicas to other brokers with 'ikada broker decommission %[1]d'", d.broker)
 	}
-	var unplanned []client.Partition
+	var unplanned []operations.Partition
 	for _, p := range d.partitions() {
 		replica := d.current[p]
 		switch future, moving := d.futures[p]; {
@@ -142,7 +143,7 @@ func (d *Dirs) planEmptying(broker admin.Broker, path string) (moves []Move, err
 			unplanned = append(unplanned, p)
 		}
 	}
-	slices.SortStableFunc(unplanned, func(a, b client.Partition) int { return cmp.Compare(d.current[b].Size, d.current[a].Size) })
+	slices.SortStableFunc(unplanned, func(a, b operations.Partition) int { return cmp.Compare(d.current[b].Size, d.current[a].Size) })
 	for _, p := range unplanned {
 		target, size := slices.MaxFunc(targets, func(a, b string) int { return cmp.Compare(free[a], free[b]) }), d.current[p].Size
 		if free[target] < size {
@@ -174,7 +175,7 @@ func (d *Dirs) setCordoned(ctx context.Context, c *client.Client, path string, c
 	edit := kadm.AlterConfig{Op: kadm.SetConfig, Name: config.CordonedLogDirsKey, Value: new(strings.Join(paths, ","))}
 	responses, err := c.Admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{edit}, d.broker)
 	for _, response := range responses {
-		err = cmp.Or(err, client.BrokerError(response.Err, response.ErrMessage))
+		err = cmp.Or(err, operations.BrokerError(response.Err, response.ErrMessage))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot change %s on broker %d: %w", config.CordonedLogDirsKey, d.broker, err)

@@ -9,6 +9,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // listedDir and listedReplica are a directory and a replica in JSON output. Their field names are
@@ -27,7 +28,7 @@ type listedDir struct {
 }
 
 type listedReplica struct {
-	client.Partition
+	operations.Partition
 	Bytes    output.Bytes `json:"bytes"`
 	MovingTo string       `json:"moving_to"`
 	Copied   output.Bytes `json:"copied_bytes"`
@@ -48,7 +49,7 @@ copied_bytes}. free_bytes and total_bytes are null if they are unknown.`,
 		Example: `  ikada broker dirs list
   ikada broker dirs list 1 --replicas`,
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: cluster.Complete(client.Brokers),
+		ValidArgsFunction: cluster.Complete(operations.Brokers),
 	}
 	allReplicas := cmd.Flags().Bool("replicas", false, "also list the replicas that are not moving")
 	printer := output.AddFlag(cmd)
@@ -66,7 +67,7 @@ copied_bytes}. free_bytes and total_bytes are null if they are unknown.`,
 		}
 		listed := []listedDir{}
 		for _, broker := range status.Brokers {
-			if broker.State == client.Fenced {
+			if broker.State == operations.Fenced {
 				output.Report(cmd.ErrOrStderr(), fmt.Errorf("broker %d is down, so its directories are not listed", broker.ID))
 				continue
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // moveHelp is the part of the help text that the commands which start moves share.
@@ -72,7 +73,7 @@ func moveCommand(cluster *client.Flags) *cobra.Command {
   ikada broker dirs move 1 orders --partition 0,3 --to /disk2/ikada --detach
   ikada broker dirs move 1 orders --cancel`,
 		Args:              cobra.ExactArgs(2),
-		ValidArgsFunction: completeBrokerThen(cluster, cluster.Complete(client.Topics)),
+		ValidArgsFunction: completeBrokerThen(cluster, cluster.Complete(operations.Topics)),
 	}
 	partitions := cmd.Flags().Int32SliceP("partition", "p", nil, "only these `PARTITIONS` of the topic")
 	to := cmd.Flags().String("to", "", "the `DIRECTORY`, as 'ikada broker dirs list' shows it")
@@ -96,7 +97,7 @@ func moveCommand(cluster *client.Flags) *cobra.Command {
 		var moves []Move
 		held := 0
 		for _, index := range chosen.Sorted()[0].Partitions {
-			p := client.Partition{Topic: chosen.Topics()[0], Index: index}
+			p := operations.Partition{Topic: chosen.Topics()[0], Index: index}
 			if _, holds := dirs.current[p]; !holds && len(*partitions) > 0 {
 				return fmt.Errorf("broker %d has no replica of %s that is online", dirs.broker, p)
 			} else if !holds {

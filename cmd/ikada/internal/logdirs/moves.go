@@ -15,6 +15,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/version"
 )
 
@@ -27,7 +28,7 @@ const (
 // Move sends a replica to one of its broker's directories. Its field names are promises to scripts.
 type Move struct {
 	Broker int32 `json:"broker"`
-	client.Partition
+	operations.Partition
 	// From is empty if the broker has no such replica yet. If it equals To, the Move only cancels another.
 	From  string       `json:"from"`
 	To    string       `json:"to"`
@@ -54,13 +55,13 @@ func printMoves(printer output.Printer, moves []Move) error {
 	return printer.Print(map[string][]Move{"moves": append([]Move{}, moves...)}, Table(moves))
 }
 
-func (d *Dirs) moveTo(p client.Partition, path string) Move {
+func (d *Dirs) moveTo(p operations.Partition, path string) Move {
 	return Move{d.broker, p, d.current[p].Dir, path, output.Bytes(d.current[p].Size)}
 }
 
 // Plan returns the move that puts a partition's replica into the directory that a user has named, or
 // none if the replica is there, or is sure to be created there.
-func (d *Dirs) Plan(p client.Partition, typed string) ([]Move, error) {
+func (d *Dirs) Plan(p operations.Partition, typed string) ([]Move, error) {
 	dir, err := d.find(typed)
 	move := d.moveTo(p, dir.Dir)
 	switch {
@@ -75,7 +76,7 @@ func (d *Dirs) Plan(p client.Partition, typed string) ([]Move, error) {
 }
 
 // InProgress returns the move that a partition's replica is making, if any.
-func (d *Dirs) InProgress(p client.Partition) (Move, bool) {
+func (d *Dirs) InProgress(p operations.Partition) (Move, bool) {
 	future, moving := d.futures[p]
 	return d.moveTo(p, future.Dir), moving
 }

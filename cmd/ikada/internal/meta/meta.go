@@ -14,6 +14,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // Command is `ikada meta`.
@@ -73,7 +74,7 @@ func read(ctx context.Context, c *client.Client, at string, depth int) (*admin.N
 	for parent := "/"; ; {
 		step, _, deeper := strings.Cut(strings.TrimPrefix(at[len(parent):], "/"), "/")
 		names, failed := childNames(ctx, c, parent)
-		near, found := client.NearName(step, names)
+		near, found := operations.NearName(step, names)
 		switch {
 		case failed == nil && deeper && slices.Contains(names, step):
 			parent = strings.TrimSuffix(parent, "/") + "/" + step

@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 func cancelCommand(cluster *client.Flags) *cobra.Command {
@@ -30,7 +31,7 @@ Any cancelled moves between directories are in dir_moves, as for 'ikada reassign
   ikada reassign cancel --file moves.json
   ikada reassign cancel --all`,
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: cluster.Complete(client.Topics),
+		ValidArgsFunction: cluster.Complete(operations.Topics),
 	}
 	partitions := cmd.Flags().Int32SliceP("partition", "p", nil, "only these `PARTITIONS` of the topic")
 	name := cmd.Flags().String("file", "", "the reassignments in this `FILE`, as given to start")
@@ -73,7 +74,7 @@ Any cancelled moves between directories are in dir_moves, as for 'ikada reassign
 // describedBy returns the reassignments whose targets match the file's. Those with other targets were
 // started by something else, and are named in the warning.
 func describedBy(assignments []assignment, moving []admin.ReassignmentProgress) (described []admin.ReassignmentProgress, warning error) {
-	targets := map[client.Partition][]int32{}
+	targets := map[operations.Partition][]int32{}
 	for _, a := range assignments {
 		targets[a.Partition] = a.replicas
 	}
@@ -102,7 +103,7 @@ func cancel(ctx context.Context, c *client.Client, moving []admin.ReassignmentPr
 		if r := responses[m.Topic][m.Partition]; r.Err == nil {
 			cancelled = append(cancelled, m.Reassignment)
 		} else if !errors.Is(r.Err, kerr.NoReassignmentInProgress) {
-			errs = append(errs, fmt.Errorf("cannot cancel the reassignment of %s: %w", partitionOf(m.Reassignment), client.BrokerError(r.Err, r.ErrMessage)))
+			errs = append(errs, fmt.Errorf("cannot cancel the reassignment of %s: %w", partitionOf(m.Reassignment), operations.BrokerError(r.Err, r.ErrMessage)))
 		}
 	}
 	return cancelled, output.FirstErrors(errs)

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 const (
@@ -40,7 +40,7 @@ type entry struct {
 
 // assignment is an entry of the file that has been validated, though not yet against the cluster.
 type assignment struct {
-	client.Partition
+	operations.Partition
 	replicas []int32
 	logDirs  []string
 }
@@ -82,7 +82,7 @@ func parseFile(in io.Reader) ([]assignment, error) {
 		return nil, errors.New(`it lists no "partitions"`)
 	}
 	var assignments []assignment
-	seen := map[client.Partition]bool{}
+	seen := map[operations.Partition]bool{}
 	for i, e := range f.Partitions {
 		a, err := e.check()
 		if err == nil && seen[a.Partition] {
@@ -121,7 +121,7 @@ func decodeFile(text []byte) (file, error) {
 }
 
 func (e entry) check() (assignment, error) {
-	a := assignment{Partition: client.Partition{Topic: strings.TrimSpace(e.Topic)}}
+	a := assignment{Partition: operations.Partition{Topic: strings.TrimSpace(e.Topic)}}
 	switch {
 	case a.Topic == "":
 		return a, errors.New(`has no "topic"`)
@@ -147,7 +147,7 @@ func (e entry) check() (assignment, error) {
 }
 
 // writeFile puts each partition on a line of its own, for editing.
-func writeFile(out io.Writer, t targets, partitions []client.Partition) error {
+func writeFile(out io.Writer, t targets, partitions []operations.Partition) error {
 	var lines []string
 	for _, p := range partitions {
 		e := entry{Topic: p.Topic, Partition: &p.Index}

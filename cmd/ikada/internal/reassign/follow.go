@@ -11,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 const (
@@ -33,7 +34,7 @@ type progressFunc func(context.Context, admin.Status) (progressState, error)
 
 // reassignmentsDone returns a progressFunc that is done once every partition has its target replicas.
 func reassignmentsDone(c *client.Client, moves []admin.Reassignment) progressFunc {
-	awaited := map[client.Partition]bool{}
+	awaited := map[operations.Partition]bool{}
 	for _, m := range moves {
 		awaited[partitionOf(m)] = true
 	}
@@ -57,7 +58,7 @@ func reassignmentsDone(c *client.Client, moves []admin.Reassignment) progressFun
 // being decommissioned.
 func brokerRemoved(id int32) progressFunc {
 	return func(_ context.Context, status admin.Status) (s progressState, _ error) {
-		broker, missing := client.Registered(status, id)
+		broker, missing := operations.Registered(status, id)
 		if s.done = missing != nil; !s.done && !broker.Draining {
 			s.undone = fmt.Errorf("the decommissioning of broker %d was cancelled", id)
 		} else if broker.Obstacle != "" {

@@ -9,11 +9,12 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/logdirs"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // eachNamedDir calls visit for every entry of the file's log_dirs that is not "any", with the
 // directories of that replica's broker. It asks each broker once.
-func eachNamedDir(ctx context.Context, c *client.Client, assignments []assignment, visit func(*logdirs.Dirs, client.Partition, string) error) (err error) {
+func eachNamedDir(ctx context.Context, c *client.Client, assignments []assignment, visit func(*logdirs.Dirs, operations.Partition, string) error) (err error) {
 	byBroker := map[int32]*logdirs.Dirs{}
 	for _, a := range assignments {
 		for i, dir := range a.logDirs {
@@ -36,7 +37,7 @@ func eachNamedDir(ctx context.Context, c *client.Client, assignments []assignmen
 
 // dirMovesFor returns the moves that put the replicas into the directories that the file names.
 func dirMovesFor(ctx context.Context, c *client.Client, assignments []assignment) (moves []logdirs.Move, err error) {
-	err = eachNamedDir(ctx, c, assignments, func(dirs *logdirs.Dirs, p client.Partition, dir string) error {
+	err = eachNamedDir(ctx, c, assignments, func(dirs *logdirs.Dirs, p operations.Partition, dir string) error {
 		planned, err := dirs.Plan(p, dir)
 		if err != nil {
 			return fmt.Errorf("cannot move %s: %w", p, err)
@@ -59,7 +60,7 @@ func (r *Runner) awaitDirs(ctx context.Context, c *client.Client, moves []logdir
 
 // cancelDirMoves cancels the moves to the directories that the file names.
 func cancelDirMoves(ctx context.Context, c *client.Client, assignments []assignment) (cancelled []logdirs.Move, err error) {
-	err = eachNamedDir(ctx, c, assignments, func(dirs *logdirs.Dirs, p client.Partition, dir string) error {
+	err = eachNamedDir(ctx, c, assignments, func(dirs *logdirs.Dirs, p operations.Partition, dir string) error {
 		if move, moving := dirs.InProgress(p); moving && move.To == path.Clean(dir) {
 			cancelled = append(cancelled, move)
 		}

@@ -5,23 +5,23 @@ package reassign
 import (
 	"fmt"
 
-	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/logdirs"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // reassignment is one in JSON output. The field names in this file are promises to scripts.
 type reassignment struct {
-	client.Partition
+	operations.Partition
 	From []int32 `json:"from"`
 	To   []int32 `json:"to"`
 }
 
 const reassignmentFields = "topic, partition, from, to"
 
-func partitionOf(m admin.Reassignment) client.Partition {
-	return client.Partition{Topic: m.Topic, Index: m.Partition}
+func partitionOf(m admin.Reassignment) operations.Partition {
+	return operations.Partition{Topic: m.Topic, Index: m.Partition}
 }
 
 func newReassignment(m admin.Reassignment) reassignment {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // Command is `ikada reassign`.
@@ -33,7 +34,7 @@ the output to move partitions, or keep it so that you can undo a reassignment. F
 partition that is being reassigned, the target replicas are printed.`,
 		Example:           `  ikada reassign export orders payments > before.json`,
 		Args:              cobra.MinimumNArgs(1),
-		ValidArgsFunction: cluster.Complete(client.Topics),
+		ValidArgsFunction: cluster.Complete(operations.Topics),
 	}
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		t, err := readTargets(ctx, c)
@@ -42,11 +43,11 @@ partition that is being reassigned, the target replicas are printed.`,
 		}
 		named := map[string]bool{}
 		for _, name := range args {
-			if named[name] = true; t.of(client.Partition{Topic: name}) == nil {
-				return c.Missing(ctx, client.Topics, name)
+			if named[name] = true; t.of(operations.Partition{Topic: name}) == nil {
+				return c.Missing(ctx, operations.Topics, name)
 			}
 		}
-		return writeFile(cmd.OutOrStdout(), t, slices.DeleteFunc(t.partitions(), func(p client.Partition) bool { return !named[p.Topic] }))
+		return writeFile(cmd.OutOrStdout(), t, slices.DeleteFunc(t.partitions(), func(p operations.Partition) bool { return !named[p.Topic] }))
 	})
 	return cmd
 }

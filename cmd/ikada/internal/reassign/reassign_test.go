@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -19,8 +19,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 {"topic":"b","partition":0,"replicas":[2,0],"log_dirs":["any","/data"]},
 {"topic":"a","partition":1,"replicas":[3]}]}`
 	want := []assignment{
-		{client.Partition{Topic: "a", Index: 1}, []int32{3}, nil},
-		{client.Partition{Topic: "b"}, []int32{2, 0}, []string{"any", "/data"}},
+		{operations.Partition{Topic: "a", Index: 1}, []int32{3}, nil},
+		{operations.Partition{Topic: "b"}, []int32{2, 0}, []string{"any", "/data"}},
 	}
 	wide, err := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune("\uFEFF"+clean)))
 	require.NoError(t, err)
@@ -88,7 +88,7 @@ func TestDisplay(t *testing.T) {
 	out.Reset()
 	d = newDisplay(&out, false)
 	for range 2 {
-		d.show(admin.Status{Brokers: []admin.Broker{{ID: 2, State: client.Fenced}, {ID: 3, State: client.Fenced}}}, []admin.ReassignmentProgress{progress(0, 0)})
+		d.show(admin.Status{Brokers: []admin.Broker{{ID: 2, State: operations.Fenced}, {ID: 3, State: operations.Fenced}}}, []admin.ReassignmentProgress{progress(0, 0)})
 	}
 	d.Finish()
 	assert.Equal(t, "ikada: broker 2 is down, and reassignments to it may have to wait for its return\n", out.String())

@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/logdirs"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 func startCommand(cluster *client.Flags) *cobra.Command {
@@ -101,7 +102,7 @@ func checkAssignment(ctx context.Context, c *client.Client, t targets, a assignm
 		return cmp.Or(err, errors.New("it has only just been created; try again"))
 	}
 	for _, id := range a.replicas {
-		if _, err := client.Registered(t.status, id); err != nil {
+		if _, err := operations.Registered(t.status, id); err != nil {
 			return err
 		}
 	}

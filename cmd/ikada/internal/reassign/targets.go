@@ -7,14 +7,15 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // targets holds the replicas that each partition will have once the reassignments in progress are
 // complete.
 type targets struct {
 	status admin.Status
-	layout client.Layout
-	moving map[client.Partition]admin.Reassignment
+	layout operations.Layout
+	moving map[operations.Partition]admin.Reassignment
 }
 
 // readTargets asks for the reassignments before the metadata. One that completes between the two
@@ -23,7 +24,7 @@ func readTargets(ctx context.Context, c *client.Client) (t targets, err error) {
 	if t.status, err = c.Ikada.Status(ctx); err != nil {
 		return t, err
 	}
-	t.moving = map[client.Partition]admin.Reassignment{}
+	t.moving = map[operations.Partition]admin.Reassignment{}
 	for _, m := range t.status.Reassigning {
 		t.moving[partitionOf(m.Reassignment)] = m.Reassignment
 	}
@@ -32,13 +33,13 @@ func readTargets(ctx context.Context, c *client.Client) (t targets, err error) {
 }
 
 // of returns a partition's target replicas, or nil if the partition does not exist.
-func (t targets) of(p client.Partition) []int32 {
+func (t targets) of(p operations.Partition) []int32 {
 	if m, moving := t.moving[p]; moving {
 		return m.To
 	}
 	return t.layout[p].Replicas
 }
 
-func (t targets) partitions() []client.Partition {
-	return slices.SortedFunc(maps.Keys(t.layout), client.Partition.Compare)
+func (t targets) partitions() []operations.Partition {
+	return slices.SortedFunc(maps.Keys(t.layout), operations.Partition.Compare)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 type consumeFlags struct {
@@ -45,7 +46,7 @@ with --follow it goes on waiting for them.
 With --group the command joins that group, starts at its committed offsets where it has
 any, and commits what it has printed.
 
-` + client.PositionForms + "\n\n" + jsonForm,
+` + operations.PositionForms + "\n\n" + jsonForm,
 		Example: `  ikada consume orders
   ikada consume orders --last 10 --follow
   ikada consume orders --from 15m --key-separator :
@@ -55,7 +56,7 @@ any, and commits what it has printed.
 	}
 	var f consumeFlags
 	cluster := client.AddFlags(cmd)
-	cmd.ValidArgsFunction = cluster.Complete(client.Topics)
+	cmd.ValidArgsFunction = cluster.Complete(operations.Topics)
 	cmd.Flags().StringVar(&f.from, "from", "start", "the `POSITION` to start at; end implies --follow")
 	cmd.Flags().Uint64Var(&f.last, "last", 0, "start `N` offsets before the end of each partition")
 	cmd.Flags().BoolVarP(&f.follow, "follow", "f", false, "wait for new records until interrupted")
@@ -71,7 +72,7 @@ any, and commits what it has printed.
 	cmd.MarkFlagsMutuallyExclusive("from", "last")
 	cmd.MarkFlagsMutuallyExclusive("group", "partition")
 	cobra.CheckErr(errors.Join(
-		cmd.RegisterFlagCompletionFunc("from", client.CompletePosition), cmd.RegisterFlagCompletionFunc("group", cluster.Complete(client.Groups))))
+		cmd.RegisterFlagCompletionFunc("from", client.CompletePosition), cmd.RegisterFlagCompletionFunc("group", cluster.Complete(operations.Groups))))
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		r, err := f.reader(ctx, cmd, c, args[0])
 		if err != nil {
@@ -84,15 +85,15 @@ any, and commits what it has printed.
 	return cmd
 }
 
-func (f *consumeFlags) position(cmd *cobra.Command) (client.Position, error) {
+func (f *consumeFlags) position(cmd *cobra.Command) (operations.Position, error) {
 	if cmd.Flags().Changed("last") {
-		return client.Last(int64(min(f.last, math.MaxInt64))), nil
+		return operations.Last(int64(min(f.last, math.MaxInt64))), nil
 	}
-	position, err := client.ParsePosition(f.from, time.Now())
+	position, err := operations.ParsePosition(f.from, time.Now())
 	if err != nil {
 		return position, fmt.Errorf("--from %w", err)
 	}
-	f.follow = f.follow || position == client.End
+	f.follow = f.follow || position == operations.End
 	return position, nil
 }
 
@@ -144,7 +145,7 @@ func isShareGroup(ctx context.Context, c *client.Client, name string) bool {
 
 // heldBack warns about the partitions that end early because of an open transaction, so that a partial
 // copy is not taken for a whole one.
-func heldBack(topic string, spans map[int32]client.Span) error {
+func heldBack(topic string, spans map[int32]operations.Span) error {
 	var notes []error
 	for _, partition := range slices.Sorted(maps.Keys(spans)) {
 		if span := spans[partition]; span.End < span.HighWatermark {

@@ -7,19 +7,19 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // cursors knows how far each partition has been read, and which are this reader's to read.
 // A group's callbacks change it from other goroutines.
 type cursors struct {
 	mu      sync.Mutex
-	spans   map[int32]client.Span // At is the next offset; End is where the topic ended at first
+	spans   map[int32]operations.Span // At is the next offset; End is where the topic ended at first
 	owned   map[int32]bool
 	settled bool // owned is a whole assignment, with no rebalance under way
 }
 
-func newCursors(spans map[int32]client.Span) *cursors {
+func newCursors(spans map[int32]operations.Span) *cursors {
 	return &cursors{spans: spans, owned: map[int32]bool{}}
 }
 
@@ -83,7 +83,7 @@ func (c *cursors) advance(partition int32, next int64) (end int64) {
 }
 
 // at returns a partition's cursor.
-func (c *cursors) at(partition int32) client.Span {
+func (c *cursors) at(partition int32) operations.Span {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.spans[partition]
@@ -91,10 +91,10 @@ func (c *cursors) at(partition int32) client.Span {
 
 // unread returns the assigned partitions that have not reached their end, and whether the assignment
 // is complete.
-func (c *cursors) unread() (spans map[int32]client.Span, settled bool) {
+func (c *cursors) unread() (spans map[int32]operations.Span, settled bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	spans = maps.Clone(c.spans)
-	maps.DeleteFunc(spans, func(partition int32, span client.Span) bool { return !c.owned[partition] || span.At >= span.End })
+	maps.DeleteFunc(spans, func(partition int32, span operations.Span) bool { return !c.owned[partition] || span.At >= span.End })
 	return spans, c.settled
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 var errUnreadableBatch = errors.New("the leader sends a batch that this client cannot read")
@@ -18,7 +18,7 @@ var errUnreadableBatch = errors.New("the leader sends a batch that this client c
 // probe reports whether a partition is drained, so that no record is left between its next offset and
 // its end. Compaction and retention can leave a gap there, which the consumer skips without telling, so
 // probe asks the leader itself. It also returns the offset that it got to, and any error there.
-func (r *reader) probe(ctx context.Context, partition int32, span client.Span) (offset int64, drained bool, err error) {
+func (r *reader) probe(ctx context.Context, partition int32, span operations.Span) (offset int64, drained bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stallWait)
 	defer cancel()
 	topic, err := r.cluster.Topic(ctx, r.topic.Topic)
@@ -37,7 +37,7 @@ func (r *reader) probe(ctx context.Context, partition int32, span client.Span) (
 		switch {
 		case errors.Is(fetched.Err, kerr.OffsetOutOfRange):
 			starts, _ := r.cluster.Admin.ListStartOffsets(ctx, r.topic.Topic)
-			start := client.Listed(starts, r.topic.Topic, partition)
+			start := operations.Listed(starts, r.topic.Topic, partition)
 			return offset, start != nil && *start >= span.End, nil
 		case fetched.Err != nil && response.Topics[0].Partitions[0].ErrorCode == 0 && len(fetched.Records) == 0:
 			return max(offset, next), false, fmt.Errorf("%w: %w", errUnreadableBatch, fetched.Err)

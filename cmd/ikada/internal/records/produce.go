@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/arguments"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 var codecs = map[string]kgo.CompressionCodec{
@@ -56,7 +57,7 @@ Partitions and timestamps are kept; topics and offsets are ignored.
 	}
 	var f produceFlags
 	cluster := client.AddFlags(cmd)
-	cmd.ValidArgsFunction = cluster.Complete(client.Topics)
+	cmd.ValidArgsFunction = cluster.Complete(operations.Topics)
 	cmd.Flags().StringVarP(&f.key, "key", "k", "", "the `KEY` of every record that has none")
 	cmd.Flags().StringVarP(&f.keySeparator, "key-separator", "K", "", "split each line into key and value at the first `TEXT`; \\t is a tab")
 	cmd.Flags().StringArrayVarP(&f.headers, "header", "H", nil, "add the header `KEY=VALUE` to every record; may be repeated")

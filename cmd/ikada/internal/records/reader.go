@@ -15,6 +15,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 const (
@@ -223,7 +224,7 @@ func (r *reader) warn(warning error) {
 	}
 }
 
-func (r *reader) inspectStall(ctx context.Context, unread map[int32]client.Span, stalled time.Duration) error {
+func (r *reader) inspectStall(ctx context.Context, unread map[int32]operations.Span, stalled time.Duration) error {
 	if r.follow {
 		unreachable := r.cluster.Unreachable()
 		if r.warn(unreachable); unreachable == nil && min(stalled, time.Since(r.disksChecked)) >= diskCheckInterval {

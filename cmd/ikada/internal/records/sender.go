@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // sender writes the lines of its input to one topic.
@@ -107,7 +107,7 @@ func (s *sender) checkPartition(partition int32) error {
 	if _, exists := s.topic.Partitions[partition]; exists || partition == anyPartition {
 		return nil
 	}
-	_, err := client.Partitions(s.topic, []int32{partition})
+	_, err := operations.Partitions(s.topic, []int32{partition})
 	return fmt.Errorf("%w; --partition -1 places records by key", err)
 }
 

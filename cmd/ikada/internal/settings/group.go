@@ -17,6 +17,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // groupSetting matches KEY=VALUE for the keys of groups, and for most misspellings of them.
@@ -37,7 +38,7 @@ follows is about the arguments after GROUP.`,
   ikada group config jobs --all
   ikada group config jobs share.auto.offset.reset=earliest share.delivery.count.limit=3
   ikada group config billing --unset consumer.session.timeout.ms`,
-		ValidArgsFunction: cluster.Complete(client.Groups),
+		ValidArgsFunction: cluster.Complete(operations.Groups),
 	}
 	printer := output.AddFlag(cmd)
 	withGroup := completeWith(cmd, printer, cluster, 1, findGroup).RunE

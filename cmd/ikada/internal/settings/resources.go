@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // resource is a topic, a group, a broker or the cluster, as something that has settings.
@@ -30,7 +31,7 @@ func (o resource) read(ctx context.Context) (map[string]kadm.Config, error) {
 	resources, err := o.describe(ctx)
 	inForce := map[string]kadm.Config{}
 	for _, resource := range resources {
-		err = cmp.Or(err, client.BrokerError(resource.Err, resource.ErrMessage))
+		err = cmp.Or(err, operations.BrokerError(resource.Err, resource.ErrMessage))
 		for _, config := range resource.Configs {
 			inForce[config.Key] = config
 		}
@@ -57,7 +58,7 @@ func Topic(cluster *client.Flags) *cobra.Command {
 		Example: `  ikada topic config orders --all
   ikada topic config orders retention.ms=86400000 compression.type=zstd
   ikada topic config orders --unset retention.ms`,
-		ValidArgsFunction: cluster.Complete(client.Topics),
+		ValidArgsFunction: cluster.Complete(operations.Topics),
 	}, cluster, 1, func(ctx context.Context, c *client.Client, args []string) (resource, error) {
 		name := args[0]
 		_, err := c.Topic(ctx, name)
@@ -92,10 +93,10 @@ func Broker(cluster *client.Flags) *cobra.Command {
 		Long:  "Show or change the settings of one running broker. Its overrides take precedence over those of\n'ikada cluster config'.",
 		Example: `  ikada broker config 1 --all
   ikada broker config 1 leader.replication.throttled.rate=10000000`,
-		ValidArgsFunction: cluster.Complete(client.Brokers),
+		ValidArgsFunction: cluster.Complete(operations.Brokers),
 	}, cluster, 1, func(ctx context.Context, c *client.Client, args []string) (resource, error) {
 		broker, err := c.BrokerNamed(ctx, args[0])
-		if err == nil && broker.State == client.Fenced {
+		if err == nil && broker.State == operations.Fenced {
 			err = fmt.Errorf("broker %d is down; 'ikada meta get /config/brokers/%[1]d' shows its overrides, if it has any", broker.ID)
 		}
 		return resource{
@@ -123,13 +124,13 @@ JSON: an array of {name, value, source}, by name. The source is logger.`,
 		Example: `  ikada broker loggers 1
   ikada broker loggers 1 root=DEBUG raft=INFO
   ikada broker loggers 1 root=INFO --unset raft`,
-		ValidArgsFunction: cluster.Complete(client.Brokers),
+		ValidArgsFunction: cluster.Complete(operations.Brokers),
 	}, cluster, 1, func(ctx context.Context, c *client.Client, args []string) (resource, error) {
 		if at := slices.IndexFunc(args[1:], isLevel); at >= 0 {
 			return resource{}, fmt.Errorf("%q is a level, and needs a logger; root=%[1]s sets it for the whole broker", args[1+at])
 		}
 		broker, err := c.BrokerNamed(ctx, args[0])
-		if err == nil && broker.State == client.Fenced {
+		if err == nil && broker.State == operations.Fenced {
 			err = fmt.Errorf("broker %d is down", broker.ID)
 		}
 		title := fmt.Sprintf("the log of broker %d", broker.ID)

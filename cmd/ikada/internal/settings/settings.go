@@ -17,6 +17,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 const usage = `With no argument the command shows the overrides. KEY shows the value in force,
@@ -135,7 +136,7 @@ func (r request) apply(ctx context.Context, o resource, warnings io.Writer) (map
 	}
 	responses, err := o.alter(ctx, r.edits)
 	for _, response := range responses {
-		err = cmp.Or(err, client.BrokerError(response.Err, response.ErrMessage))
+		err = cmp.Or(err, operations.BrokerError(response.Err, response.ErrMessage))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot change the settings of %s: %w", o.name, err)
@@ -160,7 +161,7 @@ func (r request) check(o resource, inForce map[string]kadm.Config) error {
 		if _, known := inForce[key]; known {
 			continue
 		}
-		if near, found := client.NearName(key, slices.Sorted(maps.Keys(inForce))); found {
+		if near, found := operations.NearName(key, slices.Sorted(maps.Keys(inForce))); found {
 			return fmt.Errorf("%s has no setting %q; did you mean %q?", o.name, key, near)
 		}
 		return fmt.Errorf("%s has no setting %q; --all shows those that it has", o.name, key)

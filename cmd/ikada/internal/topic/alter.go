@@ -11,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/reassign"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 func alterCommand(cluster *client.Flags) *cobra.Command {
@@ -32,7 +33,7 @@ For --replication-factor, ` + reassign.PlanForm,
 		Example: `  ikada topic alter orders --partitions 12
   ikada topic alter orders --replication-factor 3 --throttle 20MB`,
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: cluster.Complete(client.Topics),
+		ValidArgsFunction: cluster.Complete(operations.Topics),
 	}
 	partitions := cmd.Flags().Int32P("partitions", "p", 0, "how many partitions the topic is to have in all")
 	replicas := cmd.Flags().Int16P("replication-factor", "r", 0, "how many replicas each partition is to have")
@@ -58,7 +59,7 @@ For --replication-factor, ` + reassign.PlanForm,
 		}
 		grown.PartitionCount = int(*partitions)
 		responses, err := grow(ctx, grown.PartitionCount, topic.Topic)
-		if err = cmp.Or(err, client.BrokerError(responses[topic.Topic].Err, responses[topic.Topic].ErrMessage)); err != nil {
+		if err = cmp.Or(err, operations.BrokerError(responses[topic.Topic].Err, responses[topic.Topic].ErrMessage)); err != nil {
 			return fmt.Errorf("cannot add partitions to topic %q: %w", topic.Topic, err)
 		}
 		return printer.Print(grown, summaryTable(grown))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 func createCommand(cluster *client.Flags) *cobra.Command {
@@ -71,7 +72,7 @@ func create(ctx context.Context, c *client.Client, topic kmsg.CreateTopicsReques
 		existing, replication, err := lookUp(ctx, c, topic.Topic)
 		return summarise(existing, replication), err
 	} else if err != nil {
-		return summary{}, fmt.Errorf("cannot create topic %q: %w", topic.Topic, client.BrokerError(err, *cmp.Or(result.ErrorMessage, new(""))))
+		return summary{}, fmt.Errorf("cannot create topic %q: %w", topic.Topic, operations.BrokerError(err, *cmp.Or(result.ErrorMessage, new(""))))
 	}
 	created := summary{Name: topic.Topic, PartitionCount: int(result.NumPartitions), ReplicationFactor: int(result.ReplicationFactor)}
 	if !dryRun {

@@ -11,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/internaltopic"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 func deleteCommand(cluster *client.Flags) *cobra.Command {
@@ -24,7 +25,7 @@ JSON: an array of {name}, one for each topic that was deleted.`,
 		Example: `  ikada topic delete orders
   ikada topic delete scratch-1 scratch-2`,
 		Args:              cobra.MinimumNArgs(1),
-		ValidArgsFunction: cluster.Complete(client.Topics),
+		ValidArgsFunction: cluster.Complete(operations.Topics),
 	}
 	internal := cmd.Flags().Bool("internal", false, "allow an internal topic, such as __consumer_offsets with the offsets of every group")
 	printer := output.AddFlag(cmd)
@@ -50,7 +51,7 @@ JSON: an array of {name}, one for each topic that was deleted.`,
 		var errs []error
 		for _, response := range responses.Sorted() {
 			if response.Err != nil {
-				errs = append(errs, fmt.Errorf("cannot delete topic %q: %w", response.Topic, client.BrokerError(response.Err, response.ErrMessage)))
+				errs = append(errs, fmt.Errorf("cannot delete topic %q: %w", response.Topic, operations.BrokerError(response.Err, response.ErrMessage)))
 			} else {
 				deleted = append(deleted, response.Topic)
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 type description struct {
@@ -52,7 +53,7 @@ to} while the partition is being reassigned; replicas then lists the brokers of 
 		Example: `  ikada topic describe orders
   ikada topic describe orders -o json | jq '.partitions[].leader'`,
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: cluster.Complete(client.Topics),
+		ValidArgsFunction: cluster.Complete(operations.Topics),
 	}
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
@@ -92,7 +93,7 @@ func describePartitions(topic kadm.TopicDetail, moving []admin.Reassignment, sta
 		p := partition{
 			Partition: detail.Partition, LeaderEpoch: detail.LeaderEpoch, Move: moves[detail.Partition],
 			Replicas: append([]int32{}, detail.Replicas...), ISR: append([]int32{}, detail.ISR...),
-			StartOffset: client.Listed(starts, topic.Topic, detail.Partition), EndOffset: client.Listed(ends, topic.Topic, detail.Partition),
+			StartOffset: operations.Listed(starts, topic.Topic, detail.Partition), EndOffset: operations.Listed(ends, topic.Topic, detail.Partition),
 		}
 		if detail.Leader >= 0 {
 			p.Leader = &detail.Leader

@@ -14,13 +14,14 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 const repairRetryPause = 200 * time.Millisecond
 
 // repaired is the outcome in JSON output. Its field names are promises to scripts.
 type repaired struct {
-	client.Partition
+	operations.Partition
 	Leader   int32         `json:"leader"`
 	Applied  bool          `json:"applied"`
 	Restored []offsetRange `json:"restored"`
@@ -66,7 +67,7 @@ applied is false if nothing was changed.`,
 		Example: `  ikada topic repair orders --partition 3
   ikada topic repair orders --partition 3 --accept-loss`,
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: cluster.Complete(client.Topics),
+		ValidArgsFunction: cluster.Complete(operations.Topics),
 	}
 	partition := cmd.Flags().Int32P("partition", "p", 0, "the partition `N` to repair")
 	acceptLoss := cmd.Flags().Bool("accept-loss", false, "give up the batches that are sound on no replica")
@@ -130,7 +131,7 @@ func askLeader(ctx context.Context, c *client.Client, request admin.RepairReques
 
 func describeRepair(request admin.RepairRequest, outcome admin.Repair) repaired {
 	result := repaired{
-		Partition: client.Partition{Topic: request.Topic, Index: request.Partition}, Leader: outcome.Leader, Applied: outcome.Applied,
+		Partition: operations.Partition{Topic: request.Topic, Index: request.Partition}, Leader: outcome.Leader, Applied: outcome.Applied,
 		Restored: []offsetRange{}, Lost: []lostRange{}, InDoubt: append([]int64{}, outcome.InDoubt...),
 	}
 	for _, restored := range outcome.Restored {

@@ -16,6 +16,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 func abortCommand(cluster *client.Flags) *cobra.Command {
@@ -34,7 +35,7 @@ JSON: for a transactional ID, as in 'ikada txn describe'; for a hung transaction
 		Example: `  ikada txn abort billing-1
   ikada txn abort --topic orders --partition 3 --start-offset 1500`,
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: cluster.Complete(client.Transactions),
+		ValidArgsFunction: cluster.Complete(operations.Transactions),
 	}
 	var start transactionStart
 	cmd.Flags().StringVar(&start.partition.Topic, "topic", "", "the `TOPIC` in which the transaction hangs")
@@ -42,7 +43,7 @@ JSON: for a transactional ID, as in 'ikada txn describe'; for a hung transaction
 	cmd.Flags().Int64Var(&start.offset, "start-offset", 0, "the `OFFSET` of the hung transaction's first record")
 	printer := output.AddFlag(cmd)
 	cmd.MarkFlagsRequiredTogether("topic", "partition", "start-offset")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("topic", cluster.Complete(client.Topics)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("topic", cluster.Complete(operations.Topics)))
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		if (len(args) > 0) == cmd.Flags().Changed("topic") {
 			return errors.New("give either a transactional ID, or --topic, --partition and --start-offset")

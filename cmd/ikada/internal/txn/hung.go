@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/internaltopic"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 func hungCommand(cluster *client.Flags) *cobra.Command {
@@ -40,7 +41,7 @@ func findHung(ctx context.Context, c *client.Client, chosen kadm.TopicsSet) ([]p
 	}
 	var online, suspect kadm.TopicsSet
 	var errs []error
-	for _, p := range slices.SortedFunc(maps.Keys(layout), client.Partition.Compare) {
+	for _, p := range slices.SortedFunc(maps.Keys(layout), operations.Partition.Compare) {
 		switch offline := layout[p].Leader < 0; {
 		case offline && p.Topic == internaltopic.Transactions:
 			return nil, fmt.Errorf("cannot tell which transactions hang while %s, and so a coordinator, is offline", p)
@@ -69,7 +70,7 @@ func findHung(ctx context.Context, c *client.Client, chosen kadm.TopicsSet) ([]p
 
 // transactionStart identifies a transaction by the offset of its first record in one partition.
 type transactionStart struct {
-	partition client.Partition
+	partition operations.Partition
 	offset    int64
 }
 

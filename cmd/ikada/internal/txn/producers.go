@@ -10,11 +10,12 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // producer is what a partition knows of one, in JSON output. Its field names are promises to scripts.
 type producer struct {
-	client.Partition
+	operations.Partition
 	ID               int64  `json:"producer_id"`
 	Epoch            int16  `json:"producer_epoch"`
 	LastSequence     *int32 `json:"last_sequence"`
@@ -38,9 +39,9 @@ func producersOf(ctx context.Context, c *client.Client, partitions kadm.TopicsSe
 		errs = append(errs, fmt.Errorf("cannot get the producers of every partition: %w", err))
 	}
 	for _, described := range topics.SortedPartitions() {
-		at := client.Partition{Topic: described.Topic, Index: described.Partition}
+		at := operations.Partition{Topic: described.Topic, Index: described.Partition}
 		if described.Err != nil {
-			errs = append(errs, fmt.Errorf("cannot get the producers of %s: %w", at, client.BrokerError(described.Err, described.ErrMessage)))
+			errs = append(errs, fmt.Errorf("cannot get the producers of %s: %w", at, operations.BrokerError(described.Err, described.ErrMessage)))
 		}
 		for _, p := range described.ActiveProducers.Sorted() {
 			producers = append(producers, producer{
@@ -78,7 +79,7 @@ JSON: ` + producersForm,
 
 // withProducers makes cmd print what find gives for the partitions that its arguments choose.
 func withProducers(cmd *cobra.Command, cluster *client.Flags, find func(context.Context, *client.Client, kadm.TopicsSet) ([]producer, error)) *cobra.Command {
-	cmd.ValidArgsFunction = cluster.Complete(client.Topics)
+	cmd.ValidArgsFunction = cluster.Complete(operations.Topics)
 	partitions := cmd.Flags().Int32SliceP("partition", "p", nil, "only these `PARTITIONS` of the topic")
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // Command is `ikada txn`.
@@ -101,7 +102,7 @@ func lookUp(ctx context.Context, c *client.Client, id string) (transaction, erro
 	}
 	described, err := c.Admin.DescribeTransactions(ctx, id)
 	if err = cmp.Or(err, described[id].Err); errors.Is(err, kerr.TransactionalIDNotFound) {
-		return transaction{}, c.Missing(ctx, client.Transactions, id)
+		return transaction{}, c.Missing(ctx, operations.Transactions, id)
 	} else if err != nil {
 		return transaction{}, fmt.Errorf("cannot describe transactional ID %q: %w", id, err)
 	}
@@ -140,7 +141,7 @@ func describeCommand(cluster *client.Flags) *cobra.Command {
 		Long:              "Show the latest transaction of a transactional ID, and its partitions.\n\nJSON: " + transactionForm,
 		Example:           `  ikada txn describe billing-1`,
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: cluster.Complete(client.Transactions),
+		ValidArgsFunction: cluster.Complete(operations.Transactions),
 	}
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {

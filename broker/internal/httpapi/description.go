@@ -1,0 +1,128 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+)
+
+const introduction = `Administers an Ikada cluster, and writes and reads its records. Any broker answers for the whole cluster.
+
+A request has the rights that its user would have as a Kafka client. A value that the broker could not find out is null,
+and a result's warnings say what is missing. The header ` + staleHeader + ` marks the responses of a broker whose
+metadata may be out of date.`
+
+func configuration() huma.Config {
+	return huma.Config{
+		OpenAPI: &huma.OpenAPI{
+			OpenAPI: "3.1.0",
+			Info:    &huma.Info{Title: "Ikada", Version: "1", Description: introduction},
+			Components: &huma.Components{
+				Schemas: huma.NewMapRegistry("#/components/schemas/", schemaName),
+				SecuritySchemes: map[string]*huma.SecurityScheme{
+					"password": {Type: "http", Scheme: "basic"},
+					"token":    {Type: "http", Scheme: "bearer", BearerFormat: "JWT"},
+				},
+			},
+			// The empty entry is for a cluster without logins.
+			Security: []map[string][]string{{"password": {}}, {"token": {}}, {}},
+		},
+		Formats:       map[string]huma.Format{"application/json": jsonFormat, "json": jsonFormat},
+		DefaultFormat: "application/json", RejectUnknownQueryParameters: true,
+		Transformers: []huma.Transformer{explainFaults},
+	}
+}
+
+// Describe returns the OpenAPI description of every route.
+func Describe() *huma.OpenAPI { return newServer(Options{}).api.OpenAPI() }
+
+// addDescription must follow all other routes. The description is the same on every cluster, and so needs no login.
+func (s *server) addDescription() {
+	description := s.api.OpenAPI()
+	for _, schema := range description.Components.Schemas.Map() {
+		forbidNullArrays(schema)
+	}
+	s.mux.HandleFunc("GET "+Prefix+"/openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(description)
+	})
+}
+
+// packagePath matches the import path in front of a type argument's name.
+var packagePath = regexp.MustCompile(`[\w.\-/]*/`)
+
+// schemaName puts the package before a type's name, because the subjects use the same short names.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Name() == "" {
+		return huma.DefaultSchemaNamer(t, hint)
+	}
+	var name strings.Builder
+	for _, word := range strings.FieldsFunc(packagePath.ReplaceAllString(t.String(), ""), func(r rune) bool { return strings.ContainsRune(".[]*,", r) }) {
+		if word != "httpapi" && word != "huma" && word != "operations" {
+			name.WriteString(strings.ToUpper(word[:1]) + word[1:])
+		}
+	}
+	return name.String()
+}
+
+// forbidNullArrays states in a schema what jsonFormat ensures.
+func forbidNullArrays(schema *huma.Schema) {
+	if schema.Type == huma.TypeArray {
+		schema.Nullable = false
+		forbidNullArrays(schema.Items)
+	}
+	if values, isMap := schema.AdditionalProperties.(*huma.Schema); isMap {
+		forbidNullArrays(values)
+	}
+	for _, property := range schema.Properties {
+		forbidNullArrays(property)
+	}
+}
+
+// jsonFormat writes an empty list as [] and an empty map as {}, so that null always means unknown.
+var jsonFormat = huma.Format{
+	Marshal: func(w io.Writer, body any) error {
+		settable := reflect.New(reflect.TypeOf(body)).Elem()
+		settable.Set(reflect.ValueOf(body))
+		fillNilCollections(settable)
+		return json.NewEncoder(w).Encode(settable.Interface())
+	},
+	Unmarshal: json.Unmarshal,
+}
+
+// fillNilCollections replaces the nil slices and maps in a value by empty ones. It leaves byte slices alone,
+// for which null and empty differ.
+func fillNilCollections(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		fillNilCollections(v.Elem())
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if field := v.Type().Field(i); field.IsExported() || field.Anonymous {
+				fillNilCollections(v.Field(i))
+			}
+		}
+	case reflect.Map:
+		if v.IsNil() && v.CanSet() {
+			v.Set(reflect.MakeMap(v.Type()))
+		}
+	case reflect.Slice:
+		if v.Type().Elem().Kind() == reflect.Uint8 {
+			return
+		}
+		if v.IsNil() && v.CanSet() {
+			v.Set(reflect.MakeSlice(v.Type(), 0, 0))
+		}
+		for i := range v.Len() {
+			fillNilCollections(v.Index(i))
+		}
+	}
+}

@@ -1,0 +1,132 @@
+// Package httpapi serves the JSON API under /api/v1, and its OpenAPI description.
+//
+// A route only translates between HTTP and a function of package operations, which it calls with a
+// Kafka client that acts as the caller. So a request gets exactly the rights, and leaves the same audit
+// events, as it would on a Kafka listener. The description is generated from the routes' Go types.
+package httpapi
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/ikada-io/ikada/broker/internal/tunnel"
+	"github.com/ikada-io/ikada/internal/batch"
+)
+
+// Prefix begins the path of every route.
+const Prefix = "/api/v1"
+
+// These bound the memory and the cores that the API can take from Kafka clients.
+const (
+	// Reads and changes have their own places, so that reads which wait for a dead broker cannot hold up a repair.
+	concurrentReads   = 8
+	concurrentChanges = 8
+	// unsentBytes is for all the responses above smallResponse that wait for their readers.
+	unsentBytes   = 32 << 20
+	smallResponse = 64 << 10
+)
+
+// staleHeader is set on each response of a broker whose metadata may be out of date. Its value says why.
+const staleHeader = "Ikada-Stale"
+
+// Options connect the API to its broker.
+type Options struct {
+	Cluster tunnel.Cluster
+	// Self is the ID of this broker.
+	Self int32
+	// Authenticate returns who makes a request, or an error from Refusal.
+	Authenticate func(*http.Request) (tunnel.Principal, error)
+	// RefuseChanges returns why nothing may be changed over HTTP, or nil.
+	RefuseChanges func() error
+	// Stale returns why this broker's metadata may be out of date, or "".
+	Stale func() string
+	// Decompression bounds the memory that reading records may take.
+	Decompression *batch.MemoryLimit
+}
+
+// server holds what all requests to the API share.
+type server struct {
+	Options
+	api            huma.API
+	mux            *http.ServeMux
+	reads, changes chan struct{}
+	unsent         *semaphore.Weighted
+}
+
+// New returns the handler for every path under Prefix. It builds the routes on the first request, so
+// that a broker whose API is not used spends neither start-up time nor memory on them.
+func New(o Options) http.Handler {
+	built := sync.OnceValue(func() *server { return newServer(o) })
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { built().serve(w, r) })
+}
+
+func newServer(o Options) *server {
+	s := &server{
+		Options: o, mux: http.NewServeMux(), unsent: semaphore.NewWeighted(unsentBytes),
+		reads: make(chan struct{}, concurrentReads), changes: make(chan struct{}, concurrentChanges),
+	}
+	s.api = humago.NewWithPrefix(s.mux, Prefix, configuration())
+	s.addSessionRoutes()
+	s.addClusterRoutes()
+	s.addTopicRoutes()
+	s.addRecordRoutes()
+	s.addGroupRoutes()
+	s.addAccessRoutes()
+	s.addLinkRoutes()
+	s.addBackupRoutes()
+	s.addDescription()
+	return s
+}
+
+// serve buffers each response, so that a client that reads slowly holds only counted memory.
+func (s *server) serve(w http.ResponseWriter, r *http.Request) {
+	response := &bufferedResponse{ResponseWriter: w, status: http.StatusOK}
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'; sandbox")
+	s.mux.ServeHTTP(response, r)
+	if _, pattern := s.mux.Handler(r); pattern == "" && response.status >= http.StatusBadRequest {
+		WriteError(w, Refusal(response.status, fmt.Sprintf("the API has no %s %.200s; %s/openapi.json lists what it has", r.Method, r.URL.EscapedPath(), Prefix)))
+		return
+	}
+	if size := min(int64(response.body.Len()), unsentBytes); size > smallResponse {
+		if !s.unsent.TryAcquire(size) {
+			WriteError(w, Refusal(http.StatusServiceUnavailable, "this broker is busy sending large responses; try again"))
+			return
+		}
+		defer s.unsent.Release(size)
+	}
+	if strings.HasSuffix(w.Header().Get("Content-Type"), "json") {
+		w.Header().Set("Content-Length", fmt.Sprint(response.body.Len()))
+	}
+	w.WriteHeader(response.status)
+	_, _ = response.body.WriteTo(w)
+}
+
+// bufferedResponse keeps the status and the body, and passes the headers on.
+type bufferedResponse struct {
+	http.ResponseWriter
+	status int
+	body   bytes.Buffer
+}
+
+func (b *bufferedResponse) WriteHeader(status int)         { b.status = status }
+func (b *bufferedResponse) Write(data []byte) (int, error) { return b.body.Write(data) }
+
+// Unwrap lets an http.ResponseController set the connection's deadlines.
+func (b *bufferedResponse) Unwrap() http.ResponseWriter { return b.ResponseWriter }
+
+// callerKey finds the tunnel.Principal in the context of an authenticated request.
+type callerKey struct{}
+
+func callerOf(ctx context.Context) tunnel.Principal {
+	return ctx.Value(callerKey{}).(tunnel.Principal)
+}

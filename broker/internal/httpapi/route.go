@@ -1,0 +1,122 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"mime"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/broker/internal/tunnel"
+	"github.com/ikada-io/ikada/internal/operations"
+)
+
+// These are how long a request may take, with its wait for a place, unless its route says otherwise.
+const (
+	readTimeout   = 10 * time.Second
+	changeTimeout = 20 * time.Second
+	// sendTimeout is the further time in which the client must read the response.
+	sendTimeout = 20 * time.Second
+)
+
+// route describes one operation of the API.
+type route struct {
+	method, path string
+	// id is the operationId, which generated clients use as a function's name.
+	id string
+	// tag is the subject under which the description lists the route.
+	tag                  string
+	summary, description string
+	// preview marks a route that changes nothing, though its method is not GET.
+	preview bool
+	// status is that of a success. Zero is 200.
+	status int
+	// timeout replaces readTimeout or changeTimeout.
+	timeout time.Duration
+	// maxBody replaces the limit of 1 MiB on a request's body.
+	maxBody int64
+}
+
+func (r route) changes() bool { return r.method != http.MethodGet && !r.preview }
+
+// jsonResponse is how huma is told that a value is the whole of a response's body.
+type jsonResponse[Body any] struct{ Body Body }
+
+// handle adds a route whose result is sent as JSON. The fields of In are the request: those with a path
+// or query tag, and one called Body.
+func handle[In, Out any](s *server, r route, run func(context.Context, *operations.Cluster, *In) (Out, error)) {
+	handleRaw(s, r, func(ctx context.Context, c *operations.Cluster, in *In) (*jsonResponse[Out], error) {
+		out, err := run(ctx, c, in)
+		return &jsonResponse[Out]{out}, err
+	})
+}
+
+// handleRaw is handle for a route that sets headers or sends bytes. Out is a response as huma takes it.
+func handleRaw[In, Out any](s *server, r route, run func(context.Context, *operations.Cluster, *In) (*Out, error)) {
+	places, timeout := s.reads, cmp.Or(r.timeout, readTimeout)
+	if r.changes() {
+		places, timeout = s.changes, cmp.Or(r.timeout, changeTimeout)
+	}
+	described := huma.Operation{
+		Method: r.method, Path: r.path, OperationID: r.id, Tags: []string{r.tag}, Summary: r.summary, Description: r.description,
+		DefaultStatus: r.status, MaxBodyBytes: r.maxBody, Middlewares: huma.Middlewares{s.admit(r, timeout)},
+	}
+	huma.Register(s.api, described, func(ctx context.Context, in *In) (*Out, error) {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		select {
+		case places <- struct{}{}:
+			defer func() { <-places }()
+		case <-ctx.Done():
+			return nil, Refusal(http.StatusServiceUnavailable, "this broker is busy with other HTTP requests; try again")
+		}
+		open := func(more ...kgo.Opt) (*kgo.Client, error) {
+			return tunnel.NewClient(s.Cluster, s.Self, callerOf(ctx), more...)
+		}
+		cluster, err := operations.Connect(operations.Options{Open: open, Timeout: timeout})
+		if err != nil {
+			return nil, problemOf(err)
+		}
+		defer cluster.Close()
+		out, err := run(ctx, cluster, in)
+		if err != nil {
+			return nil, problemOf(err)
+		}
+		return out, nil
+	})
+}
+
+// admit returns the checks that a request must pass before its body is read.
+func (s *server) admit(r route, timeout time.Duration) func(huma.Context, func(huma.Context)) {
+	return func(ctx huma.Context, next func(huma.Context)) {
+		request, w := humago.Unwrap(ctx)
+		caller, err := s.Authenticate(request)
+		if err == nil && r.changes() {
+			err = s.RefuseChanges()
+		}
+		if err == nil {
+			err = requireJSON(request)
+		}
+		if err != nil {
+			WriteError(w, err)
+			return
+		}
+		if reason := s.Stale(); reason != "" {
+			w.Header().Set(staleHeader, reason)
+		}
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(timeout + sendTimeout))
+		next(huma.WithValue(ctx, callerKey{}, caller))
+	}
+}
+
+// requireJSON refuses a body of any other type, because a page on another site can send those without asking.
+func requireJSON(r *http.Request) error {
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); r.ContentLength != 0 && kind != "application/json" {
+		return Refusal(http.StatusUnsupportedMediaType, "the body must be JSON, sent with the header 'Content-Type: application/json'")
+	}
+	return nil
+}

@@ -1,0 +1,39 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/ikada-io/ikada/broker/internal/httpapi"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func (s *handler) api() http.Handler {
+	return httpapi.New(httpapi.Options{
+		Cluster: s.Node, Self: s.Self.ID, Authenticate: s.authenticate, RefuseChanges: s.refuseChanges, Stale: s.staleReason,
+		Decompression: s.Decompression,
+	})
+}
+
+// refuseChanges is httpapi.Options.RefuseChanges.
+func (s *handler) refuseChanges() error {
+	if config.HTTPReadOnly.Get(s.settings) {
+		return httpapi.Refusal(http.StatusForbidden, "nothing can be changed over HTTP, because this broker has http.read.only=true")
+	}
+	if level := s.Node.Image().Cluster().Level; level < version.LevelHTTPChanges {
+		return httpapi.Refusal(http.StatusConflict, fmt.Sprintf(
+			"changes over HTTP need cluster level %d, and this cluster is at %d: upgrade every broker, and then run 'ikada cluster upgrade finalize'",
+			version.LevelHTTPChanges, level))
+	}
+	return nil
+}
+
+// staleReason is httpapi.Options.Stale.
+func (s *handler) staleReason() string {
+	if s.Node.ControllerID() == metadata.NoBroker {
+		return fmt.Sprintf("Broker %d knows of no controller, so what it knows of the cluster may be out of date.", s.Self.ID)
+	}
+	return ""
+}

@@ -1,0 +1,48 @@
+package operations
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/ikada-io/ikada/internal/admin"
+)
+
+// Brokers are the IDs of those that are registered, running or not.
+var Brokers = Names{"broker", "broker", func(ctx context.Context, c *Cluster) ([]string, error) {
+	status, err := c.Ikada.Status(ctx)
+	return brokerIDs(status), err
+}}
+
+func brokerIDs(status admin.Status) (ids []string) {
+	for _, broker := range status.Brokers {
+		ids = append(ids, strconv.Itoa(int(broker.ID)))
+	}
+	return ids
+}
+
+// Registered finds a broker in a status. The error for a missing one lists those that there are.
+func Registered(status admin.Status, id int32) (admin.Broker, error) {
+	for _, broker := range status.Brokers {
+		if broker.ID == id {
+			return broker, nil
+		}
+	}
+	return admin.Broker{}, NotFound("broker %d does not exist; the cluster has %s", id, strings.Join(brokerIDs(status), ", "))
+}
+
+// BrokerNamed looks up the broker whose ID a user has typed.
+func (c *Cluster) BrokerNamed(ctx context.Context, text string) (admin.Broker, error) {
+	id, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
+	if err != nil {
+		return admin.Broker{}, Invalid("%q is no broker ID; 'ikada broker list' shows them", text)
+	}
+	status, err := c.Ikada.Status(ctx)
+	if err != nil {
+		return admin.Broker{}, err
+	}
+	return Registered(status, int32(id))
+}
+
+// Fenced is the state of a broker that is not running.
+const Fenced = "fenced"

@@ -1,0 +1,61 @@
+package operations
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Partition names one partition. Its field names are promises to scripts.
+type Partition struct {
+	Topic string `json:"topic"`
+	Index int32  `json:"partition"`
+}
+
+func (p Partition) String() string { return fmt.Sprintf("partition %d of %q", p.Index, p.Topic) }
+
+// Compare orders by topic, then by number.
+func (p Partition) Compare(other Partition) int {
+	return cmp.Or(strings.Compare(p.Topic, other.Topic), cmp.Compare(p.Index, other.Index))
+}
+
+// Layout is the leader and the replicas of each partition.
+type Layout map[Partition]kmsg.MetadataResponseTopicPartition
+
+// Layout covers every topic. It asks a broker each time, where Admin may answer from a cache.
+func (c *Cluster) Layout(ctx context.Context) (Layout, error) {
+	response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, c)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the partitions: %w", err)
+	}
+	layout := Layout{}
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			layout[Partition{*topic.Topic, p.Partition}] = p
+		}
+	}
+	return layout, nil
+}
+
+// Choose reads the arguments [TOPIC] and a --partition flag. It gives nil if no topic is named.
+func (c *Cluster) Choose(ctx context.Context, args []string, partitions []int32) (kadm.TopicsSet, error) {
+	if len(args) == 0 {
+		if len(partitions) > 0 {
+			return nil, errors.New("--partition needs a topic")
+		}
+		return nil, nil
+	}
+	topic, err := c.Topic(ctx, args[0])
+	if err != nil {
+		return nil, err
+	}
+	partitions, err = Partitions(topic, partitions)
+	chosen := kadm.TopicsSet{}
+	chosen.Add(topic.Topic, partitions...)
+	return chosen, err
+}
