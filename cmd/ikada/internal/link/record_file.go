@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
-	"github.com/ikada-io/ikada/cmd/ikada/internal/records"
+	"github.com/ikada-io/ikada/internal/operations/records"
 	"github.com/ikada-io/ikada/internal/vfs"
 )
 

@@ -10,27 +10,27 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
-	"github.com/ikada-io/ikada/cmd/ikada/internal/records"
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/operations/records"
 	"github.com/ikada-io/ikada/storage"
 )
 
 // dumped is one batch in JSON output. Its field names are promises to scripts.
 type dumped struct {
-	Topic         string               `json:"topic"`
-	Partition     int32                `json:"partition"`
-	BaseOffset    int64                `json:"base_offset"`
-	LastOffset    int64                `json:"last_offset"`
-	Count         int32                `json:"record_count"`
-	Bytes         int                  `json:"bytes"`
-	Compression   string               `json:"compression"`
-	LeaderEpoch   int32                `json:"leader_epoch"`
-	ProducerID    *int64               `json:"producer_id"`
-	ProducerEpoch *int32               `json:"producer_epoch"`
-	BaseSequence  *int32               `json:"base_sequence"`
-	Transactional bool                 `json:"transactional"`
-	Marker        *string              `json:"marker"`
-	Records       []records.JSONRecord `json:"records,omitempty"`
+	Topic         string         `json:"topic"`
+	Partition     int32          `json:"partition"`
+	BaseOffset    int64          `json:"base_offset"`
+	LastOffset    int64          `json:"last_offset"`
+	Count         int32          `json:"record_count"`
+	Bytes         int            `json:"bytes"`
+	Compression   string         `json:"compression"`
+	LeaderEpoch   int32          `json:"leader_epoch"`
+	ProducerID    *int64         `json:"producer_id"`
+	ProducerEpoch *int32         `json:"producer_epoch"`
+	BaseSequence  *int32         `json:"base_sequence"`
+	Transactional bool           `json:"transactional"`
+	Marker        *string        `json:"marker"`
+	Records       []records.JSON `json:"records,omitempty"`
 }
 
 type dumper struct {

@@ -10,10 +10,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-)
 
-// anyPartition marks a record that is placed by its key.
-const anyPartition = -1
+	"github.com/ikada-io/ikada/internal/operations/records"
+)
 
 var errNotText = errors.New("it is not UTF-8 text; convert UTF-16 or another encoding to UTF-8, and give binary data in base64 with --input json")
 
@@ -49,7 +48,7 @@ func (p *lineParser) parse(line []byte) (record *kgo.Record, err error) {
 	case (p.json || p.keySeparator != "") && len(bytes.Trim(line, " ")) == 0:
 		return nil, nil
 	case p.json:
-		record, err = fromJSON(line)
+		record, err = records.FromJSON(line)
 	default:
 		record, err = p.fromText(line)
 	}
@@ -67,7 +66,7 @@ func (p *lineParser) parse(line []byte) (record *kgo.Record, err error) {
 }
 
 func (p *lineParser) fromText(line []byte) (*kgo.Record, error) {
-	record := &kgo.Record{Partition: anyPartition, Value: append([]byte{}, line...)}
+	record := &kgo.Record{Partition: records.AnyPartition, Value: append([]byte{}, line...)}
 	if p.keySeparator != "" {
 		var found bool
 		if record.Key, record.Value, found = bytes.Cut(record.Value, []byte(p.keySeparator)); !found {

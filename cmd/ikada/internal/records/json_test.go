@@ -33,24 +33,6 @@ func TestJSONLosesNothing(t *testing.T) {
 	})
 }
 
-func TestBadJSON(t *testing.T) {
-	for line, want := range map[string]string{
-		`hello`:                      `it is no record such as`,
-		`{"key":"k"}`:                `it has no "value"`,
-		`null`:                       `it has no "value"`,
-		`{"vaule":"v"}`:              `unknown field "vaule"`,
-		`{"value":{"id":1}}`:         `cannot unmarshal object`,
-		`{"value":"a"}{"value":"b"}`: `one record per line`,
-		"{\"value\":\"\xff\"}":       `not UTF-8`,
-		`{"value":"!","value_encoding":"base64"}`: `illegal base64`,
-		`{"value":"00","value_encoding":"hex"}`:   `must be "base64"`,
-		`{"value":"v","headers":[{"value":"x"}]}`: `a header has no key`,
-	} {
-		_, err := fromJSON([]byte(line))
-		assert.ErrorContains(t, err, want, line)
-	}
-}
-
 func TestTextIsEscapedOnlyForATerminal(t *testing.T) {
 	for escape, want := range map[bool]string{true: "\\a\t\\x1b[2J\n", false: "\a\t\x1b[2J\n"} {
 		var out bytes.Buffer

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/operations/records"
 )
 
 // recordPrinter writes a line per record. A failed write is reported by Flush at the latest.
@@ -28,7 +29,7 @@ func newRecordPrinter(w io.Writer, asJSON bool, keySeparator string) *recordPrin
 
 func (p *recordPrinter) print(record *kgo.Record) error {
 	if p.json != nil {
-		return p.json.Encode(ToJSON(record))
+		return p.json.Encode(records.ToJSON(record))
 	}
 	if p.keySeparator != "" {
 		p.text(record.Key)

@@ -3,17 +3,15 @@ package records
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strconv"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/arguments"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/operations"
+	"github.com/ikada-io/ikada/internal/operations/records"
 )
 
 var codecs = map[string]kgo.CompressionCodec{
@@ -99,11 +97,6 @@ func (f *produceFlags) parser(cmd *cobra.Command) (*lineParser, error) {
 	return p, err
 }
 
-// The client refuses batch limits outside these.
-const minBatchBytes, maxBatchBytes = 512, 96 << 20
-
-const defaultMaxBytes = 1 << 20
-
 func newSender(ctx context.Context, c *client.Client, name string, parser *lineParser, codec kgo.CompressionCodec) (*sender, error) {
 	topic, err := c.Topic(ctx, name)
 	if err != nil {
@@ -115,29 +108,9 @@ func newSender(ctx context.Context, c *client.Client, name string, parser *lineP
 			return nil, err
 		}
 	}
-	if s.maxBytes, err = maxMessageBytes(ctx, c, name); err != nil {
+	if s.maxBytes, err = records.MaxMessageBytes(ctx, c.Cluster, name); err != nil {
 		return nil, err
 	}
-	s.producer, err = c.Another(
-		kgo.DefaultProduceTopic(name), kgo.RecordPartitioner(partitioner{}), kgo.ProducerBatchCompression(codec),
-		kgo.ProducerBatchMaxBytes(int32(max(s.maxBytes, minBatchBytes))), kgo.MaxBufferedBytes(max(2*s.maxBytes, 32<<20)),
-	)
+	s.producer, err = c.Another(records.ProducerOptions(name, s.maxBytes, codec)...)
 	return s, err
-}
-
-func maxMessageBytes(ctx context.Context, c *client.Client, topic string) (int, error) {
-	configs, err := c.TopicConfigs(ctx, topic)
-	if errors.Is(err, kerr.TopicAuthorizationFailed) {
-		return defaultMaxBytes, nil
-	}
-	if err != nil {
-		return 0, err
-	}
-	for _, config := range configs {
-		if config.Key == "max.message.bytes" {
-			limit, err := strconv.Atoi(config.MaybeValue())
-			return min(limit, maxBatchBytes), err
-		}
-	}
-	return 0, fmt.Errorf("the broker gives no max.message.bytes for topic %q", topic)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
+	"github.com/ikada-io/ikada/internal/operations/records"
 )
 
 // sender writes the lines of its input to one topic.
@@ -52,7 +53,7 @@ const jsonGrowth = 6
 
 func (s *sender) queue(ctx context.Context, input io.Reader) error {
 	lines := bufio.NewScanner(input)
-	lines.Buffer(make([]byte, 64<<10), (s.maxBytes+minBatchBytes)*jsonGrowth)
+	lines.Buffer(make([]byte, 64<<10), (s.maxBytes+records.MinBatchBytes)*jsonGrowth)
 	lines.Split(splitLines())
 	number := 1
 	for ; s.failure.Load() == nil && lines.Scan(); number++ {
@@ -104,7 +105,7 @@ func (s *sender) fail(number int, err error) {
 }
 
 func (s *sender) checkPartition(partition int32) error {
-	if _, exists := s.topic.Partitions[partition]; exists || partition == anyPartition {
+	if _, exists := s.topic.Partitions[partition]; exists || partition == records.AnyPartition {
 		return nil
 	}
 	_, err := operations.Partitions(s.topic, []int32{partition})

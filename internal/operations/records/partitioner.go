@@ -4,6 +4,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
+// AnyPartition is the partition of a record that is placed by its key.
+const AnyPartition = -1
+
 // partitioner sends a record to its own partition if it has one, and otherwise where Kafka's
 // Java client would send it.
 type partitioner struct{}
@@ -15,11 +18,11 @@ func (partitioner) ForTopic(topic string) kgo.TopicPartitioner {
 type topicPartitioner struct{ byKey kgo.TopicPartitioner }
 
 func (p topicPartitioner) RequiresConsistency(record *kgo.Record) bool {
-	return record.Partition != anyPartition || p.byKey.RequiresConsistency(record)
+	return record.Partition != AnyPartition || p.byKey.RequiresConsistency(record)
 }
 
 func (p topicPartitioner) Partition(record *kgo.Record, partitions int) int {
-	if record.Partition != anyPartition {
+	if record.Partition != AnyPartition {
 		return int(record.Partition)
 	}
 	return p.byKey.Partition(record, partitions)
