@@ -45,11 +45,13 @@ var (
 	httpTLS = define(sectionNode, "http.tls", boolean, "false",
 		"Whether the HTTP port uses TLS, with the certificate in ssl.keystore.location.")
 	HTTPHosts = define(sectionNode, "http.hosts", listOf(hostName), "",
-		"Further host names, such as a proxy's, under which the HTTP port answers when no login is required. The broker's own names always work.")
+		"Further host names, such as a proxy's, under which browsers reach the HTTP port. The broker's own names always work.")
 	HTTPConsole = define(sectionNode, "http.console", boolean, "true",
 		"Whether the HTTP port serves the console and the JSON API, with which a user can do what they could do as a Kafka client.")
 	HTTPReadOnly = define(sectionNode, "http.read.only", boolean, "false",
 		"Whether the console and the JSON API refuse every change, whatever rights the user has.")
+	HTTPSessionTimeout = define(sectionNode, "http.session.timeout.ms", millis(1000), "28800000",
+		"How long after a login to the console its user must log in again.")
 	HTTPProfiling = define(sectionNode, "http.profiling", boolean, "false",
 		"Whether the HTTP port serves Go's profiles under /debug/pprof/. It also turns on the sampling of locks and waits, which costs a little CPU.")
 

@@ -37,6 +37,8 @@ const (
 	SoundBatches Stream = "sound-batches"
 	// Tunnel carries Kafka requests on behalf of a console user whom the calling broker has authenticated.
 	Tunnel Stream = "tunnel"
+	// Logouts exchanges the console's sessions that were ended early, from version.LevelHTTPChanges on.
+	Logouts Stream = "logouts"
 	// Incarnation asks which process is running as a node. Process verification uses it, and so skips it.
 	Incarnation Stream = "incarnation"
 )

@@ -44,6 +44,7 @@ type Options struct {
 	Self int32
 	// Authenticate returns who makes a request, or an error from Refusal.
 	Authenticate func(*http.Request) (tunnel.Principal, error)
+	Rights       Rights
 	// RefuseChanges returns why nothing may be changed over HTTP, or nil.
 	RefuseChanges func() error
 	// Stale returns why this broker's metadata may be out of date, or "".

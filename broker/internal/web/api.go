@@ -3,6 +3,7 @@ package web
 import (
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/ikada-io/ikada/broker/internal/httpapi"
 	"github.com/ikada-io/ikada/internal/config"
@@ -12,7 +13,7 @@ import (
 
 func (s *handler) api() http.Handler {
 	return httpapi.New(httpapi.Options{
-		Cluster: s.Node, Self: s.Self.ID, Authenticate: s.authenticate, RefuseChanges: s.refuseChanges, Stale: s.staleReason,
+		Cluster: s.Node, Self: s.Self.ID, Authenticate: s.authenticate, Rights: s.Access, RefuseChanges: s.refuseChanges, Stale: s.staleReason,
 		Decompression: s.Decompression,
 	})
 }
@@ -30,10 +31,18 @@ func (s *handler) refuseChanges() error {
 	return nil
 }
 
-// staleReason is httpapi.Options.Stale.
+// staleReason is httpapi.Options.Stale. It allows for as long a silence as the controller does before it fences a broker,
+// so that load alone does not set it off.
 func (s *handler) staleReason() string {
 	if s.Node.ControllerID() == metadata.NoBroker {
 		return fmt.Sprintf("Broker %d knows of no controller, so what it knows of the cluster may be out of date.", s.Self.ID)
+	}
+	patience := config.BrokerSessionTimeout.Get(s.settings) + config.BrokerHeartbeatInterval.Get(s.settings)
+	switch {
+	case time.Since(s.Node.ControllerContact()) > patience:
+		return fmt.Sprintf("Broker %d has lost contact with the controller, so what it knows of the cluster may be out of date.", s.Self.ID)
+	case time.Since(s.Node.MetadataCurrentAt()) > patience:
+		return fmt.Sprintf("Broker %d lags behind the controller's metadata, so what it knows of the cluster may be out of date.", s.Self.ID)
 	}
 	return ""
 }

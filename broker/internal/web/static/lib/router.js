@@ -2,7 +2,7 @@
 import { APIError, get } from './api.js';
 import { patch } from './dom.js';
 import { layout } from './layout.js';
-import { state } from './state.js';
+import { mayOpen, state } from './state.js';
 import { visible } from './text.js';
 
 const refreshInterval = 5000;
@@ -72,6 +72,7 @@ export function redraw() {
 /**
  * @param {boolean} samePage keeps the content that is shown if the load fails.
  * @param {boolean} [background] is set for a refresh that the user did not ask for.
+ * @returns {Promise<void>}
  */
 async function load(samePage, background = false) {
   loading.abort();
@@ -90,8 +91,17 @@ async function load(samePage, background = false) {
   try {
     page = /** @type {Page<unknown>} */ ((await import(`../pages/${name}.js`)).default);
     const previous = kept?.query.toString() === query.toString() ? kept.data : undefined;
+    // A page asks only for what the user may see, so the first one waits for the session.
+    const isFirst = page.section && !state.session;
+    if (isFirst) state.session = await get('/session', {}, signal);
+    if (signal.aborted) return;
+    if (name === 'overview' && !mayOpen(name)) {
+      if (!isFirst) state.session = await get('/session', {}, signal);
+      if (!state.session?.parts.length) throw new APIError(403, 'you have no permission for any part of this cluster; ask an administrator for an ACL');
+      if (!mayOpen(name)) return navigate(href(state.session.parts[0]), true);
+    }
     const [session, data] = await Promise.allSettled([
-      !page.section || (background && state.session && !state.session.read_only) ? state.session : get('/session', {}, signal),
+      !page.section || isFirst || (background && !state.session?.read_only) ? state.session : get('/session', {}, signal),
       page.load(query, signal, previous),
     ]);
     if (signal.aborted) return;
