@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
@@ -20,7 +21,7 @@ const (
 	maxRequestWait = 30 * time.Second
 	// maxLinkWait takes its place for a request that looks at all of a link's source.
 	maxLinkWait = 10 * time.Minute
-	// sizesWait is how long QuickStatus lets the broker wait for the others.
+	// sizesWait is how long QuickStatus lets a broker of an earlier release wait for the others.
 	sizesWait = 100 * time.Millisecond
 	// reassignmentsPerRequest keeps a ReassignRequest within the size of a request.
 	reassignmentsPerRequest = 10_000
@@ -60,6 +61,9 @@ func NewClient(kafka *kgo.Client) *Client { return &Client{kafka, kafka} }
 // At returns a Client that sends every request to the given broker, instead of to any.
 func (c *Client) At(broker int32) *Client { return &Client{c.kafka, c.kafka.Broker(int(broker))} }
 
+// Through returns a Client that sends every request through a requestor of the same kgo client, such as a seed.
+func (c *Client) Through(requestor kmsg.Requestor) *Client { return &Client{c.kafka, requestor} }
+
 // Traffic returns the recent traffic samples of the broker that answers.
 func (c *Client) Traffic(ctx context.Context) ([]Sample, error) {
 	history, err := call[TrafficHistory](ctx, c, OpTraffic, struct{}{})
@@ -83,10 +87,14 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	return call[Status](ctx, c, OpStatus, struct{}{})
 }
 
-// QuickStatus is Status without the wait for the sizes of replicas, which a silent broker would
-// hold up. Its byte counts may therefore be too low.
+// QuickStatus is Status without the sizes of replicas, which a silent broker would hold up. Its byte
+// counts therefore mean nothing, and it marks no broker as silent.
 func (c *Client) QuickStatus(ctx context.Context) (Status, error) {
-	return callWithin[Status](ctx, c, OpStatus, struct{}{}, sizesWait)
+	status, err := callWithin[Status](ctx, c, OpQuickStatus, struct{}{}, sizesWait)
+	if errors.Is(err, kerr.UnsupportedVersion) {
+		return callWithin[Status](ctx, c, OpStatus, struct{}{}, sizesWait)
+	}
+	return status, err
 }
 
 // Replication returns the replication factors and the reassignments of the topics that the caller may

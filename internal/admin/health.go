@@ -12,6 +12,20 @@ type Problem struct {
 	Advice string `json:"advice"`
 }
 
+// PartitionProblem is a Problem that counts partitions.
+type PartitionProblem struct {
+	Problem
+	// Condition is one that all of those partitions have, or is empty.
+	Condition string
+}
+
+// These are the faults by which partitions can be listed.
+const (
+	ConditionOffline         = "offline"
+	ConditionUnderMinISR     = "under-min-isr"
+	ConditionUnderReplicated = "under-replicated"
+)
+
 // Problems lists what is wrong with the cluster, the most serious first. It is empty for a healthy
 // cluster.
 func (s Status) Problems() []Problem {
@@ -22,6 +36,22 @@ func (s Status) Problems() []Problem {
 			"start a majority of the voters; if they are lost for good, see 'ikada cluster recover --help'",
 		})
 	}
+	for _, b := range s.Brokers {
+		if b.State == "fenced" {
+			problems = append(problems, Problem{fmt.Sprintf("broker %d is down", b.ID), s.adviceForFenced(b)})
+		}
+		if b.ID != s.AnsweredBy {
+			problems = append(problems, b.diskProblems()...)
+		}
+	}
+	for _, counted := range s.PartitionProblems() {
+		problems = append(problems, counted.Problem)
+	}
+	return problems
+}
+
+// PartitionProblems are those of Problems that count partitions.
+func (s Status) PartitionProblems() (problems []PartitionProblem) {
 	var away []string
 	for _, b := range s.Brokers {
 		if b.State != "live" {
@@ -32,27 +62,21 @@ func (s Status) Problems() []Problem {
 				away = append(away, fmt.Sprintf("%s on broker %d", dir.Path, b.ID))
 			}
 		}
-		if b.State == "fenced" {
-			problems = append(problems, Problem{fmt.Sprintf("broker %d is down", b.ID), s.adviceForFenced(b)})
-		}
-		if b.ID != s.AnsweredBy {
-			problems = append(problems, b.diskProblems()...)
-		}
 	}
-	count := func(partitions int, condition, advice string) {
+	count := func(partitions int, condition, what, advice string) {
 		if partitions == 1 {
-			problems = append(problems, Problem{"1 partition " + condition, advice})
+			problems = append(problems, PartitionProblem{Problem{"1 partition " + what, advice}, condition})
 		} else if partitions > 1 {
-			problems = append(problems, Problem{fmt.Sprintf("%d partitions %s", partitions, condition), advice})
+			problems = append(problems, PartitionProblem{Problem{fmt.Sprintf("%d partitions %s", partitions, what), advice}, condition})
 		}
 	}
-	count(s.Lost, fmt.Sprintf("offline because every complete copy is gone (first: %s)", s.FirstLost),
+	count(s.Lost, ConditionOffline, fmt.Sprintf("offline because every complete copy is gone (first: %s)", s.FirstLost),
 		"stop its broker, put a copy of the partition's directory in place of the empty one, and start the broker; or accept the loss with 'ikada elect --unclean'")
-	count(s.AwaitingBrokers, "offline after a quorum recovery, until every broker is running or removed (waiting for "+strings.Join(away, ", ")+")",
+	count(s.AwaitingBrokers, ConditionOffline, "offline after a quorum recovery, until every broker is running or removed (waiting for "+strings.Join(away, ", ")+")",
 		"start those brokers with all of their log directories, even if they seem to hold no replica: the recovered metadata may not know what they hold")
-	count(s.AllReplicasOffline, "not readable or writable, because every replica is offline", "bring a replica back, as above")
-	count(s.InSyncOnFullDisk, "refusing writes with acks=all, because too few replicas have room on their disks", "make room on the full disks, as above")
-	count(s.CoordinatorsWithoutRoom, "of the internal topics refusing writes, so consumer groups and transactions there have stopped",
+	count(s.AllReplicasOffline, ConditionOffline, "not readable or writable, because every replica is offline", "bring a replica back, as above")
+	count(s.InSyncOnFullDisk, "", "refusing writes with acks=all, because too few replicas have room on their disks", "make room on the full disks, as above")
+	count(s.CoordinatorsWithoutRoom, "", "of the internal topics refusing writes, so consumer groups and transactions there have stopped",
 		"free space on the disks that have lost half of their reserve, as above")
 	explained := s.Lost + s.AwaitingBrokers + s.AllReplicasOffline
 	// Neither starting a broker nor waiting brings an offline replica back.
@@ -60,13 +84,13 @@ func (s Status) Problems() []Problem {
 	if slices.ContainsFunc(s.Brokers, func(b Broker) bool { return b.OfflineReplicas > 0 }) {
 		first = "bring the offline replicas back, as above; for any others, "
 	}
-	count(s.Offline-explained, "without a leader, so not readable or writable",
+	count(s.Offline-explained, ConditionOffline, "without a leader, so not readable or writable",
 		first+"start the brokers that hold the replicas; 'ikada elect --unclean' goes on without them, and may lose records")
-	count(s.UnderMinISR-explained, "below min.insync.replicas, so refusing writes with acks=all and holding back reads",
+	count(s.UnderMinISR-explained, ConditionUnderMinISR, "below min.insync.replicas, so refusing writes with acks=all and holding back reads",
 		first+"start the brokers that hold the missing replicas, and wait until they have caught up")
-	count(s.UnderReplicated-explained, "with a replica out of sync",
+	count(s.UnderReplicated-explained, ConditionUnderReplicated, "with a replica out of sync",
 		first+"a running broker catches up by itself; if one does not, read its log, and check its disk and network")
-	count(s.BelowTargetFactor, "with fewer replicas than the cluster now has room for",
+	count(s.BelowTargetFactor, "", "with fewer replicas than the cluster now has room for",
 		"they are being added; 'ikada cluster status' shows the progress")
 	return problems
 }

@@ -32,6 +32,9 @@ type Status struct {
 	Offline         int `json:"offline"`
 	UnderReplicated int `json:"underReplicated"`
 	UnderMinISR     int `json:"underMinIsr"`
+	// NotPreferred and Unknown count by Partition.IsNotPreferred and Partition.IsUnknown.
+	NotPreferred int `json:"notPreferred,omitempty"`
+	Unknown      int `json:"unknown,omitempty"`
 	// Lost counts the offline partitions that have no complete replica left, and FirstLost names one.
 	Lost      int    `json:"lost,omitempty"`
 	FirstLost string `json:"firstLost,omitempty"`
@@ -81,6 +84,8 @@ type Broker struct {
 	OtherListeners []Listener `json:"otherListeners,omitempty"`
 	// State is "live", "stopping" or "fenced".
 	State string `json:"state"`
+	// Silent is set if the broker is not fenced, but has not answered the request for its sizes.
+	Silent bool `json:"silent,omitempty"`
 	// Draining brokers are being decommissioned.
 	Draining bool `json:"draining"`
 	// Obstacle says why a draining broker cannot be emptied, if that is so.
@@ -99,7 +104,7 @@ type Broker struct {
 	OfflineReplicas   int    `json:"offlineReplicas,omitempty"`
 	UncreatedReplicas int    `json:"uncreatedReplicas,omitempty"`
 	CreateFailure     string `json:"createFailure,omitempty"`
-	// Load has the partitions led now, and the bytes on disk, which are 0 if the broker is silent.
+	// Load has the partitions led now, and the bytes on disk, which are 0 if the broker is silent or fenced.
 	Load
 }
 

@@ -46,3 +46,23 @@ func (c *Cluster) BrokerNamed(ctx context.Context, text string) (admin.Broker, e
 
 // Fenced is the state of a broker that is not running.
 const Fenced = "fenced"
+
+// BrokerNames puts IDs into words, as in "broker 2" or "brokers 2, 3 and 4". There must be at least one.
+func BrokerNames(ids []int32) string {
+	var texts []string
+	for _, id := range ids {
+		texts = append(texts, strconv.Itoa(int(id)))
+	}
+	if last := len(texts) - 1; last > 0 {
+		return "brokers " + strings.Join(texts[:last], ", ") + " and " + texts[last]
+	}
+	return "broker " + texts[0]
+}
+
+// NotAnswering says that one or more brokers do not answer.
+func NotAnswering(ids []int32) string {
+	if len(ids) == 1 {
+		return BrokerNames(ids) + " does not answer"
+	}
+	return BrokerNames(ids) + " do not answer"
+}

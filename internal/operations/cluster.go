@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/admin"
 )
@@ -26,6 +27,8 @@ type Options struct {
 	Timeout time.Duration
 	// Unreachable returns an error that names the brokers that could not be dialled, or nil. It is optional.
 	Unreachable func() error
+	// Local says that the client's seed is the broker in which the operation runs.
+	Local bool
 }
 
 // Cluster is a connection to a cluster, as one user.
@@ -35,6 +38,9 @@ type Cluster struct {
 	// Ikada sends what Kafka has no request for.
 	Ikada   *admin.Client
 	Timeout time.Duration
+	// AnyBroker takes the requests that any broker can answer, and Ikada uses it. Inside a broker it is that
+	// broker, because the client would choose at random, and so at times one that is dead or frozen.
+	AnyBroker kmsg.Requestor
 
 	options Options
 }
@@ -45,7 +51,11 @@ func Connect(o Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Client: kafka, Admin: kadm.NewClient(kafka), Ikada: admin.NewClient(kafka), Timeout: o.Timeout, options: o}
+	c := &Cluster{Client: kafka, Admin: kadm.NewClient(kafka), Timeout: o.Timeout, AnyBroker: kafka, options: o}
+	if o.Local {
+		c.AnyBroker = kafka.SeedBrokers()[0]
+	}
+	c.Ikada = admin.NewClient(kafka).Through(c.AnyBroker)
 	c.Admin.SetTimeoutMillis(c.BrokerWaitMillis())
 	return c, nil
 }

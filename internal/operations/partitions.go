@@ -29,7 +29,7 @@ type Layout map[Partition]kmsg.MetadataResponseTopicPartition
 
 // Layout covers every topic. It asks a broker each time, where Admin may answer from a cache.
 func (c *Cluster) Layout(ctx context.Context) (Layout, error) {
-	response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, c)
+	response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, c.AnyBroker)
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the partitions: %w", err)
 	}

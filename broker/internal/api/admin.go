@@ -53,6 +53,10 @@ func (h *adminHandler) operation(name admin.Operation) adminFunc {
 	switch name {
 	case admin.OpStatus:
 		return requiring(opDescribe, fromJSON(h.clusterStatus))
+	case admin.OpQuickStatus:
+		return requiring(opDescribe, fromJSON(h.quickStatus))
+	case admin.OpPartitions:
+		return fromJSON(h.partitions)
 	case admin.OpTraffic:
 		return requiring(opDescribe, fromJSON(h.traffic))
 	case admin.OpPlan:
@@ -141,16 +145,23 @@ func (h *adminHandler) admin(ctx context.Context, c *caller, request *admin.Requ
 	return &response
 }
 
-// clusterStatus describes the cluster, and adds what only this broker knows about itself.
 func (h *adminHandler) clusterStatus(ctx context.Context, c *caller, _ struct{}) (admin.Status, error) {
-	sizes := h.controller.ReplicaSizes(ctx)
+	return h.statusWith(c, h.controller.ReplicaSizes(ctx)), nil
+}
+
+func (h *adminHandler) quickStatus(_ context.Context, c *caller, _ struct{}) (admin.Status, error) {
+	return h.statusWith(c, nil), nil
+}
+
+// statusWith describes the cluster, and adds what only this broker knows about itself.
+func (h *adminHandler) statusWith(c *caller, sizes decide.ReplicaSizes) admin.Status {
 	result := h.view().Status(sizes, c.listener)
 	result.Unready, result.LinkProblems = h.unready(), h.links.Problems()
 	result.ShareProblems, result.BackupProblems = h.shares.Problems(), h.backups.Problems()
 	for _, replica := range repair.CorruptReplicas(h.image(), result.AnsweredBy, h.logs) {
 		result.AddCorrupt(replica)
 	}
-	return result, nil
+	return result
 }
 
 func (h *adminHandler) repair(ctx context.Context, _ *caller, request admin.RepairRequest) (admin.Repair, error) {

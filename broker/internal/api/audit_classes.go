@@ -61,6 +61,8 @@ func classify(lists map[auditClass][]kmsg.Key) map[kmsg.Key]auditClass {
 
 var auditedOperations = map[admin.Operation]operationAudit{
 	admin.OpStatus:        onlyReads,
+	admin.OpQuickStatus:   onlyReads,
+	admin.OpPartitions:    onlyReads,
 	admin.OpTraffic:       onlyReads,
 	admin.OpPlan:          onlyReads,
 	admin.OpMeta:          onlyReads,

@@ -77,7 +77,7 @@ func handleRaw[In, Out any](s *server, r route, run func(context.Context, *opera
 		open := func(more ...kgo.Opt) (*kgo.Client, error) {
 			return tunnel.NewClient(s.Cluster, s.Self, callerOf(ctx), more...)
 		}
-		cluster, err := operations.Connect(operations.Options{Open: open, Timeout: timeout})
+		cluster, err := operations.Connect(operations.Options{Open: open, Timeout: timeout, Local: true})
 		if err != nil {
 			return nil, problemOf(err)
 		}

@@ -40,7 +40,7 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 	cluster := v.Image.Cluster()
 	status := admin.Status{AnsweredBy: v.Self, ClusterID: cluster.ID, Level: cluster.Level, Controller: v.Controller, Partitions: v.Image.PartitionCount(), Reassigning: []admin.ReassignmentProgress{}}
 	status.OtherClusters, status.Links = v.OtherClusters, v.linkSummaries()
-	everyLogDirOnline := decide.EveryLogDirOnline(v.Image)
+	everyLogDirOnline, doubts := decide.EveryLogDirOnline(v.Image), v.doubts(sizes)
 	leaders, offline, uncreated := map[int32]int{}, map[int32]int{}, map[int32]int{}
 	for topic := range v.Image.Topics() {
 		status.Topics++
@@ -51,12 +51,7 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 					uncreated[replica.Broker]++
 				}
 			}
-			if len(p.ISR) < len(p.OriginalReplicas()) {
-				status.UnderReplicated++
-			}
-			if len(p.ISR) < int(p.MinISR) {
-				status.UnderMinISR++
-			}
+			countConditions(&status, replicationOf(p), doubts)
 			if slices.ContainsFunc(p.ISR, func(id int32) bool { return p.ImpairmentOf(id) == metadata.DiskFull }) {
 				status.InSyncOnFullDisk++
 			}
@@ -78,7 +73,7 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 			}
 		}
 	}
-	status.Offline, status.BelowTargetFactor, status.Splits = leaders[metadata.NoBroker], decide.CountBelowTargetFactor(v.Image, v.Settings), v.Splits
+	status.BelowTargetFactor, status.Splits = decide.CountBelowTargetFactor(v.Image, v.Settings), v.Splits
 	for b := range v.Image.Brokers() {
 		broker := admin.Broker{
 			ID: b.ID, Rack: b.Rack, State: b.State.String(), Draining: b.Draining, Voter: slices.Contains(v.Voters, b.Node),
@@ -86,7 +81,7 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 			Load: admin.Load{Replicas: v.Image.Load(b.ID).Replicas, Leaders: leaders[b.ID]},
 		}
 		broker.OfflineReplicas, broker.UncreatedReplicas, broker.CreateFailure = offline[b.ID], uncreated[b.ID], b.CreateFailure
-		broker.LogDirs = v.logDirsOf(b)
+		broker.LogDirs, broker.Silent = v.logDirsOf(b), slices.Contains(doubts.Silent, b.ID)
 		if b.Draining {
 			if _, err := decide.DrainRequest(v.Image, []int32{b.ID}); err != nil {
 				broker.Obstacle = err.Error()
@@ -105,6 +100,19 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 		status.Brokers = append(status.Brokers, broker)
 	}
 	return status
+}
+
+func countConditions(status *admin.Status, p admin.Partition, doubts admin.Doubts) {
+	count := func(total *int, holds bool) {
+		if holds {
+			*total++
+		}
+	}
+	count(&status.Offline, p.IsOffline())
+	count(&status.UnderMinISR, p.IsUnderMinISR())
+	count(&status.UnderReplicated, p.IsUnderReplicated())
+	count(&status.NotPreferred, p.IsNotPreferred())
+	count(&status.Unknown, p.IsUnknown(doubts))
 }
 
 // hasSpentItsReserve reports whether a broker's replica of a partition may be on a disk without any room.

@@ -33,19 +33,24 @@ func (c *Client) ReplicaSizes(ctx context.Context) decide.ReplicaSizes {
 func AskReplicaSizes(ctx context.Context, port *peer.Port, image *metadata.Image) decide.ReplicaSizes {
 	sizes := decide.ReplicaSizes{}
 	var calls sync.WaitGroup
+	var mu sync.Mutex
 	for broker := range image.Brokers() {
 		if broker.State == metadata.Fenced {
 			continue
 		}
-		own := map[metadata.TopicIDPartition]int64{}
-		sizes[broker.ID] = own
 		calls.Go(func() {
 			var response LogSizesResponse
-			// A failure is ignored, because a partition's other replicas are about the same size.
-			_ = port.CallWhileMoving(ctx, broker.Node, peer.LogSizes, logSizesTimeout, decide.None{}, &response)
-			for _, log := range response.Logs {
-				own[log.Key] = log.Bytes
+			var own map[metadata.TopicIDPartition]int64
+			// A failure is no error, because a partition's other replicas are about the same size.
+			if port.CallWhileMoving(ctx, broker.Node, peer.LogSizes, logSizesTimeout, decide.None{}, &response) == nil {
+				own = make(map[metadata.TopicIDPartition]int64, len(response.Logs))
+				for _, log := range response.Logs {
+					own[log.Key] = log.Bytes
+				}
 			}
+			mu.Lock()
+			defer mu.Unlock()
+			sizes[broker.ID] = own
 		})
 	}
 	calls.Wait()

@@ -25,7 +25,7 @@ type PlanRequest struct {
 }
 
 // ReplicaSizes holds the size in bytes of each replica, by broker ID. A broker that did not answer
-// has no entries.
+// has a nil map, and one that was not asked has none.
 type ReplicaSizes map[int32]map[metadata.TopicIDPartition]int64
 
 // Of returns the size of a partition's largest replica.

@@ -1,0 +1,73 @@
+// Package partitions tells the state of each partition, and the role and the size of each replica. It
+// needs only the right to describe a topic. Its conditions are those that the cluster's status counts.
+package partitions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
+)
+
+// Listing is the result of List.
+type Listing struct {
+	// Partitions are in order of topic and number.
+	Partitions []Partition
+	// ByTopic has the parts of Partitions by the name of their topic.
+	ByTopic map[string][]Partition
+	// Warning says why some states or sizes are unknown, or is nil.
+	Warning error
+}
+
+// List describes the partitions of the named topics, or of all if none is named. It leaves out a topic that
+// does not exist or that the caller may not describe. A silent broker holds it up for two seconds.
+func List(ctx context.Context, c *operations.Cluster, topics ...string) (Listing, error) {
+	described, err := c.Ikada.Partitions(ctx, admin.PartitionsQuery{Topics: topics})
+	warning := warningOf(described.Doubts)
+	if errors.Is(err, admin.ErrNotIkada) || errors.Is(err, kerr.UnsupportedVersion) {
+		if described, err = fromMetadata(ctx, c, topics); err == nil {
+			warning = addSizes(ctx, c, described)
+		}
+	}
+	if err != nil {
+		return Listing{}, fmt.Errorf("cannot list the partitions: %w", err)
+	}
+	listing := listingOf(described)
+	listing.Warning = warning
+	return listing, nil
+}
+
+func listingOf(described admin.Partitions) Listing {
+	total := 0
+	for _, topic := range described.Topics {
+		total += len(topic.Partitions)
+	}
+	all, byTopic := make([]Partition, 0, total), make(map[string][]Partition, len(described.Topics))
+	for _, topic := range described.Topics {
+		first := len(all)
+		for i := range topic.Partitions {
+			all = append(all, classify(operations.Partition{Topic: topic.Name, Index: int32(i)}, &topic.Partitions[i], described.Doubts))
+		}
+		byTopic[topic.Name] = all[first:len(all):len(all)]
+	}
+	return Listing{Partitions: all, ByTopic: byTopic}
+}
+
+func warningOf(doubts admin.Doubts) error {
+	var reasons []string
+	if doubts.NoController {
+		reasons = append(reasons, "there is no controller")
+	}
+	if len(doubts.Silent) > 0 {
+		reasons = append(reasons, operations.NotAnswering(doubts.Silent))
+	}
+	if reasons == nil {
+		return nil
+	}
+	return fmt.Errorf("%s, so partitions may be worse off than was last known", strings.Join(reasons, " and "))
+}
