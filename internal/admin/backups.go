@@ -34,6 +34,8 @@ type BackupStatus struct {
 	Slowest    string  `json:"slowest,omitempty"`
 	// Behind counts the partitions with records that a restore would not bring back yet.
 	Behind int `json:"behind"`
+	// Unanswered counts the brokers whose part of this status is missing.
+	Unanswered int `json:"unanswered_brokers,omitempty"`
 	// Failures counts the failed uploads and downloads since the brokers started. Failure says why some partition's work fails now.
 	Failure  string    `json:"failure,omitempty"`
 	Failures int64     `json:"failures"`

@@ -40,7 +40,8 @@ func (r *groupReader) groups(yield func(string, Source) bool) {
 	for _, group := range listed.Sorted() {
 		source := Folder(Entry{"ids", r.ids(group.Group)}, Entry{"offsets", r.offsets(group)}, Entry{"owners", r.owners(group.Group)})
 		source.Data = Leaf(map[string]any{"state": group.State, "protocol_type": group.ProtocolType, "coordinator": group.Coordinator}).Data
-		if !r.ok(err) || !yield(url.PathEscape(group.Group), source) {
+		// The groups of the coordinators that have answered can be read, even if another has not.
+		if !yield(url.PathEscape(group.Group), source) {
 			return
 		}
 	}

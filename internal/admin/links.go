@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -9,6 +10,9 @@ import (
 )
 
 // The commands print these replies as they are, so their field names are promises to scripts.
+
+// QuietTime is how long topics must go without a write before a promotion or a reversal believes that their producers have stopped.
+const QuietTime = 2 * time.Second
 
 // LinkQuery names a link. For OpLinks, an empty name asks for all.
 type LinkQuery struct {

@@ -55,8 +55,9 @@ func TestALargeEventIsSplitWithoutLosingAChange(t *testing.T) {
 }
 
 func TestFilter(t *testing.T) {
-	event := &Event{Time: 10, Actor: Actor{User: "User:alice"}, Resource: Resource{Topic, "orders"}}
+	event := &Event{Time: 10, Actor: Actor{User: "User:alice"}, Resource: Resource{Topic, "orders"}, Outcome: Denied}
 	for filter, want := range map[Filter]bool{
+		{Until: 10}: true, {Until: 9}: false, {Outcome: Denied}: true, {Outcome: Failed}: false,
 		{}: true, {Since: 10}: true, {Since: 11}: false, {User: "alice"}: true, {User: "User:alice"}: true, {User: "ali"}: false,
 		{Resource: "orders"}: true, {Resource: "topic:orders"}: true, {Resource: "topic:"}: true,
 		{Resource: "group:orders"}: false, {Resource: "topic"}: false, {User: "alice", Resource: "order"}: false,

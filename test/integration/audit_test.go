@@ -219,8 +219,7 @@ func TestOnlyAnACLForExactlyItsTopicOpensTheAuditTrail(t *testing.T) {
 		listed, err := kadm.NewClient(eve).ListTopicsWithInternal(ctx)
 		require.NoError(t, err)
 		require.NotContains(t, listed, internaltopic.Audit)
-		status, _ := c.get(1, "/audit", "eve", passwordOf("eve"))
-		require.Equal(t, http.StatusForbidden, status)
+		c.api(1, "eve", passwordOf("eve")).refused(http.StatusForbidden, "GET /audit", "")
 	}
 	requireClosed()
 	c.allow("eve", onTopic(everything, "*"), onCluster(everything))
@@ -231,8 +230,8 @@ func TestOnlyAnACLForExactlyItsTopicOpensTheAuditTrail(t *testing.T) {
 	call[*kmsg.DescribeGroupsResponse](c.dial(1).as("eve"), &kmsg.DescribeGroupsRequest{Groups: []string{"visible"}})
 	c.deny("eve", onGroup(everything, "*"))
 	call[*kmsg.DescribeGroupsResponse](c.dial(1).as("eve"), &kmsg.DescribeGroupsRequest{Groups: []string{hostile}})
-	page := c.mustGet(1, "/audit?user=eve&kind=refusals&hours=1", "auditor", passwordOf("auditor"))
-	require.Contains(t, page, `group:&lt;script&gt;x&lt;/script&gt;\n\x1b[2J\u202e`)
+	page := c.api(1, "auditor", passwordOf("auditor")).auditLines("user=eve&kind=refusals&since=1h")
+	require.Contains(t, page, `group:<script>x</script>\n\x1b[2J\u202e`)
 	require.NotContains(t, page, "CreateACLs")
 	require.NotContains(t, page+c.logged(), "\x1b")
 

@@ -14,12 +14,12 @@ import (
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
-// awaitPage waits until the text of a console page matches the pattern.
-func (c *cluster) awaitPage(path, pattern string, login ...string) {
-	c.t.Helper()
-	eventually.NoError(c.t, func(context.Context) error {
-		if status, page := c.get(1, path, login...); status != http.StatusOK || !regexp.MustCompile(pattern).MatchString(textOf(page)) {
-			return fmt.Errorf("%s does not match %s: %d %s", path, pattern, status, textOf(page))
+// awaitJSON waits until a GET of the path succeeds, with a body that matches the pattern.
+func (a apiClient) awaitJSON(path, pattern string) {
+	a.c.t.Helper()
+	eventually.NoError(a.c.t, func(context.Context) error {
+		if response := a.call("GET "+path, ""); response.Status != http.StatusOK || !regexp.MustCompile(pattern).Match(response.Body) {
+			return fmt.Errorf("%s does not match %s: %d %.3000s", path, pattern, response.Status, response.Body)
 		}
 		return nil
 	})
@@ -35,30 +35,33 @@ func (c *cluster) awaitTotal(series string, want float64) {
 	})
 }
 
-func TestMetricsAndConsoleFollowALinkFromCopyingToFailover(t *testing.T) {
+func TestMetricsAndTheAPIFollowALinkFromCopyingToFailover(t *testing.T) {
 	t.Parallel()
 	l := twoClusters(t, 1, 3)
 	l.source.createTopic("orders", 3)
 	l.source.write(numbered("orders", 3, 30)...)
 	require.NotContains(t, l.mustGet(1, "/metrics"), "ikada_link_")
-	l.awaitPage("/links", "No links")
+	const noLag, unknownLag = `"lag":\{"records":0,"bytes":0,"seconds":0,`, `"lag":\{"records":null,"bytes":null,`
+	api := l.api(1)
+	api.awaitJSON("/links", `"items":\[\]`)
 	l.create()
 	l.awaitCopied("orders")
 	l.awaitTotal(`ikada_link_partitions{link="move",state="copying"}`, 3)
 	l.awaitTotal(`ikada_link_state{link="move",state="active"}`, 3)
 	l.awaitTotal(`ikada_link_copied_bytes_total{link="move"}`, l.source.total(`ikada_topic_stored_bytes{topic="orders"}`))
-	l.awaitPage("/links", `move active \S+ 1 0 0 B 0s`)
-	l.awaitPage("/link?link=move", `orders copying 3 0 0 B 0s`)
-	l.awaitPage("/link?link=move&topic=orders", `2 copying broker \d 10 10 0 0 B 0s`)
-	l.awaitPage("/topics", "orders mirror 3")
-	l.awaitPage("/topic?topic=orders", "read-only mirror, which the link move copies")
+	api.awaitJSON("/links", `"name":"move","state":"active",.*"mirror_count":1,.*"problem_count":0,`+noLag)
+	api.awaitJSON("/links/move", `"topic":"orders","state":"copying","partition_count":3,`+noLag)
+	api.awaitJSON("/links/move/topics/orders", `"partition":2,"state":"copying","leader":\d,"end":10,"source_end":10,"stop_offset":null,[^{]*`+noLag)
+	api.awaitJSON("/topics", `"mirror_of":"move"`)
+	api.awaitJSON("/topics/orders", `"mirror_of":"move"`)
 
 	l.source.stop(1)
 	l.awaitTotal(`ikada_link_lag_unknown_partitions{link="move"}`, 3)
 	require.NotRegexp(t, "ikada_link_lag_(records|bytes)", l.mustGet(1, "/metrics"))
 	eventually.True(t, "the lag in seconds grows", func() bool { return l.total(`ikada_link_lag_seconds{link="move",topic="orders"}`) > 0 })
-	l.awaitPage("/links", `problem\(s\) \S+ 1 unknown unknown`)
-	l.awaitPage("/link?link=move", `does not answer.* orders waiting 3 unknown unknown`)
+	api.awaitJSON("/links", `"problem_count":[1-9],`+unknownLag)
+	api.awaitJSON("/links/move", `does not answer.*"topic":"orders","state":"waiting","partition_count":3,`+unknownLag)
+	require.Regexp(t, `\],`+unknownLag+`"seconds":[\d.]+,"unknown_partitions":3`, string(api.must("POST /links/move/failover/preview", "{}").Body))
 
 	l.source.start(1)
 	_, err := l.source.kafka.DeleteTopic(testContext(t), "orders")
@@ -66,13 +69,14 @@ func TestMetricsAndConsoleFollowALinkFromCopyingToFailover(t *testing.T) {
 	l.source.createTopic("orders", 3)
 	l.awaitTotal(`ikada_link_partitions{link="move",state="halted"}`, 3)
 	require.Positive(t, l.total(`ikada_link_problems{link="move"}`))
-	l.awaitPage("/link?link=move&topic=orders", `2 halted .* created again`)
+	api.awaitJSON("/links/move/topics/orders?state=halted", `"halted_count":1,.*"partition":2,"state":"halted".* created again`)
+	api.awaitJSON("/links/move?state=copying", `"items":\[\]`)
 
 	l.end(true)
 	l.awaitTotal(`ikada_link_state{link="move",state="ended"}`, 3)
 	l.awaitTotal("ikada_link_partitions", 0)
-	l.awaitPage("/link?link=move&topic=orders", `2 failed-over broker \d stopped at 10 none`)
-	require.NotContains(t, l.mustGet(1, "/topic?topic=orders"), "mirror")
+	api.awaitJSON("/links/move/topics/orders", `"partition":2,"state":"failed-over","leader":\d,[^{]*"stop_offset":10,"aborted_transactions":0\}`)
+	api.awaitJSON("/topics/orders", `"mirror_of":null`)
 }
 
 func TestALinksPagesAreBoundedAndNeedTheRightToDescribeTheCluster(t *testing.T) {
@@ -91,18 +95,18 @@ func TestALinksPagesAreBoundedAndNeedTheRightToDescribeTheCluster(t *testing.T) 
 	_, err := l.ikada.CreateLink(testContext(t), request)
 	require.NoError(t, err)
 
-	l.awaitPage("/link?link=move", `orders copying .* wide copying 120 .*Left out .*`+markup, as("watcher")...)
-	require.NotContains(t, l.mustGet(1, "/link?link=move", as("watcher")...), "<script>")
-	require.NotContains(t, textOf(l.mustGet(1, "/link?link=move&filter=WID", as("watcher")...)), "orders copying")
-	l.awaitPage("/link?link=move&topic=wide&skip=100", "101 to 120 of 120", as("watcher")...)
-	status, _ := l.get(1, "/link?link=move&topic=missing", as("watcher")...)
-	require.Equal(t, http.StatusNotFound, status)
+	watcher := l.api(1, as("watcher")...)
+	watcher.awaitJSON("/links/move", `"left_out":.*planted.*"orders","state":"copying".*"wide","state":"copying","partition_count":120`)
+	require.NotContains(t, string(watcher.must("GET /links/move", "").Body), "<script>")
+	require.NotContains(t, string(watcher.must("GET /links/move?filter=WID", "").Body), `"topic":"orders"`)
+	watcher.awaitJSON("/links/move?sort=-partition_count&limit=1", `"items":\[\{"topic":"wide".*"total":2`)
+	watcher.awaitJSON("/links/move/topics/wide?skip=100", `"items":\[\{"partition":100,.*"partition":119,.*"total":120`)
+	watcher.refused(http.StatusNotFound, "GET /links/move/topics/missing", "")
+	require.Contains(t, watcher.refused(http.StatusNotFound, "GET /links/missing", ""), "does not exist; this cluster has move")
 
-	l.awaitPage("/topic?topic=orders", "read-only mirror", as("reader")...)
-	for _, path := range []string{"/links", "/link?link=move", "/link?link=move&topic=orders"} {
-		status, page := l.get(1, path, as("reader")...)
-		require.Equal(t, http.StatusForbidden, status, path)
-		require.NotContains(t, page, source.addr(1), path)
+	l.api(1, as("reader")...).awaitJSON("/topics/orders", `"mirror_of":"move"`)
+	for _, path := range []string{"/links", "/links/move", "/links/move/topics/orders"} {
+		require.NotContains(t, l.api(1, as("reader")...).refused(http.StatusForbidden, "GET "+path, ""), source.addr(1), path)
 	}
 
 	links, err := l.ikada.Links(testContext(t), admin.LinkQuery{Partitions: true, PartitionsOf: "orders"})

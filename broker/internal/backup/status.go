@@ -80,6 +80,7 @@ func (s *Service) Status(ctx context.Context, _ struct{}) (admin.BackupStatus, e
 	status := s.describeImage(s.Cluster.Image())
 	for _, a := range answers {
 		if a.err != nil {
+			status.Unanswered++
 			a.Status.Problems = [][2]string{{a.err.Error(), "its part of the backup is not known; see 'ikada cluster health'"}}
 		}
 		for _, text := range a.Status.Problems {

@@ -29,6 +29,8 @@ const (
 	// Reads and changes have their own places, so that reads which wait for a dead broker cannot hold up a repair.
 	concurrentReads   = 8
 	concurrentChanges = 8
+	// concurrentLongChanges is for the routes that wait for an object store or for another cluster.
+	concurrentLongChanges = 4
 	// unsentBytes is for all the responses above smallResponse that wait for their readers.
 	unsentBytes   = 32 << 20
 	smallResponse = 64 << 10
@@ -40,6 +42,8 @@ const staleHeader = "Ikada-Stale"
 // Options connect the API to its broker.
 type Options struct {
 	Cluster tunnel.Cluster
+	// Life ends when the broker begins to stop.
+	Life context.Context
 	// Self is the ID of this broker.
 	Self int32
 	// Authenticate returns who makes a request, or an error from Refusal.
@@ -59,6 +63,7 @@ type server struct {
 	api            huma.API
 	mux            *http.ServeMux
 	reads, changes chan struct{}
+	longChanges    chan struct{}
 	unsent         *semaphore.Weighted
 }
 
@@ -72,7 +77,7 @@ func New(o Options) http.Handler {
 func newServer(o Options) *server {
 	s := &server{
 		Options: o, mux: http.NewServeMux(), unsent: semaphore.NewWeighted(unsentBytes),
-		reads: make(chan struct{}, concurrentReads), changes: make(chan struct{}, concurrentChanges),
+		reads: make(chan struct{}, concurrentReads), changes: make(chan struct{}, concurrentChanges), longChanges: make(chan struct{}, concurrentLongChanges),
 	}
 	s.api = humago.NewWithPrefix(s.mux, Prefix, configuration())
 	s.addSessionRoutes()
@@ -83,6 +88,8 @@ func newServer(o Options) *server {
 	s.addAccessRoutes()
 	s.addLinkRoutes()
 	s.addBackupRoutes()
+	s.addAuditRoutes()
+	s.addMetadataRoutes()
 	s.addDescription()
 	return s
 }

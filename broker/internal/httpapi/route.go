@@ -37,6 +37,8 @@ type route struct {
 	status int
 	// timeout replaces readTimeout or changeTimeout.
 	timeout time.Duration
+	// long marks a change that may take minutes. It has places of its own, and goes on if its client goes away.
+	long bool
 	// maxBody replaces the limit of 1 MiB on a request's body.
 	maxBody int64
 }
@@ -61,11 +63,22 @@ func handleRaw[In, Out any](s *server, r route, run func(context.Context, *opera
 	if r.changes() {
 		places, timeout = s.changes, cmp.Or(r.timeout, changeTimeout)
 	}
+	if r.long {
+		places = s.longChanges
+	}
 	described := huma.Operation{
 		Method: r.method, Path: r.path, OperationID: r.id, Tags: []string{r.tag}, Summary: r.summary, Description: r.description,
 		DefaultStatus: r.status, MaxBodyBytes: r.maxBody, Middlewares: huma.Middlewares{s.admit(r, timeout)},
 	}
 	huma.Register(s.api, described, func(ctx context.Context, in *In) (*Out, error) {
+		if r.long {
+			if len(places) == cap(places) {
+				return nil, Refusal(http.StatusServiceUnavailable, "this broker is busy with other long operations; try another broker, or again later")
+			}
+			var release func()
+			ctx, release = s.detach(ctx)
+			defer release()
+		}
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		select {
@@ -88,6 +101,16 @@ func handleRaw[In, Out any](s *server, r route, run func(context.Context, *opera
 		}
 		return out, nil
 	})
+}
+
+// detach returns a context with the request's values, which ends with the broker and not with the client's connection.
+func (s *server) detach(request context.Context) (ctx context.Context, release func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
+	stop := context.AfterFunc(s.Life, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }
 
 // admit returns the checks that a request must pass before its body is read.

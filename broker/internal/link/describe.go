@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/admin"
@@ -33,21 +34,28 @@ func (s *Service) Describe(ctx context.Context, query admin.LinkQuery) (admin.Li
 		}
 		links = []*metadata.Link{link}
 	}
-	described := admin.Links{Links: []admin.Link{}}
-	for _, link := range links {
-		status := s.gatherStatus(ctx, link.Name, nil)
-		if query.AskSource {
-			s.lookAgain(ctx, link.Name, &status.findings)
-		}
-		one := describe(link, status, query.Partitions)
-		for i, mirror := range one.Mirrors {
-			if query.PartitionsOf != "" && query.PartitionsOf != mirror.Topic {
-				one.Mirrors[i].Partitions = nil
-			}
-		}
-		described.Links = append(described.Links, one)
+	// A silent broker then costs one wait, and not one for each link.
+	described := admin.Links{Links: make([]admin.Link, len(links))}
+	var gathering sync.WaitGroup
+	for i, link := range links {
+		gathering.Go(func() { described.Links[i] = s.describeOne(ctx, link, query) })
 	}
+	gathering.Wait()
 	return described, nil
+}
+
+func (s *Service) describeOne(ctx context.Context, link *metadata.Link, query admin.LinkQuery) admin.Link {
+	status := s.gatherStatus(ctx, link.Name, nil)
+	if query.AskSource {
+		s.lookAgain(ctx, link.Name, &status.findings)
+	}
+	one := describe(link, status, query.Partitions)
+	for i, mirror := range one.Mirrors {
+		if query.PartitionsOf != "" && query.PartitionsOf != mirror.Topic {
+			one.Mirrors[i].Partitions = nil
+		}
+	}
+	return one
 }
 
 func stateOf(link *metadata.Link) string { return admin.LinkState(link.Paused, link.Ended) }

@@ -17,9 +17,6 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// quietTime is how long the source must go without a write before a promotion believes that its producers have stopped.
-const quietTime = 2 * time.Second
-
 // Stop fails topics over, or makes one attempt to promote them. It does not wait until they take writes.
 func (s *Service) Stop(ctx context.Context, request admin.StopRequest) (stop admin.Stop, err error) {
 	link, err := s.currentLink(ctx, request.Name)
@@ -124,7 +121,7 @@ func (p *promotion) prepare(ctx context.Context) (err error) {
 		return nil
 	}
 	p.ends = p.runner.source.offsets(ctx, partitionsOf(p.mirrors), logEnd)
-	quietUntil := time.Now().Add(quietTime)
+	quietUntil := time.Now().Add(admin.QuietTime)
 	if p.checkCaughtUp(ctx); len(p.problems) > 0 {
 		p.checkQuiet(ctx) // That explains a lag which never ends.
 		return nil

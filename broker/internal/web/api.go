@@ -14,7 +14,7 @@ import (
 func (s *handler) api() http.Handler {
 	return httpapi.New(httpapi.Options{
 		Cluster: s.Node, Self: s.Self.ID, Authenticate: s.authenticate, Rights: s.Access, RefuseChanges: s.refuseChanges, Stale: s.staleReason,
-		Decompression: s.Decompression,
+		Decompression: s.Decompression, Life: s.life,
 	})
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/audit"
-	"github.com/ikada-io/ikada/internal/operations"
+	"github.com/ikada-io/ikada/internal/operations/trail"
 )
 
 // maxAuditDetails is how many of an event's changes its row lists.
@@ -34,10 +34,12 @@ JSON: {events, more, problems}.`,
 		Args: cobra.NoArgs,
 	}
 	cluster, printer := client.AddFlags(cmd), output.AddFlag(cmd)
-	var filter audit.Filter
-	since := cmd.Flags().String("since", "", "only from this `TIME` on: 2026-03-01T09:30:00Z, 2026-03-01 in local time, or a time ago such as 15m or 7d")
-	cmd.Flags().StringVar(&filter.User, "user", "", "only what this `USER` did")
-	cmd.Flags().StringVar(&filter.Resource, "resource", "", "only the resource with this `NAME`, or TYPE:NAME, or TYPE: for all of a type")
+	var query trail.Query
+	cmd.Flags().StringVar(&query.Since, "since", "", "only from this `TIME` on: 2026-03-01T09:30:00Z, 2026-03-01 in local time, or a time ago such as 15m or 7d")
+	cmd.Flags().StringVar(&query.Until, "until", "", "only up to this `TIME`")
+	cmd.Flags().StringVar(&query.User, "user", "", "only what this `USER` did")
+	cmd.Flags().StringVar(&query.Resource, "resource", "", "only the resource with this `NAME`, or TYPE:NAME, or TYPE: for all of a type")
+	cmd.Flags().StringVar(&query.Outcome, "outcome", "", "only events with this `OUTCOME`: succeeded, failed, denied, partial or unknown")
 	kind := output.AddChoice(cmd, "kind", "", "kind of event", "all", "changes", "offsets", "refusals")
 	limit := cmd.Flags().Int("limit", 1000, "list only the latest `COUNT` events of each kind; 0 lists all")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -45,36 +47,30 @@ JSON: {events, more, problems}.`,
 		if err != nil {
 			return err
 		}
-		if filter, err = filter.Normalized(); err != nil {
+		filter, err := query.Filter(time.Now(), "--")
+		if err != nil {
 			return err
 		}
 		if *limit < 0 {
 			return fmt.Errorf("--limit is a number of events, or 0 for all, not %d", *limit)
 		}
-		if *since != "" {
-			at, valid := operations.ParseTime(strings.TrimSpace(*since), time.Now())
-			if !valid {
-				return fmt.Errorf("--since %q is no time: use one such as 2026-03-01T09:30:00Z or 2026-03-01, or a time ago such as 15m or 7d", *since)
-			}
-			filter.Since = max(0, audit.At(at))
-		}
 		return cluster.Run(cmd.Context(), func(ctx context.Context, c *client.Client) error {
-			trail, err := c.Ikada.Audit(ctx, filter, kinds, *limit)
+			found, err := c.Ikada.Audit(ctx, filter, kinds, *limit)
 			if err != nil {
 				return err
 			}
 			table := output.NewTable("TIME", "USER", "FROM", "ACTION", "RESOURCE", "OUTCOME", "DETAILS")
-			for _, e := range trail.Events {
+			for _, e := range found.Events {
 				table.Add(e.Time, e.User, e.Address, e.Action, e.Resource, e.Outcome, strings.Join(e.FirstDetails(maxAuditDetails), "; "))
 			}
-			if err := printer.Print(trail, table); err != nil {
+			if err := printer.Print(found, table); err != nil {
 				return err
 			}
-			if trail.More {
+			if found.More {
 				output.Report(cmd.ErrOrStderr(), fmt.Errorf("there are earlier events than the latest %d of each kind; raise --limit, or set it to 0", *limit))
 			}
-			if len(trail.Problems) > 0 {
-				return errors.New(strings.Join(trail.Problems, "\n"))
+			if len(found.Problems) > 0 {
+				return errors.New(strings.Join(found.Problems, "\n"))
 			}
 			return nil
 		})

@@ -11,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations/backups"
 )
 
 // Command is `ikada backup`.
@@ -42,13 +43,8 @@ func addWait(cmd *cobra.Command, usage string) *time.Duration {
 	return wait
 }
 
-// await makes one request that may outlast --timeout.
-func await[Reply any](cmd *cobra.Command, wait time.Duration, interrupted string, request func(context.Context) (Reply, error)) (reply Reply, err error) {
-	err = client.Poll(cmd, wait, interrupted, func(ctx context.Context) (_ string, _ bool, err error) {
-		reply, err = request(ctx)
-		return "", true, err
-	})
-	return reply, err
+func runnerOf(cmd *cobra.Command, c *client.Client, wait time.Duration) backups.Runner {
+	return backups.Runner{Cluster: c.Cluster, Patience: wait, Repeat: client.Repeater(cmd)}
 }
 
 func nowCommand(cluster *client.Flags) *cobra.Command {
@@ -64,7 +60,7 @@ JSON: {store, partitions}.`,
 	}
 	printer, wait := output.AddTextFlag(cmd), addWait(cmd, "how long to wait for the uploads")
 	cluster.Handle(cmd, func(_ context.Context, c *client.Client, _ []string) error {
-		run, err := await(cmd, *wait, "the uploads go on", c.Ikada.BackUpNow)
+		run, err := runnerOf(cmd, c, *wait).BackUpNow()
 		if err != nil {
 			return err
 		}
@@ -86,7 +82,7 @@ JSON: {store, partitions, purged}.`,
 	}
 	printer, wait := output.AddTextFlag(cmd), addWait(cmd, "how long to wait for the store")
 	cluster.Handle(cmd, func(_ context.Context, c *client.Client, _ []string) error {
-		run, err := await(cmd, *wait, "the rest is deleted over time", c.Ikada.SweepBackup)
+		run, err := runnerOf(cmd, c, *wait).Sweep()
 		if err != nil {
 			return err
 		}

@@ -4,11 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"math"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/operations/backups"
 )
 
 // Restore is `ikada cluster restore`.
@@ -52,14 +48,13 @@ deleted, set_aside, opted_out, earlier, pinned, partitions}, and a partition is 
 			return errors.New("--topics is empty; leave it out to restore everything")
 		}
 		return cluster.Run(cmd.Context(), func(_ context.Context, c *client.Client) error {
-			report, err := await(cmd, *wait, "the same command finishes the restore", func(ctx context.Context) (admin.Restore, error) {
-				return c.Ikada.Restore(ctx, request)
-			})
+			runner := runnerOf(cmd, c, *wait)
+			report, err := runner.Restore(request)
 			if err != nil {
 				return err
 			}
 			if !request.DryRun {
-				err = awaitServing(cmd, c, report, *wait)
+				err = runner.AwaitServing(report)
 			}
 			return errors.Join(printer.Print(report, restoreTables(report, request.DryRun)...), err)
 		})
@@ -67,44 +62,10 @@ deleted, set_aside, opted_out, earlier, pinned, partitions}, and a partition is 
 	return cmd
 }
 
-// awaitServing waits until no partition of the report's topics is being restored.
-func awaitServing(cmd *cobra.Command, c *client.Client, report admin.Restore, wait time.Duration) error {
-	names, total := map[string]bool{}, 0
-	for _, topic := range report.Topics {
-		names[topic.Name], total = true, total+len(topic.Partitions)
-	}
-	const goesOn = "the brokers go on with the restore, and 'ikada backup status' shows what is left"
-	fewest, progressAt := math.MaxInt, time.Now()
-	return client.Poll(cmd, c.Timeout, goesOn, func(ctx context.Context) (string, bool, error) {
-		status, err := c.Ikada.BackupStatus(ctx)
-		if err != nil {
-			return "", true, fmt.Errorf("%w; %s", err, goesOn)
-		}
-		left := 0
-		for _, topic := range status.Restoring {
-			if names[topic.Topic] {
-				left += topic.Partitions
-			}
-		}
-		if left < fewest {
-			fewest, progressAt = left, time.Now()
-		}
-		progress := fmt.Sprintf("%d of %d partitions serve clients", total-left, total)
-		if status.Failure != "" {
-			progress += "; " + status.Failure
-		}
-		if time.Since(progressAt) >= wait {
-			return "", true, fmt.Errorf("no partition has finished for %s: %s; %s", wait, progress, goesOn)
-		}
-		return progress, left == 0, nil
-	})
-}
-
 func restoreTables(report admin.Restore, dryRun bool) []*output.Table {
 	summary := output.NewTable("BACKUP-OF", "TAKEN", "TOPICS", "GROUPS", "USERS", "ACLS", "QUOTAS")
 	summary.Add(report.ClusterID, output.Time(&report.TakenAt), len(report.Topics), report.Groups, report.Users, report.ACLs, report.Quotas)
 	partitions := output.NewTable("TOPIC", "PARTITION", "FIRST-OFFSET", "LAST-OFFSET")
-	var notes []string
 	for _, topic := range report.Topics {
 		for _, p := range topic.Partitions {
 			if p.Last < p.First {
@@ -113,28 +74,10 @@ func restoreTables(report admin.Restore, dryRun bool) []*output.Table {
 				partitions.Add(topic.Name, p.Partition, p.First, p.Last)
 			}
 		}
-		notes = append(notes, topicNotes(topic)...)
 	}
-	if notes = append(notes, report.Notes...); dryRun {
+	notes := backups.Notes(report)
+	if dryRun {
 		notes = append(notes, "this was a dry run, so nothing has been restored")
 	}
 	return []*output.Table{summary, partitions, sentences("NOTES", notes)}
-}
-
-func topicNotes(topic admin.RestoredTopic) (notes []string) {
-	note := func(applies bool, text string) {
-		if applies {
-			notes = append(notes, fmt.Sprintf("topic %s %s", topic.Name, text))
-		}
-	}
-	var pinned []string
-	for _, key := range slices.Sorted(maps.Keys(topic.Pinned)) {
-		pinned = append(pinned, key+"="+topic.Pinned[key])
-	}
-	note(topic.Earlier, "was created by an earlier restore, and is not replaced")
-	note(topic.Deleted, "had been deleted")
-	note(topic.SetAside, "has the copies that were set aside")
-	note(topic.OptedOut, "had opted out of the backup, so its records are missing")
-	note(len(pinned) > 0, "keeps these defaults of the backup's cluster as overrides: "+strings.Join(pinned, " "))
-	return notes
 }

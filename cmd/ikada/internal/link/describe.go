@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations/links"
 )
 
 const linkForm = `{name, state, source, source_cluster_id, topics, groups, throttle, acls, quotas,
@@ -28,18 +29,18 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 	}
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
-		links, err := c.Ikada.Links(ctx, admin.LinkQuery{})
+		all, err := c.Ikada.Links(ctx, admin.LinkQuery{})
 		if err != nil {
 			return err
 		}
-		return printer.Print(links, linkTable(links...))
+		return printer.Print(all, linkTable(all...))
 	})
 	return cmd
 }
 
-func linkTable(links ...admin.Link) *output.Table {
+func linkTable(all ...admin.Link) *output.Table {
 	table := output.NewTable("LINK", "STATE", "SOURCE", "TOPICS", "PROBLEMS", "LAG", "LAG-BYTES", "LAG-TIME")
-	for _, link := range links {
+	for _, link := range all {
 		table.Add(append([]any{link.Name, link.State, strings.Join(link.Source, ","), len(link.Mirrors), len(link.Problems)}, lagCells(link.Lag)...)...)
 	}
 	return table
@@ -75,7 +76,7 @@ aborted_transactions, stable_offset, was_halted, problem}, with -1 for an offset
 	printer := output.AddFlag(cmd)
 	withPartitions := cmd.Flags().Bool("partitions", false, "show each partition")
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		link, err := describe(ctx, c, args[0], *withPartitions)
+		link, err := links.Describe(ctx, c.Cluster, admin.LinkQuery{Name: args[0], Partitions: *withPartitions})
 		if err != nil {
 			return err
 		}
@@ -93,12 +94,4 @@ aborted_transactions, stable_offset, was_halted, problem}, with -1 for an offset
 		return printer.Print(link, linkTable(link), settings, topics, partitions, sentences("PROBLEMS", link.Problems), sentences("LEFT OUT", link.LeftOut))
 	})
 	return named(cluster, cmd)
-}
-
-func describe(ctx context.Context, c *client.Client, name string, withPartitions bool) (admin.Link, error) {
-	links, err := c.Ikada.Links(ctx, admin.LinkQuery{Name: name, Partitions: withPartitions})
-	if err != nil {
-		return admin.Link{}, err
-	}
-	return links[0], nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
+	"github.com/ikada-io/ikada/internal/operations/links"
 )
 
 // Command is `ikada link`.
@@ -85,14 +85,11 @@ hear of late writes to its source.`,
 	}
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		links, err := c.Ikada.Links(ctx, admin.LinkQuery{Name: args[0], AskSource: true})
+		unresolved, err := links.Delete(ctx, c.Cluster, args[0])
 		if err != nil {
 			return err
 		}
-		if err := c.Ikada.DeleteLink(ctx, args[0]); err != nil {
-			return err
-		}
-		warn(cmd, "nothing will report these again", slices.Concat(links[0].Problems, links[0].LeftOut))
+		warn(cmd, "nothing will report these again", unresolved)
 		return printer.PrintDeleted(args)
 	})
 	return named(cluster, cmd)

@@ -16,6 +16,7 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/operations"
+	"github.com/ikada-io/ikada/internal/operations/links"
 )
 
 func reverseCommand(cluster *client.Flags) *cobra.Command {
@@ -46,7 +47,7 @@ those of transactions that have not ended.`,
 			return err
 		}
 		if !*ignoreProducers {
-			if err := checkQuiet(ctx, c, request); err != nil {
+			if err := refuseIfInService(ctx, c, request); err != nil {
 				return err
 			}
 		}
@@ -70,17 +71,14 @@ those of transactions that have not ended.`,
 	return cmd
 }
 
-// quietTime is how long the topics must go without a write to count as no longer in use.
-const quietTime = 2 * time.Second
-
-// checkQuiet refuses a cluster that is still in service, as it is after a failover by mistake.
-func checkQuiet(ctx context.Context, c *client.Client, request admin.LinkRequest) error {
+// refuseIfInService refuses a cluster that is still written to, as it is after a failover by mistake.
+func refuseIfInService(ctx context.Context, c *client.Client, request admin.LinkRequest) error {
 	topics, err := c.Ikada.PlanReversal(ctx, request)
 	if err != nil {
 		return err
 	}
 	_, before, _ := c.Bounds(ctx, topics...) // A partition that does not answer takes no writes either.
-	notify.Sleep(ctx, quietTime, nil)
+	notify.Sleep(ctx, admin.QuietTime, nil)
 	_, after, _ := c.Bounds(ctx, topics...)
 	after.Each(func(now kadm.ListedOffset) {
 		if earlier := operations.Listed(before, now.Topic, now.Partition); earlier != nil && now.Err == nil && now.Offset > *earlier {
@@ -121,7 +119,7 @@ func finishReversal(cmd *cobra.Command, c *client.Client, name, dir string) ([]t
 func awaitReadOnly(cmd *cobra.Command, c *client.Client, name string) (topics []admin.MirrorTopic, err error) {
 	deadline := time.Now().Add(c.Timeout)
 	err = client.Poll(cmd, c.Timeout, "nothing has been saved yet", func(ctx context.Context) (string, bool, error) {
-		link, err := describe(ctx, c, name, true)
+		link, err := links.Describe(ctx, c.Cluster, admin.LinkQuery{Name: name, Partitions: true})
 		topics = slices.DeleteFunc(link.Mirrors, func(t admin.MirrorTopic) bool { return t.State != admin.MirrorReversing })
 		for _, topic := range topics {
 			if i := slices.IndexFunc(topic.Partitions, func(p admin.MirrorPartition) bool { return !p.Settled }); i >= 0 {
