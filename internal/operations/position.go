@@ -35,6 +35,12 @@ var End = Last(0)
 // Last is count offsets before the end, or the start if that is later.
 func Last(count int64) Position { return Position{kind: beforeEnd, value: count} }
 
+// AsOffset returns the offset of a position that was given as one.
+func (p Position) AsOffset() (offset int64, ok bool) { return p.value, p.kind == atOffset }
+
+// AsMillis returns the Unix milliseconds of a position that was given as a time.
+func (p Position) AsMillis() (millis int64, ok bool) { return p.value, p.kind == atTime }
+
 // ParsePosition reads the forms in PositionForms.
 func ParsePosition(text string, now time.Time) (Position, error) {
 	switch text = strings.TrimSpace(text); strings.ToLower(text) {

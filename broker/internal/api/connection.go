@@ -19,7 +19,7 @@ import (
 type connection struct {
 	caller
 	sasl saslState
-	// metrics is nil in a tunnel, so that the console does not count as traffic.
+	// metrics is nil in a tunnel, so that looking at the console does not count as traffic.
 	metrics *metrics.Registry
 
 	// credentialsChecked is that of wire.Client. It is nil on the HTTP port.

@@ -18,7 +18,6 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/repair"
 	"github.com/ikada-io/ikada/broker/internal/share"
 	"github.com/ikada-io/ikada/broker/internal/status"
-	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
@@ -130,15 +129,6 @@ func (s *Service) Open(remote wire.Client) (wire.Handler, error) {
 	}
 	s.metrics.Connections.Add(1)
 	return d, nil
-}
-
-// OpenTunnel returns the handler of a tunnel from a broker's web console.
-func (s *Service) OpenTunnel(principal tunnel.Principal) (wire.Handler, error) {
-	c, err := s.access.tunnelCaller(principal)
-	if err != nil {
-		return nil, err
-	}
-	return s.newDispatcher(c, s.tunnelListener), nil
 }
 
 func (s *Service) newDispatcher(c caller, listener string) *dispatcher {

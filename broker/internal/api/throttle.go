@@ -18,7 +18,7 @@ import (
 // requestOverhead is the time that every request is charged for being read and answered, which no handler sees.
 const requestOverhead = 20 * time.Microsecond
 
-// throttleState is what a connection keeps for its quotas. The zero value, which the console has, knows no limit.
+// throttleState is what a connection keeps for its quotas. The zero value, which a broker's own requests have, knows no limit.
 type throttleState struct {
 	quotas  *quota.Manager
 	metrics *metrics.Registry

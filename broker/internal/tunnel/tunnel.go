@@ -1,10 +1,10 @@
-// Package tunnel carries Kafka's protocol over the cluster port, for the web console.
+// Package tunnel carries Kafka's protocol over the cluster port, for the JSON API.
 //
-// The console reads the cluster as an ordinary Kafka client would, so that the same ACLs apply to its
+// The API uses the cluster as an ordinary Kafka client would, so that the same ACLs and quotas apply to its
 // user. It cannot use the client listeners, because it may have no credentials for them. A tunnel is
 // therefore a connection between brokers that begins by naming a Principal, which the receiving broker
 // trusts, and then carries requests one at a time. NewClient makes the calling end, and Serve runs the
-// other. Produce is not served.
+// other. Produce is served from version.LevelHTTPChanges on.
 package tunnel
 
 import (
@@ -16,6 +16,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -24,6 +25,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/internal/zerocopy"
@@ -84,9 +86,16 @@ func NewClient(cluster Cluster, self int32, principal Principal, more ...kgo.Opt
 	return kgo.NewClient(append(options, more...)...)
 }
 
+// Handler runs the requests of one tunnel. Its methods are those of wire.Handler, but Handle also runs Produce.
+type Handler interface {
+	Handle(ctx context.Context, request *wire.Request, reply *zerocopy.Message) error
+	TakeThrottle() time.Duration
+	Close()
+}
+
 // Serve answers a tunnel's requests with the handler that open returns for its principal. It always
 // returns an error, if only because the other broker has closed the connection.
-func Serve(ctx context.Context, conn net.Conn, versions map[kmsg.Key]wire.Versions, open func(Principal) (wire.Handler, error)) error {
+func Serve(ctx context.Context, conn net.Conn, versions map[kmsg.Key]wire.Versions, open func(Principal) (Handler, error)) error {
 	var principal Principal
 	if err := frame.Read(conn, maxRequestBytes, &principal); err != nil {
 		return err
@@ -96,17 +105,23 @@ func Serve(ctx context.Context, conn net.Conn, versions map[kmsg.Key]wire.Versio
 		return err
 	}
 	defer handler.Close()
-	for err == nil {
-		err = serveRequest(ctx, conn, versions, handler)
+	for {
+		throttledUntil := time.Now().Add(handler.TakeThrottle())
+		// The wait follows the read, so that a tunnel which is closed meanwhile ends at once.
+		var size uint32
+		if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
+			return err
+		}
+		if wait := time.Until(throttledUntil); wait > 0 && !notify.Sleep(ctx, wait, nil) {
+			return ctx.Err()
+		}
+		if err := serveRequest(ctx, conn, size, versions, handler); err != nil {
+			return err
+		}
 	}
-	return err
 }
 
-func serveRequest(ctx context.Context, conn net.Conn, versions map[kmsg.Key]wire.Versions, handler wire.Handler) error {
-	var size uint32
-	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
-		return err
-	}
+func serveRequest(ctx context.Context, conn net.Conn, size uint32, versions map[kmsg.Key]wire.Versions, handler Handler) error {
 	if size > maxRequestBytes {
 		return fmt.Errorf("a request of %d bytes is too large for a tunnel", size)
 	}
@@ -123,7 +138,7 @@ func serveRequest(ctx context.Context, conn net.Conn, versions map[kmsg.Key]wire
 	switch served, known := versions[key]; {
 	case key == kmsg.ApiVersions && version > served.Max:
 		reply.Bytes = wire.UnsupportedAPIVersions(served).AppendTo(reply.Bytes)
-	case !known || key == kmsg.Produce || version < served.Min || version > served.Max:
+	case !known || version < served.Min || version > served.Max:
 		return fmt.Errorf("version %d of %s is not served in a tunnel", version, key.Name())
 	default:
 		body := wire.NewBody(key, version)
@@ -135,7 +150,7 @@ func serveRequest(ctx context.Context, conn net.Conn, versions map[kmsg.Key]wire
 		if err := body.ReadFrom(r.Src); err != nil {
 			return err
 		}
-		if err := handler.Handle(ctx, &wire.Request{Body: body, ClientID: clientID}, reply); err != nil {
+		if err := handler.Handle(ctx, &wire.Request{Body: body, ClientID: clientID, Size: len(data)}, reply); err != nil {
 			return err
 		}
 	}

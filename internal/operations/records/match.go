@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/operations"
 )
 
@@ -60,6 +61,22 @@ func (m *Matcher) Matches(record *kgo.Record) bool {
 		found = m.hasText([]byte(record.Headers[i].Key)) || m.hasText(record.Headers[i].Value)
 	}
 	return found
+}
+
+// matchesStored is Matches for a record that is still in its batch.
+func (m *Matcher) matchesStored(record batch.Record) bool {
+	if !m.hasKey(record.Key) {
+		return false
+	}
+	if m.hasText(record.Key) || m.hasText(record.Value) {
+		return true
+	}
+	for key, value := range record.Headers {
+		if m.hasText(key) || m.hasText(value) {
+			return true
+		}
+	}
+	return false
 }
 
 func (m *Matcher) hasKey(key []byte) bool {
