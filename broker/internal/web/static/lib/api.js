@@ -67,10 +67,11 @@ export const get = (path, params, signal) => request('GET', path, params, undefi
  * @param {P} path
  * @param {ParamsOf<P, M>} params
  * @param {BodyOf<P, M>} [body]
+ * @param {AbortSignal} [signal]
  * @returns {Promise<ReplyOf<P, M>>}
  */
-export function send(method, path, params, body) {
-  return request(method.toUpperCase(), path, params, body);
+export function send(method, path, params, body, signal) {
+  return request(method.toUpperCase(), path, params, body, signal);
 }
 
 /**
