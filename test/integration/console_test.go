@@ -3,74 +3,24 @@ package integration_test
 import (
 	"bufio"
 	"fmt"
-	"html"
 	"io"
 	"net"
 	"net/http"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
-// browse follows a search to its last page.
-func (c *cluster) browse(query string) (values []string) {
-	c.t.Helper()
-	for {
-		page := c.mustGet(1, "/messages"+query)
-		values = append(values, regexp.MustCompile(`value-\w+`).FindAllString(page, -1)...)
-		next := regexp.MustCompile(`href="([^"]*)" rel="next"`).FindStringSubmatch(page)
-		if next == nil {
-			return values
-		}
-		query = html.UnescapeString(next[1])
-	}
-}
-
-// This test is not parallel, because the broker gives up on a search after a few seconds.
-func TestTheMessageBrowserFindsWhatAConsumerWould(t *testing.T) {
-	c := newCluster(t, 3, "transaction.state.log.num.partitions=1")
-	c.createTopic("orders", 3)
-	records, start := numbered("orders", 3, 400), time.Now().UTC().Truncate(time.Second).Add(-time.Hour)
-	for i, r := range records {
-		r.Timestamp = start.Add(time.Duration(i) * time.Second)
-	}
-	c.write(records...)
-	producer := c.client(kgo.TransactionalID("t"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	require.NoError(t, producer.BeginTransaction())
-	require.NoError(t, producer.ProduceSync(testContext(t), &kgo.Record{Topic: "orders", Key: []byte("k3"), Value: []byte("value-aborted")}).FirstErr())
-	require.NoError(t, producer.EndTransaction(testContext(t), kgo.TryAbort))
-
-	at := start.Add(200 * time.Second)
-	for query, wanted := range map[string]func(*kgo.Record) bool{
-		"offset=0":                 func(*kgo.Record) bool { return true },
-		"offset=+100+&partition=1": func(r *kgo.Record) bool { return r.Partition == 1 && r.Offset >= 100 },
-		"offset=100":               func(r *kgo.Record) bool { return r.Offset >= 100 },
-		"offset=1,000":             func(*kgo.Record) bool { return false },
-		"key=k3":                   func(r *kgo.Record) bool { return string(r.Key) == "k3" },
-		"time=2999-01-01":          func(*kgo.Record) bool { return false },
-		"time=" + at.Format("2006-01-02+15:04:05"): func(r *kgo.Record) bool { return !r.Timestamp.Before(at) },
-		"": func(r *kgo.Record) bool { return !r.Timestamp.Before(records[350].Timestamp) },
-	} {
-		var want []string
-		for _, r := range records {
-			if wanted(r) {
-				want = append(want, string(r.Value))
-			}
-		}
-		require.ElementsMatch(t, want, c.browse("?topic=orders&"+query), query)
-	}
+func TestAPageNamesWhatItsAddressLacks(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 2)
 	for path, want := range map[string]string{
-		"/messages?topic=orders&partition=3": "400 .*no partition 3", "/messages?topic=orders&offset=x": `400 .*offset "x"`,
-		"/messages?topic=orders&time=noon": `400 .*time "noon"`, "/topic": "400 .*names no topic", "/topic?topic=missing": "404 .*missing",
-		"/messages?topic=orders&offset=1,5": `400 .*offset "1,5"`, "/messages?topic=orders&offset=%2B5": `400 .*offset "\+5"`,
+		"/topic": "400 .*names no topic", "/topic?topic=missing": "404 .*missing",
 		"/group?group=missing": "404 .*no group", "/metadata?path=/missing": "404 ",
 		"/link": "400 .*names no link", "/link?link=missing": "404 .*has no link",
 	} {
@@ -138,21 +88,6 @@ func TestAStopHangsUpOnAnUnfinishedRequest(t *testing.T) {
 	require.Empty(t, string(answer), "it would be answered if the stop had waited out its timeout")
 }
 
-// This test is not parallel, because the broker gives up on a search after a few seconds.
-func TestLargeRecordsMakeAPageOfBoundedSize(t *testing.T) {
-	c := newCluster(t, 1)
-	c.createTopic("large", 1)
-	records := numbered("large", 1, 50)
-	for _, r := range records {
-		r.Value = []byte(strings.Repeat("[", 31) + strings.Repeat("1,", 16000) + "1" + strings.Repeat("]", 31))
-		r.Headers = slices.Repeat([]kgo.RecordHeader{{Key: "h", Value: make([]byte, 1024)}}, 50)
-	}
-	c.write(records...)
-	page := c.mustGet(1, "/messages?topic=large")
-	require.Less(t, len(page), 2<<20)
-	require.Equal(t, 50, strings.Count(page, "<time>"))
-}
-
 func TestTheHTTPPortTakesLoginsAndObeysACLs(t *testing.T) {
 	t.Parallel()
 	c := newSecureCluster(t, 3, "SASL_SSL", "http.tls=true", "http.profiling=true")
@@ -172,7 +107,7 @@ func TestTheHTTPPortTakesLoginsAndObeysACLs(t *testing.T) {
 		"/": "prometheus", "/moves": "prometheus", "/links": "prometheus", "/metrics": "prometheus", "/metadata": "", "/debug/pprof/heap": "",
 		"/topics": "alice prometheus", "/groups": "alice prometheus", "/group?group=readable-group": "alice",
 		"/topic?topic=described": "alice", "/topic?topic=hidden": "",
-		"/messages?topic=readable": "alice", "/messages?topic=described": "", "/messages?topic=hidden": "",
+		"/api/v1/topics/readable/records": "alice", "/api/v1/topics/described/records": "", "/api/v1/topics/hidden/records": "",
 	} {
 		c.mustGet(1, path, as("admin")...)
 		for _, login := range [][]string{nil, {"admin", "wrong"}, {"nobody", ""}, {"", ""}, {"alice\x00admin", passwordOf("admin")}} {
@@ -193,7 +128,7 @@ func TestTheHTTPPortTakesLoginsAndObeysACLs(t *testing.T) {
 			}
 		}
 	}
-	require.Contains(t, c.mustGet(2, "/messages?topic=readable", as("alice")...), "value-2")
+	require.Contains(t, c.mustGet(2, "/api/v1/topics/readable/records", as("alice")...), "value-2")
 	c.awaitLog(`User:alice.*described`)
 	require.NotContains(t, c.logged(), passwordOf("admin"))
 }

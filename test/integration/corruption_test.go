@@ -47,9 +47,12 @@ func TestTheConsoleAndTheMetricsNameACorruptOnlyCopyUntilItIsRepaired(t *testing
 
 	const command, series = "ikada topic repair orders --partition 0", `ikada_corrupt_offset{partition="0",topic="orders",unrepairable="true"} 1`
 	eventually.True(t, "the page names the corruption", func() bool {
-		page := textOf(c.mustGet(1, "/messages?topic=orders"))
+		page := c.mustGet(1, "/api/v1/topics/orders/records?from=start")
 		return strings.Contains(page, "is corrupt at offset 1,") && strings.Contains(page, command) && strings.Contains(page, "value-before")
 	})
+	newest := c.api(1).readRecords("orders", "", true, 50, 0)
+	require.Equal(t, []string{"value-after"}, newest.values())
+	require.Contains(t, newest.Warnings[0], "is corrupt at offset 1,")
 	require.Contains(t, textOf(c.mustGet(1, "/")), command)
 	require.Contains(t, c.mustGet(1, "/metrics"), series)
 
@@ -63,6 +66,6 @@ func TestTheConsoleAndTheMetricsNameACorruptOnlyCopyUntilItIsRepaired(t *testing
 		return response.ErrorCode == 0 && json.Unmarshal(response.Body, &outcome) == nil && outcome.Applied
 	})
 	require.Equal(t, admin.OffsetRange{First: 1, Last: 1}, outcome.Lost[0].OffsetRange)
-	require.Equal(t, []string{"value-before", "value-after"}, c.browse("?topic=orders&offset=0"))
+	require.Equal(t, []string{"value-before", "value-after"}, c.browse("orders", "from=0"))
 	require.NotContains(t, c.mustGet(1, "/metrics"), "ikada_corrupt_offset")
 }

@@ -19,10 +19,12 @@ func TestTheConsoleReadsTieredRecordsOrSaysWhyNot(t *testing.T) {
 	c.writeValues("t", "value-a", "value-b")
 	c.awaitOffloaded(2)
 	putBack := c.hideSegments()
-	require.Contains(t, c.mustGet(1, "/messages?topic=t&offset=0"), "partition 0 cannot be read from offset 0 on: the records there are only in the object store")
+	require.Contains(t, c.mustGet(1, "/api/v1/topics/t/records?from=0"), "partition 0 cannot be read from offset 0 on: the records there are only in the object store")
+	require.Equal(t, []int32{0}, c.api(1).readRecords("t", "", true, 50, 0).Unread)
 	putBack()
+	require.Equal(t, []string{"value-b", "value-a"}, c.api(1).readRecords("t", "", true, 50).values())
 	eventually.NoError(t, func(context.Context) error {
-		if page := c.mustGet(1, "/messages?topic=t&offset=0"); !strings.Contains(page, "value-a") || !strings.Contains(page, "value-b") {
+		if page := c.mustGet(1, "/api/v1/topics/t/records?from=0"); !strings.Contains(page, "value-a") || !strings.Contains(page, "value-b") {
 			return errors.New("the page lacks the records")
 		}
 		return nil

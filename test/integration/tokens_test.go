@@ -151,7 +151,7 @@ func TestTokens(t *testing.T) {
 			require.Equal(t, http.StatusOK, status, page)
 			require.Regexp(t, "(?s)alice.*orders", page)
 			require.NotContains(t, page, "salaries")
-			_, page = c.getWithToken(id, "/messages?topic=orders&partition=0", contractor)
+			_, page = c.getWithToken(id, "/api/v1/topics/orders/records?partitions=0", contractor)
 			require.Contains(t, page, "hello", "whichever broker leads")
 		}
 		for token, want := range map[string]int{

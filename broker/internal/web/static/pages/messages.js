@@ -77,7 +77,7 @@ function stop(reading) {
  */
 function status(reading) {
   const { searching, working, scanned, total, unread } = reading;
-  const held = searching ? counted(reading.records.length, 'match', 'matches') : counted(reading.records.length, 'committed record');
+  const held = searching ? counted(reading.records.length, 'match', 'matches') : `Showing ${counted(reading.records.length, 'committed record')}`;
   const sentences = [
     `${held}${searching ? ` in ${count(scanned)} of ${counted(total, 'offset')}` : ''}${unread.length ? `, without ${counted(unread.length, 'partition')}` : ''}.`,
     working === 'live' && `The newest ${count(mostRecords)} are kept.`,

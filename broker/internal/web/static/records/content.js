@@ -9,6 +9,9 @@ const shownCharacters = 256 << 10;
 const shownBinary = 16 << 10;
 const mostMarks = 100;
 
+/** How many characters the list keeps before a match. */
+const beforeMatch = 10;
+
 /** Indenting takes the square of the depth. */
 const deepestJSON = 32;
 
@@ -72,6 +75,19 @@ function indented(text) {
  */
 const beginning = (text, length) => text.slice(0, length).replace(/[\ud800-\udbff]$/, '');
 
+/** @param {string} search */
+const patternOf = (search) => new RegExp(`(${search.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')})`, 'i');
+
+/**
+ * Leaves out the beginning of a text if it would push what was searched for out of sight.
+ * @param {string} text
+ * @param {string} search
+ */
+function nearMatch(text, search) {
+  const at = search ? text.search(patternOf(search)) : -1;
+  return at > 2 * beforeMatch ? `…${text.slice(at - beforeMatch).replace(/^[\udc00-\udfff]/, '')}` : text;
+}
+
 /**
  * Marks where an element's text has what was searched for.
  * @param {VirtualElement} element
@@ -79,7 +95,7 @@ const beginning = (text, length) => text.slice(0, length).replace(/[\ud800-\udbf
  */
 function marked(element, search) {
   if (!search) return element;
-  const pattern = new RegExp(`(${search.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')})`, 'i');
+  const pattern = patternOf(search);
   /** @param {string} text */
   const withMarks = (text) => {
     const parts = text.split(pattern);
@@ -100,7 +116,7 @@ export function brief(text, encoding, none, { size, search = '' } = {}) {
   if (text === '') return absent('empty');
   const data = bytesOf(text, encoding);
   const binary = Boolean(encoding) || unprintable.test(text);
-  const whole = binary ? hexOf(data.subarray(0, listedCharacters)) : text;
+  const whole = binary ? hexOf(data.subarray(0, listedCharacters)) : nearMatch(text, search);
   const shown = beginning(whole, listedCharacters);
   return [
     binary && tag('', 'hex'),
