@@ -21,6 +21,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/contextfile"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/testutil/testcert"
 	"github.com/ikada-io/ikada/internal/testutil/testissuer"
@@ -39,6 +40,7 @@ func TestScripts(t *testing.T) {
 			address, err := unusedAddress()
 			env.Setenv("NOWHERE", address)
 			env.Setenv(config.BootstrapServerVariable, address)
+			env.Setenv(contextfile.PathVariable, filepath.Join(env.WorkDir, "contexts.yaml"))
 			env.Values[brokersKey{}] = map[string]*broker.Broker{}
 			env.Values[shareMemberKey{}] = new(*kgo.Client)
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
@@ -50,6 +52,7 @@ func TestScripts(t *testing.T) {
 			"broker": startBroker, "member": startMember, "await": await, "address": setAddress, "unquoted": writeUnquoted,
 			"join": joinBroker, "stop-broker": stopBroker, "transact": transact, "certificates": writeCertificates, "issuer": startIssuer,
 			"delete-records": deleteRecords, "share-member": shareMember, "streams-member": streamsMember, "produce-batch": produceBatch,
+			"terminal": onTerminal,
 		},
 	})
 }

@@ -19,11 +19,13 @@ const reportedLines = 60
 var brokerVariable = regexp.MustCompile(`^(IKADA_|KAFKA_|CLUSTER_ID=)`)
 
 // Command is exec.CommandContext for a child that, on Linux, dies with this
-// process however that ends. It does not inherit the variables that a broker reads.
+// process however that ends. It does not inherit the variables that a broker reads,
+// nor the developer's own contexts.
 func Command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.SysProcAttr = dieWithParent()
 	cmd.Env = slices.DeleteFunc(os.Environ(), brokerVariable.MatchString)
+	cmd.Env = append(cmd.Env, "IKADA_CLIENT_CONTEXTS_FILE=/nonexistent/contexts.yaml")
 	return cmd
 }
 

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os/signal"
 	"slices"
 	"strings"
@@ -29,15 +30,26 @@ type Flags struct {
 	// UsesCoordinators has Run call AwaitFencing before the work.
 	UsesCoordinators bool
 
-	bootstrap string
-	security  security
+	context, bootstrap string
+	security           security
+	// resolved and unresolved are both nil until the flags are first used.
+	resolved   *connection
+	unresolved error
+	// warnings is nil where none may be printed.
+	warnings func() io.Writer
 }
+
+const bootstrapFlag = "bootstrap-server"
 
 // AddFlags gives cmd and its subcommands the connection flags.
 func AddFlags(cmd *cobra.Command) *Flags {
-	var f Flags
-	cmd.PersistentFlags().StringVarP(&f.bootstrap, "bootstrap-server", "b", "",
-		"`HOST:PORT` of a broker, or several with commas; by default those of --command-config, $"+config.BootstrapServerVariable+", or "+config.DefaultAddress)
+	f := Flags{warnings: cmd.ErrOrStderr}
+	cmd.PersistentFlags().StringVarP(&f.bootstrap, bootstrapFlag, "b", "",
+		"`HOST:PORT` of a broker, or several with commas; by default those of --command-config, $"+config.BootstrapServerVariable+", the context, or "+config.DefaultAddress)
+	bootstrap := cmd.PersistentFlags().Lookup(bootstrapFlag)
+	bootstrap.Value = bootstrapValue{bootstrap.Value, &f}
+	cmd.PersistentFlags().StringVar(&f.context, "context", "", "use the context with this `NAME`, from 'ikada context set'; by default $"+config.ContextVariable+", or the current one")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("context", CompleteContext))
 	cmd.PersistentFlags().DurationVar(&f.Timeout, "timeout", 30*time.Second, "how long to wait for the cluster")
 	f.security.addFlags(cmd.PersistentFlags())
 	return &f
@@ -65,7 +77,11 @@ func HideFlags(cmd *cobra.Command, reason string) (refuse func() error) {
 // Client is a connection to a cluster that has answered.
 type Client struct {
 	*operations.Cluster
+	Target Target
 
+	connection *connection
+	// seeds are those that further Kafka clients start from.
+	seeds      []string
 	dialer     *dialer
 	logsIn     bool
 	advertised map[string]int32 // broker IDs by address, as the bootstrap server gave them
@@ -76,34 +92,41 @@ func (f *Flags) Run(ctx context.Context, work func(context.Context, *Client) err
 	if f.Timeout < time.Second {
 		return fmt.Errorf("--timeout %s must be 1s or more", f.Timeout)
 	}
-	seeds, access, err := f.resolve()
+	conn, err := f.connection()
 	if err != nil {
 		return err
 	}
-	login, err := mechanism(access)
+	login, err := mechanism(conn.access)
 	if err != nil {
 		return err
 	}
-	c := &Client{dialer: newDialer(access.TLS), logsIn: login != nil}
+	c := &Client{connection: conn, seeds: conn.seeds, dialer: newDialer(conn.access.TLS), logsIn: login != nil}
 	defer c.dialer.close()
 	options := []kgo.Opt{
-		kgo.SeedBrokers(seeds...), kgo.ClientID(clientID), kgo.Dialer(c.dialer.dial), kgo.DisableClientMetrics(),
+		kgo.ClientID(clientID), kgo.Dialer(c.dialer.dial), kgo.DisableClientMetrics(),
 		kgo.RetryTimeout(f.Timeout), kgo.MetadataMinAge(retryPause), kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }),
 		kgo.RequestRetries(int(f.Timeout / retryPause)),
 	}
 	if login != nil {
 		options = append(options, kgo.SASL(login))
 	}
-	open := func(more ...kgo.Opt) (*kgo.Client, error) { return kgo.NewClient(slices.Concat(options, more)...) }
+	open := func(more ...kgo.Opt) (*kgo.Client, error) {
+		return kgo.NewClient(slices.Concat([]kgo.Opt{kgo.SeedBrokers(c.seeds...)}, options, more)...)
+	}
 	if c.Cluster, err = operations.Connect(operations.Options{Open: open, Timeout: f.Timeout, Unreachable: c.Unreachable}); err != nil {
-		return fmt.Errorf("invalid bootstrap server %q: %w", strings.Join(seeds, ","), err)
+		return fmt.Errorf("invalid bootstrap server %q: %w", strings.Join(conn.seeds, ","), err)
 	}
 	defer c.Close()
 
 	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
 	defer cancel()
-	if err := c.reach(ctx, seeds, cmp.Or(f.SeedWait, probeTimeout)); err != nil {
-		return err
+	if err := c.reach(ctx, conn.seeds, cmp.Or(f.SeedWait, probeTimeout)); err != nil {
+		return conn.choice.explain(err)
+	}
+	if conn.clusterID != "" {
+		if err := c.keepToTarget(ctx); err != nil {
+			return c.explain(err)
+		}
 	}
 	if f.UsesCoordinators {
 		c.AwaitFencing(ctx)

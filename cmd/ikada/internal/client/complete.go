@@ -25,7 +25,7 @@ func (f *Flags) Complete(kind operations.Names) cobra.CompletionFunc {
 
 // Offer gives those of the words from list that can complete a prefix.
 func (f *Flags) Offer(cmd *cobra.Command, prefix string, list func(context.Context, *Client) ([]string, error)) (words []string) {
-	quick := Flags{Timeout: operations.SuggestionTimeout, bootstrap: f.bootstrap, security: f.security}
+	quick := Flags{Timeout: operations.SuggestionTimeout, context: f.context, bootstrap: f.bootstrap, security: f.security}
 	// Without a cluster there is nothing to offer, and no place for an error.
 	_ = quick.Run(cmd.Context(), func(ctx context.Context, c *Client) (err error) {
 		words, err = list(ctx, c)

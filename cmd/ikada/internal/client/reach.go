@@ -95,6 +95,9 @@ func (c *Client) reach(ctx context.Context, seeds []string, wait time.Duration) 
 			response, err := brokersRequest().RequestWith(share, seed)
 			cancel()
 			if err == nil {
+				if err := c.identify(seeds[i], response); err != nil {
+					return err
+				}
 				return c.reachAdvertised(ctx, seeds[i], response.Brokers, wait)
 			}
 			errs[i] = err

@@ -7,12 +7,14 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/ikada-io/ikada/cmd/ikada/internal/contextfile"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/config"
 )
 
 // This file ranks the sources of the connection settings. What is typed comes first: a flag, then
 // the file that --command-config names. The environment only fills what those leave open: a
-// variable, then the file that a variable names.
+// variable, then the file that a variable names. contexts.go says when a context takes their place.
 
 func variableOf(flag string) string {
 	return config.ClientVariablePrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
@@ -23,27 +25,86 @@ var (
 	fileVariable     = variableOf("command-config")
 )
 
-// resolve gives the bootstrap servers, and how to secure the connections.
-func (f *Flags) resolve() (seeds []string, c config.Client, err error) {
-	typed, environment := f.security, securityFromEnvironment()
-	if typed.tls != "" && !typed.wantsTLS() && typed.authority+typed.certificate != "" {
-		return nil, c, fmt.Errorf("--tls-ca and --tls-cert need TLS, but --tls is %q", typed.tls)
+// connection is what the sources say. They are read once for a command, so that all of its connections go to one
+// cluster whatever changes meanwhile, and so that a password may come from a pipe.
+type connection struct {
+	seeds  []string
+	access config.Client
+	choice Choice
+	// clusterID is the only cluster that is accepted, unless it is empty.
+	clusterID string
+}
+
+func (f *Flags) connection() (*connection, error) {
+	if f.resolved == nil && f.unresolved == nil {
+		if f.resolved, f.unresolved = f.resolve(); f.unresolved == nil && f.warnings != nil {
+			output.Report(f.warnings(), f.resolved.choice.Passed)
+		}
 	}
+	return f.resolved, f.unresolved
+}
+
+func (f *Flags) resolve() (*connection, error) {
+	if typed := f.security; typed.tls != "" && !typed.wantsTLS() && typed.authority+typed.certificate != "" {
+		return nil, fmt.Errorf("--tls-ca and --tls-cert need TLS, but --tls is %q", typed.tls)
+	}
+	if f.context == "" && f.bootstrap == "" && f.security.file != "" {
+		return f.resolveTypedFile()
+	}
+	choice, saved, err := f.choose()
+	if err != nil {
+		return nil, err
+	}
+	if saved == nil {
+		return f.resolveWithoutContext(choice)
+	}
+	list, access, err := f.resolveContext(saved)
+	if err != nil {
+		return nil, choice.explain(err)
+	}
+	conn := &connection{seeds: splitSeeds(list), access: access, choice: choice}
+	if id := saved[contextfile.ClusterIDKey]; id != contextfile.AnyCluster {
+		conn.clusterID = id
+	}
+	return conn, nil
+}
+
+// resolveTypedFile is for --command-config without -b. A file that has no address does not say which cluster it is
+// for, so it is refused where a context would otherwise apply.
+func (f *Flags) resolveTypedFile() (*connection, error) {
+	conn, err := f.resolveWithoutContext(Choice{})
+	if err != nil || conn.access.HasBootstrap {
+		return conn, err
+	}
+	var saved contextfile.Context
+	if conn.choice, saved, err = f.choose(); err == nil && saved != nil {
+		err = fmt.Errorf("the file of --command-config has no bootstrap.servers, and cannot go with the context %q; name the cluster with -b", conn.choice.Name)
+	}
+	return conn, err
+}
+
+func (f *Flags) resolveWithoutContext(choice Choice) (_ *connection, err error) {
+	var c config.Client
+	typed, environment := f.security, securityFromEnvironment()
 	path := cmp.Or(typed.file, environment.file)
 	if path != "" {
 		if c, err = config.LoadClient(path); err != nil {
-			return nil, c, err
+			return nil, err
 		}
 	}
 	list, err := f.bootstrapServers(c, path)
 	if err != nil {
-		return nil, c, err
+		return nil, err
 	}
 	if typed.file != "" {
 		environment = environment.leftOpenBy(c, typed.user)
 	}
 	err = typed.over(environment).apply(&c)
-	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }), c, err
+	return &connection{seeds: splitSeeds(list), access: c, choice: choice}, err
+}
+
+func splitSeeds(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
 // bootstrapServers refuses a source that is present but empty, since the next one may name another cluster.

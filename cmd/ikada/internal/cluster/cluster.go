@@ -6,6 +6,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/access"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/backup"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/bundle"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/server"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/settings"
@@ -21,6 +22,6 @@ func Command() *cobra.Command {
 	}
 	cluster := client.AddFlags(cmd)
 	cmd.AddCommand(statusCommand(cluster), healthCommand(cluster), rebalanceCommand(cluster), rollCommand(cluster), upgradeCommand(cluster))
-	cmd.AddCommand(settings.Cluster(cluster), server.Recover(), backup.Restore(cluster), access.Secret())
+	cmd.AddCommand(settings.Cluster(cluster), server.Recover(), backup.Restore(cluster), access.Secret(), bundle.Command(cluster))
 	return cmd
 }

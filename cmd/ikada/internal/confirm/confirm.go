@@ -1,0 +1,182 @@
+// Package confirm has a destructive command name its cluster, say what will be lost and ask first, if a person runs it
+// on a terminal. It works on the whole command tree, from the table in commands.go, so the commands know nothing of it.
+package confirm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/terminal"
+	"github.com/ikada-io/ikada/internal/config"
+)
+
+// yesVariable stands for --yes, in a script that is started from a terminal.
+const yesVariable = config.ClientVariablePrefix + "YES"
+
+// maxLines is how much of a loss or a preview is shown, so that the cluster's name and the question stay on the screen.
+const maxLines = 15
+
+// rule says what a command does.
+type rule struct {
+	// changes means that the command alters a cluster.
+	changes bool
+	// loss is nil for a command that never destroys anything. It returns a sentence for each thing that this call would
+	// lose, and none if this call is harmless. It fails if the command is bound to fail in the same way.
+	loss func(context.Context, call) ([]string, error)
+	// when, unless it is nil, says from the command line alone whether the call may lose anything.
+	when func(call) bool
+	// preview, unless it is nil, says whether the command's own dry run is shown too.
+	preview func(call) bool
+	// local means that the command works on this machine's files, and connects to no cluster.
+	local bool
+}
+
+// call is one use of a command.
+type call struct {
+	// Client is nil before the command has connected, and for a local one.
+	*client.Client
+	cmd  *cobra.Command
+	args []string
+}
+
+// flag returns a flag's value as text, which is empty if the command has no such flag.
+func (c call) flag(name string) string {
+	if flag := c.cmd.Flags().Lookup(name); flag != nil {
+		return flag.Value.String()
+	}
+	return ""
+}
+
+func (c call) is(name string) bool { return c.flag(name) == "true" }
+
+func (c call) isDryRun() bool { return c.is("dry-run") || c.flag("execute") == "false" }
+
+// Apply adds the questions to root's commands. It must come before arguments.Guard. newRoot makes another tree like
+// root, in which a preview runs.
+func Apply(root *cobra.Command, newRoot func() *cobra.Command) {
+	for _, cmd := range root.Commands() {
+		Apply(cmd, newRoot)
+		r := rules[pathOf(cmd)]
+		if !r.changes {
+			continue
+		}
+		g := &guard{rule: r, run: cmd.RunE, newRoot: newRoot}
+		if !r.local {
+			g.cluster = client.FlagsOf(cmd)
+		}
+		if r.loss != nil {
+			cmd.Flags().BoolVarP(&g.yes, "yes", "y", false, "do not ask on a terminal before anything is lost")
+		}
+		cmd.RunE = g.runE
+	}
+}
+
+func pathOf(cmd *cobra.Command) string {
+	return strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ")
+}
+
+// Check returns an error that names each of the commands which the table lacks.
+func Check(commands []*cobra.Command) error {
+	var errs []error
+	for _, cmd := range commands {
+		if _, listed := rules[pathOf(cmd)]; !listed && !cmd.HasSubCommands() {
+			errs = append(errs, fmt.Errorf("say in confirm/commands.go what '%s' does", cmd.CommandPath()))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// guard stands before the action of one command.
+type guard struct {
+	rule
+	run func(*cobra.Command, []string) error
+	// cluster is nil for a local command.
+	cluster *client.Flags
+	newRoot func() *cobra.Command
+	yes     bool
+}
+
+func (g *guard) runE(cmd *cobra.Command, args []string) error {
+	if original, found := cmd.Context().Value(previewKey{}).(*guard); found {
+		return g.runDry(original, cmd, args)
+	}
+	c, asked := call{cmd: cmd, args: args}, false
+	if g.loss != nil && !g.yes && !c.isDryRun() && (g.when == nil || g.when(c)) && terminal.Attended(cmd) {
+		var err error
+		if asked, err = g.ask(c); err != nil {
+			return err
+		}
+	}
+	// The current context may have been chosen days ago in another shell, so no change is made through it in silence.
+	if g.cluster != nil && !asked && !onlyShows(c) {
+		if name, addresses := g.cluster.ImplicitContext(); name != "" {
+			output.Report(cmd.ErrOrStderr(), fmt.Errorf("using the current context %q (%s)", name, addresses))
+		}
+	}
+	return g.run(cmd, args)
+}
+
+// ask returns an error unless the command may go ahead. No connection is open while it waits, and the command makes a
+// new one afterwards, so the wait does not count against --timeout.
+func (g *guard) ask(c call) (asked bool, err error) {
+	if text := os.Getenv(yesVariable); text != "" {
+		if yes, err := strconv.ParseBool(text); err != nil {
+			return false, fmt.Errorf("$%s takes true or false, not %q", yesVariable, text)
+		} else if yes {
+			return false, nil
+		}
+	}
+	where, losses, err := g.assess(c)
+	if err != nil || len(losses) == 0 {
+		return false, err
+	}
+	lines := firstLines(losses)
+	if g.preview != nil && g.preview(c) {
+		preview, err := g.previewOf(c.cmd)
+		if err != nil {
+			return false, err
+		}
+		lines = append(firstLines(preview), lines...)
+	}
+	fmt.Fprintf(c.cmd.ErrOrStderr(), "On %s:\n", output.Escape(where))
+	for _, line := range lines {
+		fmt.Fprintln(c.cmd.ErrOrStderr(), strings.TrimRight("  "+output.Escape(line), " "))
+	}
+	if !terminal.Agrees(c.cmd, "Go ahead?") {
+		return true, errors.New("not confirmed, so nothing was changed")
+	}
+	return true, nil
+}
+
+// assess finds out where the call would act, and what it would lose. The command then accepts no other cluster.
+func (g *guard) assess(c call) (where string, losses []string, err error) {
+	if g.local {
+		losses, err = g.loss(c.cmd.Context(), c)
+		return "this machine's data directories", losses, err
+	}
+	err = g.cluster.Run(c.cmd.Context(), func(ctx context.Context, connected *client.Client) (err error) {
+		g.cluster.Expect(connected.Target)
+		// The details only improve the question, so a cluster in trouble must not hold it up for long.
+		ctx, cancel := context.WithTimeout(ctx, connected.Timeout/6)
+		defer cancel()
+		c.Client, where = connected, connected.Target.String()
+		losses, err = g.loss(ctx, c)
+		return err
+	})
+	return where, losses, err
+}
+
+func firstLines(lines []string) []string {
+	if len(lines) <= maxLines+1 {
+		return lines
+	}
+	return append(lines[:maxLines:maxLines], fmt.Sprintf("... and %d more lines", len(lines)-maxLines))
+}
