@@ -80,6 +80,8 @@ type tuning struct {
 	onOpen func(*server)
 	// simulatedStore takes the place of the object stores' clients.
 	simulatedStore func(url string) (objectstore.Store, error)
+	// withoutLagSamples leaves out the sampling of groups' lag, whose requests follow the order of maps.
+	withoutLagSamples bool
 }
 
 func startTuned(machine env.Env, raftBackend raftfsm.Backend, tuned tuning, c Config) (*Broker, error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
+	"github.com/ikada-io/ikada/broker/internal/laghistory"
 	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/repair"
 	"github.com/ikada-io/ikada/broker/internal/share"
@@ -73,6 +74,16 @@ func (s *server) serveStreams(port *peer.Port) {
 			return backup.NotStarted()
 		}
 		return services.backups.HandlePeerRequest(ctx, request)
+	})
+	s.callLagHistory = func(ctx context.Context, node metadata.NodeID, request laghistory.PeerRequest, reply *laghistory.PeerReply) error {
+		return port.Call(ctx, node, peer.LagHistory, request, reply)
+	}
+	peer.Serve(port, peer.LagHistory, func(ctx context.Context, request laghistory.PeerRequest) laghistory.PeerReply {
+		services := s.joined.Load()
+		if services == nil {
+			return laghistory.PeerReply{}
+		}
+		return laghistory.Answer(ctx, services.replicas, request)
 	})
 	s.transactionCalls = port.Pool(peer.Transactions)
 	peer.ServeMany(port, peer.Transactions, func(ctx context.Context, request txn.PeerRequest) txn.PeerReply {

@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auditlog"
 	"github.com/ikada-io/ikada/broker/internal/backup"
 	"github.com/ikada-io/ikada/broker/internal/diagnostics"
+	"github.com/ikada-io/ikada/broker/internal/laghistory"
 	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/logdirs"
 	"github.com/ikada-io/ikada/broker/internal/loglevel"
@@ -83,6 +84,7 @@ type server struct {
 	callReplica      repair.Call
 	callLinks        link.Call
 	callBackups      backup.Call
+	callLagHistory   laghistory.Call
 	secrets          secret.Secrets // empty if the cluster has none
 
 	// services is set by join, and used only by the goroutine that starts and stops the server.

@@ -15,6 +15,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/diagnostics"
 	"github.com/ikada-io/ikada/broker/internal/dynconfig"
+	"github.com/ikada-io/ikada/broker/internal/laghistory"
 	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/quota"
@@ -35,6 +36,7 @@ type services struct {
 	settings     *dynconfig.Settings
 	replicas     *replication.ReplicaManager
 	groups       *group.Coordinator
+	lagHistory   *laghistory.Service
 	shares       *share.Manager
 	transactions *txn.Coordinator
 	producerIDs  *txn.ProducerIDManager
@@ -91,6 +93,7 @@ func (s *server) startServices(ctx context.Context, self *metadata.Broker) (*ser
 	})
 	replicas.SubscribeLeadership(v.links.OnLeadershipChange)
 	replicas.SubscribeLeadership(v.remote.OnLeadershipChange)
+	s.startLagHistory(v)
 	s.startAudit(v)
 	s.buildHandlers(v, settings)
 	v.background.Go(func() {
@@ -119,6 +122,19 @@ func (s *server) startCoordinators(v *services) {
 	})
 	v.replicas.SubscribeLeadership(v.groups.OnLeadershipChange)
 	v.replicas.SubscribeLeadership(v.transactions.OnLeadershipChange)
+}
+
+// startLagHistory begins to sample the lag of the groups that this broker coordinates.
+func (s *server) startLagHistory(v *services) {
+	v.lagHistory = laghistory.New(laghistory.Options{
+		Self: v.self.ID, Image: s.node.Image, Positions: v.groups.AllPositions, Call: s.callLagHistory,
+		Answer: func(ctx context.Context, request laghistory.PeerRequest) laghistory.PeerReply {
+			return laghistory.Answer(ctx, v.replicas, request)
+		},
+	})
+	if !s.withoutLagSamples {
+		v.background.Go(func() { v.lagHistory.Run(v.ctx) })
+	}
 }
 
 // createTopic creates a topic with the default partitions and replicas.
@@ -153,7 +169,7 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 		ControllerID: s.node.ControllerID, View: view, Unready: s.broker.unreadyReason,
 		Controller: s.node.Controller(), Logs: s.logs, Replicas: v.replicas, Groups: v.groups, Shares: v.shares, Transactions: v.transactions,
 		Repairs: v.repairs, Quotas: quota.NewManager(s.settings.QuotaBurst(), s.settings.QuotaWindow()), Decompression: s.decompression, Metrics: v.metrics, Rand: s.env.Rand, Logger: logger,
-		LogLevels: s.logLevels, Links: v.links, Backups: v.backups, Trail: v.trail,
+		LogLevels: s.logLevels, Links: v.links, Backups: v.backups, Trail: v.trail, LagHistory: v.lagHistory,
 		Diagnostics: diagnostics.NewReporter(s.recentLog, func() prometheus.Gatherer { return web.Gatherer(s.ctx, v.web, s.settings) }),
 	})
 	v.web = web.Broker{

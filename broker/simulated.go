@@ -33,7 +33,7 @@ type Simulation struct {
 func StartSimulated(simulation Simulation, c Config) (*Broker, error) {
 	return startTuned(simulation.Env, raftfsm.MemoryBackend(), tuning{
 		foundingLevel: simulation.FoundingLevel, snapshotEntries: simulation.SnapshotEntries, tuneStorage: simulation.Storage.Apply,
-		onOpen: func(s *server) { simulation.OnOpen(Parts{s}) }, simulatedStore: simulation.OpenStore,
+		onOpen: func(s *server) { simulation.OnOpen(Parts{s}) }, simulatedStore: simulation.OpenStore, withoutLagSamples: true,
 	}, c)
 }
 

@@ -111,6 +111,14 @@ func (l *Leader) Read(offset, limit int64, maxBytes int, atLeastOne bool) (stora
 	return l.recordsIfCurrent(l.partition.log.Read(offset, limit, maxBytes, atLeastOne))
 }
 
+// PeekCommitted returns the first batch from offset on that is local and below the last stable offset, with the aborted
+// transactions that overlap it. Unlike Consume it reads no records, and does not count as a consumer's read.
+func (l *Leader) PeekCommitted(offset int64) (storage.Slice, []storage.AbortedTxn, error) {
+	records, aborted, err := l.partition.log.ReadCommitted(offset, l.MaxReadableOffset(ReadCommitted), 1, true)
+	records, err = l.recordsIfCurrent(records, err)
+	return records, aborted, err
+}
+
 // EndOfEpoch returns the largest leader epoch that is not above epoch, and the offset at which it
 // ends, as OffsetForLeaderEpoch does. Both are -1 for an epoch that this leader has not heard of.
 func (l *Leader) EndOfEpoch(epoch int32) (found int32, end int64, err error) {

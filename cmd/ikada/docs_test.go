@@ -76,7 +76,7 @@ func markdown(help string) string {
 }
 
 func TestExamplesUseRealCommandsAndFlags(t *testing.T) {
-	invocation := regexp.MustCompile(`(?m)(?:^ +|\| )ikada ([^|<\n]+)`)
+	invocation := regexp.MustCompile(`(?m)(?:^ +|\| )ikada ([^|<>\n]+)`)
 	for _, cmd := range append(allCommands(newRoot()), newRoot()) {
 		examples := invocation.FindAllStringSubmatch(cmd.Example, -1)
 		assert.NotEmpty(t, examples, "%s has no example", cmd.CommandPath())

@@ -22,8 +22,8 @@ const (
 )
 
 // bounds gives the bounds of each topic's partitions by index, or nil if the partitions could not be
-// listed. It leaves out topics that are missing or hidden from the caller, and does not wait for a
-// partition that has no leader. The error is the first reason for an Unknown.
+// listed. It leaves out topics that are missing, gives no partitions for those that are hidden from the
+// caller, and does not wait for a partition that has no leader. The error is the first reason for an Unknown.
 func (c *Client) bounds(ctx context.Context, topics []string) (map[string][]logBounds, error) {
 	if len(topics) == 0 {
 		return nil, nil
@@ -32,7 +32,7 @@ func (c *Client) bounds(ctx context.Context, topics []string) (map[string][]logB
 	for _, topic := range topics {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
 	}
-	response, err := request.RequestWith(ctx, c.kafka)
+	response, err := request.RequestWith(ctx, c.requestor)
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the partitions: %w", err)
 	}
@@ -40,7 +40,10 @@ func (c *Client) bounds(ctx context.Context, topics []string) (map[string][]logB
 	var leaderless error
 	for _, topic := range response.Topics {
 		switch err := kerr.ErrorForCode(topic.ErrorCode); {
-		case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.InvalidTopicException), errors.Is(err, kerr.TopicAuthorizationFailed):
+		case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.InvalidTopicException):
+			continue
+		case errors.Is(err, kerr.TopicAuthorizationFailed):
+			bounds[*topic.Topic] = nil
 			continue
 		case err != nil:
 			return nil, fmt.Errorf("cannot list the partitions of %q: %w", *topic.Topic, err)

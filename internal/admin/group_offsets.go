@@ -21,7 +21,8 @@ type GroupOffsets struct {
 
 // GroupOffset is a committed offset or, for a share group, the start offset: the first that it has not finished.
 type GroupOffset struct {
-	At int64
+	At       int64
+	Metadata string
 	// ShareLag is the lag that the coordinator of a share group reports, or Unknown. It leaves out the
 	// records after At that are finished, which the group's offsets alone do not show.
 	ShareLag int64
@@ -66,7 +67,9 @@ func (c *Client) Offsets(ctx context.Context, groups map[string]Group) map[strin
 	}
 	for name, response := range kadm.NewClient(c.kafka).FetchManyOffsets(ctx, others...) {
 		found := GroupOffsets{Err: unlessMissing(response.Err)}
-		response.Fetched.Each(func(o kadm.OffsetResponse) { found.add(o.Topic, o.Partition, GroupOffset{o.At, Unknown, o.Err}) })
+		response.Fetched.Each(func(o kadm.OffsetResponse) {
+			found.add(o.Topic, o.Partition, GroupOffset{o.At, o.Metadata, Unknown, o.Err})
+		})
 		offsets[name] = found
 	}
 	if len(share) > 0 {
@@ -92,7 +95,7 @@ func (c *Client) readShareOffsets(ctx context.Context, names []string, offsets m
 			found := GroupOffsets{Err: unlessMissing(kerr.ErrorForCode(g.ErrorCode))}
 			for _, topic := range g.Topics {
 				for _, p := range topic.Partitions {
-					found.add(topic.Topic, p.Partition, GroupOffset{p.StartOffset, max(p.Lag, Unknown), kerr.ErrorForCode(p.ErrorCode)})
+					found.add(topic.Topic, p.Partition, GroupOffset{p.StartOffset, "", max(p.Lag, Unknown), kerr.ErrorForCode(p.ErrorCode)})
 				}
 			}
 			offsets[g.GroupID] = found

@@ -18,6 +18,9 @@ type GroupLag struct {
 	// in, is assigned a part of, subscribes to, or has as an input of its topology. Topics that do not
 	// exist, or that the caller may not describe, are left out.
 	Partitions []PartitionLag
+	// HidesTopics means that the group's members name a topic that the caller may not describe. Kafka's
+	// requests leave out the offsets of such a topic without a trace, so only a GroupHistory tells of those.
+	HidesTopics bool
 	// Err says why Partitions may lack some.
 	Err error
 }
@@ -95,6 +98,10 @@ func (c *Client) Lag(ctx context.Context, groups map[string]Group, leaderWait ti
 			lag.Err = cmp.Or(lag.Err, failure)
 		}
 		lag.Partitions = partitionLags(topicsOf[name], groups[name], commits[name], bounds)
+		lag.HidesTopics = slices.ContainsFunc(topicsOf[name], func(topic string) bool {
+			partitions, listed := bounds[topic]
+			return listed && partitions == nil
+		})
 		lags[name], failure = lag, cmp.Or(failure, lag.Err)
 		if failure == nil && lag.Total() == Unknown {
 			failure = fmt.Errorf("the coordinator of share group %q does not know its lag", name)

@@ -27,6 +27,8 @@ const (
 	Links Stream = "links"
 	// Backups asks a broker for its share of a backup or a restore, from version.LevelRemoteStorage on.
 	Backups Stream = "backups"
+	// LagHistory asks a leader where its partitions start and end, from version.LevelLagHistory on.
+	LagHistory Stream = "lag-history"
 	// MetadataUpdates and DiskChecks are called by a node whose disk is slow. The first asks for committed
 	// metadata, and the second whether a voter could take over as the controller.
 	MetadataUpdates Stream = "metadata-updates"

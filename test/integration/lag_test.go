@@ -10,16 +10,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ikada-io/ikada/internal/operations/groups"
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/testutil/testgroup"
 )
 
-// requireLag checks that the metrics and both of the console's pages agree on a group's lag.
-func (c *cluster) requireLag(group string, records int, shown string) {
+// requireLag checks that the metrics and both of the API's views agree on a group's lag. total is "null" if the
+// records are only a part of it.
+func (c *cluster) requireLag(group string, records int, total string) {
 	c.t.Helper()
 	require.EqualValues(c.t, records, c.total(fmt.Sprintf("ikada_group_lag_records{group=%q", group)))
-	require.Contains(c.t, textOf(c.mustGet(1, "/group?group="+group)), " Lag "+shown+" Coordinator")
-	require.Regexp(c.t, group+` \w+ \w+ broker \d [a-z ]*`+shown, textOf(c.mustGet(1, "/groups?filter="+group)))
+	described := lagLine(c.api(1).group(group).Summary)
+	require.Contains(c.t, described, fmt.Sprintf("%s %s %d ", group, total, records))
+	listed, _ := c.api(1).groupLags("?filter=" + group)
+	require.Equal(c.t, []string{described}, listed)
 }
 
 // This test is not parallel, because the broker gives up on finding the lag after a few seconds.
@@ -29,8 +33,8 @@ func TestLagCountsWhatIsStoredAndUncommitted(t *testing.T) {
 	c.createTopic("orders", 3)
 	c.write(numbered("orders", 3, 15_000)...)
 	c.commitAt("partly", "orders", 5000)
-	c.requireLag("partly", 10_000, "10,000")
-	require.Contains(t, textOf(c.mustGet(1, "/group?group=partly")), "orders 0 5,000 5,000 0 orders 1 none 5,000 5,000")
+	c.requireLag("partly", 10_000, "10000")
+	require.Equal(t, []string{"orders 0 5000 5000 0", "orders 1 null 5000 5000", "orders 2 null 5000 5000"}, c.api(1).group("partly").rows())
 
 	c.createTopic("trimmed", 1)
 	c.write(numbered("trimmed", 1, 1000)...)
@@ -53,7 +57,7 @@ func TestLagCountsWhatIsStoredAndUncommitted(t *testing.T) {
 	}
 
 	c.commitAt("partly", "trimmed", 995)
-	c.requireLag("partly", 10_005, "10,005")
+	c.requireLag("partly", 10_005, "10005")
 	_, err = admin.DeleteTopic(testContext(t), "orders")
 	require.NoError(t, err)
 	c.requireLag("partly", 5, "5")
@@ -76,13 +80,19 @@ func TestShareAndStreamsGroupsHaveALag(t *testing.T) {
 	})
 	require.NoError(t, testgroup.Accept(testContext(t), c.client(kgo.ShareGroup("workers"), kgo.ConsumeTopics("jobs")), 0, 1, 5, 6))
 	c.requireLag("workers", 6, "6")
-	require.Regexp(t, "Type share State Stable Members 1 .* Start End Lag .* jobs 0 2 10 6 .* 1 of jobs", textOf(c.mustGet(1, "/group?group=workers")))
+	workers := c.api(1).group("workers")
+	require.Equal(t, []any{"share", "Stable", 1}, []any{workers.Type, workers.State, *workers.MemberCount})
+	require.Equal(t, []string{"jobs 0 2 10 6"}, workers.rows())
+	require.Equal(t, map[string][]int32{"jobs": {0}}, workers.Members[0].Assignment)
 
 	require.NoError(t, testgroup.JoinStreams(testContext(t), c.client(), "count", "jobs"))
 	c.write(numbered("count-repartition", 1, 3)...)
-	require.EqualValues(t, 13, c.total(`ikada_group_lag_records{group="count"`))
-	require.Regexp(t, `count streams Stable broker 1 count-repartition jobs 13 `, textOf(c.mustGet(1, "/groups")))
-	require.Contains(t, textOf(c.mustGet(1, "/group?group=count")), "count-repartition 0 none 3 3 kgo")
+	c.requireLag("count", 13, "13")
+	listed := decoded[apiList[groups.Summary]](c.api(1), "GET /groups", "").Items[0]
+	require.Equal(t, "streams Stable 1 [count-repartition jobs]", fmt.Sprintf("%s %s %d %s", listed.Type, listed.State, listed.Coordinator, listed.Topics))
+	count := c.api(1).group("count")
+	require.Equal(t, "count-repartition 0 null 3 3", count.rows()[0])
+	require.Equal(t, []string{*count.Partitions[0].MemberID, "kgo"}, []string{count.Members[0].MemberID, count.Members[0].ClientID})
 	require.EqualValues(t, 1, c.total("ikada_group_lag_complete"))
 }
 
@@ -105,5 +115,9 @@ func TestTheLagOfAnOfflinePartitionIsUnknown(t *testing.T) {
 	})
 	require.NotContains(t, scraped, `group="readers",topic="split"`)
 	require.Contains(t, scraped, "ikada_group_lag_complete 0")
-	c.requireLag("readers", 4, "unknown")
+	c.requireLag("readers", 4, "null")
+	readers := c.api(1).group("readers")
+	require.Equal(t, groups.LagUnavailable, readers.LagStatus)
+	require.Contains(t, strings.Join(readers.rows(), "\n"), " 10 null null")
+	require.Contains(t, strings.Join(readers.Warnings, " "), `of "split" has no leader`)
 }

@@ -15,7 +15,9 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/backup"
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/diagnostics"
+	"github.com/ikada-io/ikada/broker/internal/laghistory"
 	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/repair"
@@ -44,6 +46,8 @@ type adminHandler struct {
 	links      *link.Service
 	shares     *share.Manager
 	backups    *backup.Service
+	groups     *group.Coordinator
+	lag        *laghistory.Service
 
 	diagnostics *diagnostics.Reporter
 }
@@ -89,6 +93,8 @@ func (h *adminHandler) operation(name admin.Operation) adminFunc {
 		return fromJSON(h.readAudit)
 	case admin.OpDiagnostics:
 		return fromJSON(h.diagnose)
+	case admin.OpLagHistory:
+		return fromJSON(h.lagHistory)
 	case admin.OpReplication:
 		return fromJSON(h.replication)
 	default:

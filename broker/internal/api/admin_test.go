@@ -31,6 +31,7 @@ func TestEveryAdminOperationNeedsARightAndEveryChangeNeedsAlter(t *testing.T) {
 	for operation, class := range auditedOperations {
 		switch operation {
 		case admin.OpReplication, admin.OpPartitions: // They cover only the topics that the caller may describe.
+		case admin.OpLagHistory: // It covers only the groups and topics that the caller may describe.
 		case admin.OpAudit:
 			require.ErrorIs(t, run(operation, "Group:admins"), kerr.TopicAuthorizationFailed)
 		default:

@@ -69,6 +69,7 @@ var auditedOperations = map[admin.Operation]operationAudit{
 	admin.OpRisks:         onlyReads,
 	admin.OpReplication:   onlyReads,
 	admin.OpAudit:         onlyReads,
+	admin.OpLagHistory:    onlyReads,
 	admin.OpLinks:         onlyReads,
 	admin.OpVerifyLink:    onlyReads,
 	admin.OpSalts:         onlyReads,

@@ -11,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/diagnostics"
 	"github.com/ikada-io/ikada/broker/internal/fetchsession"
+	"github.com/ikada-io/ikada/broker/internal/laghistory"
 	"github.com/ikada-io/ikada/broker/internal/link"
 	"github.com/ikada-io/ikada/broker/internal/loglevel"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
@@ -49,6 +50,7 @@ type Options struct {
 	Logs          *storage.LogManager
 	Replicas      *replication.ReplicaManager
 	Groups        *group.Coordinator
+	LagHistory    *laghistory.Service
 	Shares        *share.Manager
 	Transactions  *txn.Coordinator
 	Repairs       *repair.Service
@@ -104,6 +106,7 @@ func New(o Options) *Service {
 			admin: &adminHandler{
 				image: o.Image, changed: o.Changed, view: o.View, unready: o.Unready, controller: o.Controller, logs: o.Logs, metrics: o.Metrics,
 				repairs: o.Repairs, links: o.Links, shares: o.Shares, trail: o.Trail, backups: o.Backups, diagnostics: o.Diagnostics,
+				groups: o.Groups, lag: o.LagHistory,
 			},
 		}),
 		autoTopics: autoTopics,

@@ -11,17 +11,8 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
-// offsetsTimeout lets a page or a scrape come out while a leader is silent.
+// offsetsTimeout lets a scrape come out while a leader is silent.
 const offsetsTimeout = 3 * time.Second
-
-// readLag gives all that it could find out in time, even with an error.
-func readLag(ctx context.Context, client *admin.Client, names ...string) (map[string]admin.Group, map[string]admin.GroupLag, error) {
-	ctx, cancel := context.WithTimeout(ctx, offsetsTimeout)
-	defer cancel()
-	groups := client.Groups(ctx, names...)
-	lags, err := client.Lag(ctx, groups, offsetsTimeout)
-	return groups, lags, err
-}
 
 // collectLag covers the groups that this broker coordinates, so each is reported once in a cluster.
 // A lag that is unknown has no series, since any number would be taken for the truth.
@@ -59,6 +50,6 @@ func (s *handler) ownLag() (map[string]admin.GroupLag, error) {
 		return nil, err
 	}
 	defer client.Close()
-	_, lags, err := readLag(ctx, admin.NewClient(client), groups...)
-	return lags, err
+	ikada := admin.NewClient(client)
+	return ikada.Lag(ctx, ikada.Groups(ctx, groups...), offsetsTimeout)
 }

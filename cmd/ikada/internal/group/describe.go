@@ -3,9 +3,6 @@ package group
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -13,36 +10,8 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
+	"github.com/ikada-io/ikada/internal/operations/groups"
 )
-
-// description is the JSON output. Its field names are promises to scripts.
-type description struct {
-	summary
-	Assignor   string     `json:"assignor"`
-	Members    []member   `json:"members"`
-	TotalLag   *int64     `json:"total_lag"`
-	Partitions []progress `json:"partitions"`
-	// MissingSources keep a Streams group in the state NotReady.
-	MissingSources []string `json:"missing_source_topics,omitempty"`
-}
-
-type member struct {
-	MemberID   string             `json:"member_id"`
-	InstanceID *string            `json:"instance_id"`
-	ClientID   string             `json:"client_id"`
-	Host       string             `json:"host"`
-	Assignment map[string][]int32 `json:"assignment"`
-}
-
-type progress struct {
-	Topic           string  `json:"topic"`
-	Partition       int32   `json:"partition"`
-	CommittedOffset *int64  `json:"committed_offset"`
-	EndOffset       *int64  `json:"end_offset"`
-	Lag             *int64  `json:"lag"`
-	MemberID        *string `json:"member_id"`
-	Host            *string `json:"host"`
-}
 
 func describeCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
@@ -60,12 +29,15 @@ A Streams group's list covers the source and repartition topics of its topology,
 member reads the partitions of its active tasks. Source topics that do not exist are listed
 too, since the group is NotReady until they do.
 
-JSON: {` + summaryFields + `, assignor, members, total_lag,
-partitions}. members is an array of {member_id, instance_id, client_id, host,
+` + lagHelp + `
+
+JSON: {` + summaryFields + `,
+assignor, members, partitions}.
+` + summaryHelp + ` members is an array of {member_id, instance_id, client_id, host,
 assignment}; assignment maps topics to partitions. partitions is an array of {topic,
-partition, committed_offset, end_offset, lag, member_id, host}, with null for what is
-absent or unknown. total_lag is null if the lag of any partition is. A Streams group that
-lacks source topics also has missing_source_topics, an array of their names.`,
+partition, committed_offset, end_offset, lag, member_id, host, lag_seconds,
+lag_seconds_at_least}, with null for what is absent or unknown. A Streams group that lacks
+source topics also has missing_source_topics, an array of their names.`,
 		Example: `  ikada group describe billing
   ikada group describe billing -o json | jq .total_lag`,
 		Args:              cobra.ExactArgs(1),
@@ -73,54 +45,29 @@ lacks source topics also has missing_source_topics, an array of their names.`,
 	}
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		g, err := lookUpExisting(ctx, c, args[0])
+		d, _, warnings, err := groups.Describe(ctx, c.Cluster, args[0], c.Timeout)
 		if err != nil {
 			return err
 		}
-		// A short wait lets the report come out while a leader is silent.
-		lags, err := c.Ikada.Lag(ctx, map[string]admin.Group{g.Name: g.Group}, c.Timeout/6)
-		if lags[g.Name].Err != nil {
-			return fmt.Errorf("cannot get the offsets: %w", lags[g.Name].Err)
-		} else if err != nil {
-			output.Report(cmd.ErrOrStderr(), errors.Join(fmt.Errorf("some lag is unknown: %w", err), c.Unreachable()))
+		if d.LagStatus == groups.LagNoOffsets {
+			warnings = append(warnings, errors.New("the group has no offsets yet"))
 		}
-		d := describe(g, lags[g.Name])
-		return printer.Print(d, d.tables()...)
+		output.Report(cmd.ErrOrStderr(), errors.Join(warnings...))
+		return printer.Print(d, tablesOf(d)...)
 	})
 	return cmd
 }
 
-func describe(g group, lag admin.GroupLag) description {
-	d := description{summary{g.Name, g.Type, g.ProtocolType, g.State, g.Coordinator}, g.Assignor, []member{}, output.Known(lag.Total()), []progress{}, g.MissingSources}
-	for _, m := range g.Members {
-		assignment := map[string][]int32{}
-		for topic, partitions := range m.Owns {
-			if len(partitions) > 0 {
-				assignment[topic] = slices.Sorted(maps.Keys(partitions))
-			}
-		}
-		d.Members = append(d.Members, member{m.ID, m.InstanceID, m.ClientID, m.Host, assignment})
-	}
-	for _, p := range lag.Partitions {
-		row := progress{p.Topic, p.Partition, output.Known(p.Committed), output.Known(p.End), output.Known(p.Lag), nil, nil}
-		if p.Owner != nil {
-			row.MemberID, row.Host = &p.Owner.ID, &p.Owner.Host
-		}
-		d.Partitions = append(d.Partitions, row)
-	}
-	return d
-}
-
-func (d description) tables() []*output.Table {
-	head := output.NewTable("GROUP", "TYPE", "STATE", "COORDINATOR", "ASSIGNOR", "MEMBERS", "LAG")
-	head.Add(d.Name, d.Type, d.State, d.Coordinator, d.Assignor, len(d.Members), d.TotalLag)
+func tablesOf(d groups.Description) []*output.Table {
+	head := output.NewTable("GROUP", "TYPE", "STATE", "COORDINATOR", "ASSIGNOR", "MEMBERS", "LAG", "WAITED", "TREND")
+	head.Add(d.Name, d.Type, d.State, d.Coordinator, d.Assignor, membersCell(d.Summary), lagCell(d.Summary), waitCell(d.Wait), trendCell(d.Trend))
 	position := "COMMITTED"
 	if d.Type == admin.ShareGroup {
 		position = "START"
 	}
-	partitions := output.NewTable("TOPIC", "PARTITION", position, "END", "LAG", "MEMBER", "HOST")
+	partitions := output.NewTable("TOPIC", "PARTITION", position, "END", "LAG", "MEMBER", "HOST", "WAITED")
 	for _, p := range d.Partitions {
-		partitions.Add(p.Topic, p.Partition, p.CommittedOffset, p.EndOffset, p.Lag, p.MemberID, p.Host)
+		partitions.Add(p.Topic, p.Partition, p.CommittedOffset, p.EndOffset, p.Lag, p.MemberID, p.Host, waitCell(p.Wait))
 	}
 	members := output.NewTable("MEMBER", "INSTANCE", "CLIENT", "HOST", "PARTITIONS")
 	for _, m := range d.Members {

@@ -90,13 +90,6 @@ func groupOverrides(ctx context.Context, c *client.Client, name string) []string
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(inForce)), func(key string) bool { return !o.overrides(inForce[key]) })
 }
 
-// ShareOverrides returns the keys that a group overrides and only a share group reads, or none if they cannot be read.
-func ShareOverrides(ctx context.Context, c *client.Client, name string) []string {
-	return slices.DeleteFunc(groupOverrides(ctx, c, name), func(key string) bool {
-		return !strings.HasPrefix(key, "share.") && key != config.DeadLetterTopicKey && key != config.DeadLetterCopyKey
-	})
-}
-
 func listConfiguredGroups(ctx context.Context, c *client.Client, printer output.Printer) error {
 	request := kmsg.ListConfigResourcesRequest{ResourceTypes: []int8{int8(kmsg.ConfigResourceTypeGroupConfig)}}
 	response, err := request.RequestWith(ctx, c.Client)
