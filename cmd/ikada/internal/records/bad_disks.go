@@ -19,7 +19,7 @@ import (
 const statusTimeout = 3 * time.Second
 
 // diskFilter chooses the directories that may explain a failure. hasReplica means that the directory's broker
-// has a replica of the topic.
+// has a replica of one of the topics.
 type diskFilter func(dir admin.LogDir, hasReplica bool) bool
 
 func stopsWrites(dir admin.LogDir, hasReplica bool) bool { return hasReplica && dir.State != "online" }
@@ -34,14 +34,12 @@ func stopsGroups(dir admin.LogDir, _ bool) bool { return dir.ReserveSpent || sto
 
 // findBadDisks asks the cluster, because a client keeps the errors that it retries to itself. It returns ""
 // if there are none. It goes on after ctx has ended, which is often the failure to explain.
-func findBadDisks(ctx context.Context, cluster *admin.Client, topic kadm.TopicDetail, matters diskFilter) (string, error) {
+func findBadDisks(ctx context.Context, cluster *admin.Client, topics kadm.TopicDetails, matters diskFilter) (string, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), statusTimeout)
 	defer cancel()
 	status, err := cluster.QuickStatus(ctx)
 	var replicas []int32
-	for _, partition := range topic.Partitions {
-		replicas = append(replicas, partition.Replicas...)
-	}
+	topics.EachPartition(func(partition kadm.PartitionDetail) { replicas = append(replicas, partition.Replicas...) })
 	var disks []string
 	for _, broker := range status.Brokers {
 		hasReplica := slices.Contains(replicas, broker.ID)
@@ -60,23 +58,23 @@ func findBadDisks(ctx context.Context, cluster *admin.Client, topic kadm.TopicDe
 // stalledError is the failure of a reader that has got nothing in time, and has been told no reason.
 type stalledError struct{ error }
 
-// badDisksForReader returns the disks that may hold up a reader of topic, in a group or not.
-func badDisksForReader(ctx context.Context, cluster *client.Client, topic kadm.TopicDetail, group string) string {
+// badDisksForReader returns the disks that may hold up a reader of topics, in a group or not.
+func badDisksForReader(ctx context.Context, cluster *client.Client, topics kadm.TopicDetails, group string) string {
 	matters := stopsReads
 	if group != "" {
 		matters = stopsGroups
 	}
-	disks, _ := findBadDisks(ctx, cluster.Ikada, topic, matters) // The reader's own failure is the one to report.
+	disks, _ := findBadDisks(ctx, cluster.Ikada, topics, matters) // The reader's own failure is the one to report.
 	return disks
 }
 
 // explainStall returns err, with the disks that may be its cause if it is a timeout or may pass.
-func explainStall(ctx context.Context, cluster *client.Client, topic kadm.TopicDetail, group string, err error) error {
+func explainStall(ctx context.Context, cluster *client.Client, topics kadm.TopicDetails, group string, err error) error {
 	_, stalled := errors.AsType[stalledError](err)
 	if !stalled && !errors.Is(err, context.DeadlineExceeded) && (!kerr.IsRetriable(err) || errors.Is(err, kerr.CorruptMessage)) {
 		return err
 	}
-	if disks := badDisksForReader(ctx, cluster, topic, group); disks != "" {
+	if disks := badDisksForReader(ctx, cluster, topics, group); disks != "" {
 		return errors.Join(err, errors.New(disks))
 	}
 	return err

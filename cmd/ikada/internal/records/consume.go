@@ -4,154 +4,220 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/arguments"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
+	"github.com/ikada-io/ikada/internal/operations/records"
 )
 
 type consumeFlags struct {
-	from, group, keySeparator      string
+	from, until, group             string
+	key, grep                      string
+	keySeparator, template, null   string
 	last, count                    uint64
 	follow, committed, uncommitted bool
 	partitions                     []int32
-	format                         *output.Choice
+	format, keyEncoding            *output.Choice
 }
 
 // Consume is `ikada consume`.
 func Consume() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "consume TOPIC",
-		Short: "Print a topic's records",
-		Long: `Print a topic's records, one per line, from the start up to where the topic ends now.
-Records come in order within each partition. In text output, a null is printed as an empty
-string, and control characters are escaped on a terminal but not in a pipe or file.
+		Use:   "consume TOPIC...",
+		Short: "Print or search the records of topics",
+		Long: `Print the records of topics, one per line, from the start up to where each ends now.
+Records come in order within each partition. On a terminal, control characters are escaped
+and a null is marked. In a pipe or file the bytes are exact, and a null is an empty string
+unless --null or -o json is given.
 
 Records of aborted transactions are left out. A partition with an open transaction ends
 at that transaction's first record, and the command says so on standard error.
 
+A partition that is offline does not hold up the others. The command warns of it, waits
+for it as long as --timeout, and then fails with its name. It fails likewise if records that
+only the object store has do not come in that time. With --follow it goes on waiting for both.
 A partition that is corrupt on every replica ends at the corrupt batch. The command reads
-the others, unless it has --follow, and then fails with the partition and the offset. It
-fails likewise if records that only the object store has do not come within --timeout;
-with --follow it goes on waiting for them.
+the others, unless it has --follow, and then fails with the partition and the offset.
 
 With --group the command joins that group, starts at its committed offsets where it has
 any, and commits what it has printed.
 
-` + operations.PositionForms + "\n\n" + jsonForm,
+` + operations.PositionForms + " The record at --until is the first that is not read.\n\n" + templateForms + "\n\n" + jsonForm,
 		Example: `  ikada consume orders
   ikada consume orders --last 10 --follow
   ikada consume orders --from 15m --key-separator :
+  ikada consume orders payments --from 2h --until 1h --grep 4711 -o json
+  ikada consume accounts --key ann --format %p/%o:%v{quoted}
   ikada consume orders --partition 3 --from 1500 --count 1 -o json
   ikada consume orders --group audit --follow`,
-		Args: cobra.ExactArgs(1),
+		Args: cobra.MinimumNArgs(1),
 	}
 	var f consumeFlags
 	cluster := client.AddFlags(cmd)
 	cmd.ValidArgsFunction = cluster.Complete(operations.Topics)
-	cmd.Flags().StringVar(&f.from, "from", "start", "the `POSITION` to start at; end implies --follow")
-	cmd.Flags().Uint64Var(&f.last, "last", 0, "start `N` offsets before the end of each partition")
-	cmd.Flags().BoolVarP(&f.follow, "follow", "f", false, "wait for new records until interrupted")
-	cmd.Flags().BoolVar(&f.committed, "read-committed", true, "leave out aborted transactions, and end before the first open one")
-	cmd.Flags().BoolVar(&f.uncommitted, "read-uncommitted", false, "print the records of aborted and open transactions too")
-	cmd.Flags().Uint64VarP(&f.count, "count", "n", 0, "stop after `N` records")
-	cmd.Flags().Int32SliceVarP(&f.partitions, "partition", "p", nil, "read only these `PARTITIONS`")
-	cmd.Flags().StringVarP(&f.group, "group", "g", "", "read as a member of `GROUP`")
-	cmd.Flags().StringVarP(&f.keySeparator, "key-separator", "K", "", "print the key and `TEXT` before each value; \\t is a tab")
-	f.format = output.AddChoice(cmd, "output", "o", "format of the records", "text", "json")
-	arguments.AllowBlank(cmd, "key-separator")
-	cmd.MarkFlagsMutuallyExclusive("read-committed", "read-uncommitted")
-	cmd.MarkFlagsMutuallyExclusive("from", "last")
-	cmd.MarkFlagsMutuallyExclusive("group", "partition")
+	f.add(cmd)
 	cobra.CheckErr(errors.Join(
 		cmd.RegisterFlagCompletionFunc("from", client.CompletePosition), cmd.RegisterFlagCompletionFunc("group", cluster.Complete(operations.Groups))))
-	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		r, err := f.reader(ctx, cmd, c, args[0])
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		r, err := f.reader(cmd)
 		if err != nil {
 			return err
 		}
-		untilSignal, release := client.UntilSignal(cmd.Context())
-		defer release()
-		return explainStall(ctx, c, r.topic, r.group, r.run(untilSignal))
-	})
+		return cluster.Run(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			r.cluster = c
+			partitions, err := f.lookUp(ctx, cmd, r, slices.Compact(slices.Sorted(slices.Values(args))))
+			if err == nil {
+				untilSignal, release := client.UntilSignal(cmd.Context())
+				defer release()
+				err = r.run(untilSignal, partitions)
+			}
+			return explainStall(ctx, c, r.topics, r.group, err)
+		})
+	}
 	return cmd
 }
 
-func (f *consumeFlags) position(cmd *cobra.Command) (operations.Position, error) {
-	if cmd.Flags().Changed("last") {
-		return operations.Last(int64(min(f.last, math.MaxInt64))), nil
+func (f *consumeFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.from, "from", "start", "the `POSITION` to start at; end implies --follow")
+	cmd.Flags().StringVar(&f.until, "until", "", "the `POSITION` to stop before; with --follow it may be yet to come")
+	cmd.Flags().Uint64Var(&f.last, "last", 0, "start `N` offsets before the end of each partition, or before --until")
+	cmd.Flags().BoolVarP(&f.follow, "follow", "f", false, "wait for new records until interrupted")
+	cmd.Flags().BoolVar(&f.committed, "read-committed", true, "leave out aborted transactions, and end before the first open one")
+	cmd.Flags().BoolVar(&f.uncommitted, "read-uncommitted", false, "print the records of aborted and open transactions too")
+	cmd.Flags().Uint64VarP(&f.count, "count", "n", 0, "stop after printing `N` records")
+	cmd.Flags().Int32SliceVarP(&f.partitions, "partition", "p", nil, "read only these `PARTITIONS` of each topic")
+	cmd.Flags().StringVarP(&f.group, "group", "g", "", "read as a member of `GROUP`")
+	cmd.Flags().StringVarP(&f.key, "key", "k", "", "print only the records with exactly this `KEY`")
+	f.keyEncoding = output.AddChoice(cmd, "key-encoding", "", "how --key is written", "text", "hex", "base64")
+	cmd.Flags().StringVar(&f.grep, "grep", "", "print only the records with `TEXT` in the key, the value or a header, in any letter case; it is no pattern")
+	cmd.Flags().StringVarP(&f.keySeparator, "key-separator", "K", "", "print the key and `TEXT` before each value; \\t is a tab")
+	cmd.Flags().StringVar(&f.template, "format", "", "print each record by this `TEMPLATE`")
+	cmd.Flags().StringVar(&f.null, "null", "", "print `TEXT` for a null key or value, as in a tombstone")
+	f.format = output.AddChoice(cmd, "output", "o", "format of the records", "text", "json")
+	arguments.AllowBlank(cmd, "key-separator")
+	for _, rivals := range [][]string{{"read-committed", "read-uncommitted"}, {"from", "last"}, {"group", "partition"}, {"format", "key-separator"}} {
+		cmd.MarkFlagsMutuallyExclusive(rivals...)
 	}
-	position, err := operations.ParsePosition(f.from, time.Now())
-	if err != nil {
-		return position, fmt.Errorf("--from %w", err)
-	}
-	f.follow = f.follow || position == operations.End
-	return position, nil
 }
 
-func (f *consumeFlags) reader(ctx context.Context, cmd *cobra.Command, c *client.Client, name string) (*reader, error) {
-	position, err := f.position(cmd)
-	if err != nil {
-		return nil, err
-	}
-	json := f.format.String() == "json"
-	if json && f.keySeparator != "" {
-		return nil, errors.New("--key-separator is for text; JSON always has the key")
-	}
-	f.committed = f.committed && !f.uncommitted
-	position.Stable = f.committed
-	topic, spans, err := c.Locate(ctx, name, f.partitions, position)
-	if err != nil {
-		return nil, explainStall(ctx, c, topic, "", err)
-	}
-	if !f.follow {
-		output.Report(cmd.ErrOrStderr(), heldBack(name, spans))
-	}
-	if f.group != "" {
-		c.AwaitFencing(ctx)
-		committed, err := c.Committed(ctx, f.group)
-		if err != nil {
-			return nil, explainStall(ctx, c, topic, f.group, err)
-		}
-		if len(committed) == 0 && isShareGroup(ctx, c, f.group) {
-			return nil, fmt.Errorf("group %q is a share group, which this command cannot join; leave out --group to read the topic without taking its records", f.group)
-		}
-		if len(committed[name]) > 0 && (cmd.Flags().Changed("from") || cmd.Flags().Changed("last")) {
-			output.Report(cmd.ErrOrStderr(), fmt.Errorf("group %q carries on from its committed offsets; 'ikada group seek' moves them", f.group))
-		}
-	}
+// reader checks all that needs no cluster.
+func (f *consumeFlags) reader(cmd *cobra.Command) (*reader, error) {
+	i, intervalErr := f.interval(cmd, time.Now())
+	matcher, matcherErr := f.matcher(cmd)
+	printer, printerErr := f.printer(cmd)
 	if !cmd.Flags().Changed("count") {
 		f.count = math.MaxUint64
 	}
 	return &reader{
-		cluster: c, topic: topic, group: f.group, follow: f.follow, committed: f.committed, remaining: f.count, cursors: newCursors(spans),
-		printer: newRecordPrinter(cmd.OutOrStdout(), json, separator(f.keySeparator)), warnings: cmd.ErrOrStderr(), corrupt: newCorruptPartitions(),
-		storageErrors: map[int32]int64{},
-	}, nil
+		interval: i, group: f.group, matcher: matcher, remaining: f.count, printer: printer, warnings: cmd.ErrOrStderr(),
+		topics: kadm.TopicDetails{}, corrupt: newCorruptPartitions(), storageErrors: map[operations.Partition]int64{},
+	}, errors.Join(intervalErr, matcherErr, printerErr)
+}
+
+func (f *consumeFlags) interval(cmd *cobra.Command, now time.Time) (i interval, err error) {
+	i = interval{until: operations.End, committed: f.committed && !f.uncommitted}
+	if cmd.Flags().Changed("last") {
+		i.last = new(int64(min(f.last, math.MaxInt64)))
+	}
+	if i.from, err = operations.ParsePosition(f.from, now); err != nil {
+		return i, fmt.Errorf("--from %w", err)
+	}
+	if i.follow = f.follow || i.from == operations.End; f.until == "" {
+		return i, nil
+	}
+	if i.until, err = operations.ParsePosition(f.until, now); err != nil {
+		return i, fmt.Errorf("--until %w", err)
+	}
+	fromOffset, fromIsOffset := i.from.AsOffset()
+	fromTime, fromIsTime := i.from.AsMillis()
+	untilOffset, untilIsOffset := i.until.AsOffset()
+	untilTime, untilIsTime := i.until.AsMillis()
+	switch {
+	case i.until == operations.End && i.follow:
+		return i, errors.New("--until end leaves nothing to follow")
+	case i.until == operations.Position{}, fromIsOffset && untilIsOffset && untilOffset <= fromOffset, fromIsTime && untilIsTime && untilTime <= fromTime:
+		return i, fmt.Errorf("--until %s is not after --from %s, so nothing would be read", f.until, f.from)
+	case untilIsTime && untilTime <= now.UnixMilli():
+		i.follow = false
+	}
+	return i, nil
+}
+
+func (f *consumeFlags) matcher(cmd *cobra.Command) (_ *records.Matcher, err error) {
+	var key []byte
+	switch {
+	case f.group != "" && f.key+f.grep != "":
+		return nil, errors.New("--key and --grep cannot go with --group, which would commit the records that they pass over")
+	case f.key != "":
+		key, err = records.ParseKey(f.key, f.keyEncoding.String())
+	case cmd.Flags().Changed("key-encoding"):
+		err = errors.New("--key-encoding needs --key; to print keys in hex, give --format '%k{hex} %v'")
+	}
+	return records.NewMatcher(key, f.grep), err
+}
+
+func (f *consumeFlags) printer(cmd *cobra.Command) (_ *recordPrinter, err error) {
+	var t template
+	switch json := f.format.String() == "json"; {
+	case json && f.keySeparator != "":
+		return nil, errors.New("--key-separator is for text; JSON always has the key")
+	case json && f.template+f.null != "":
+		return nil, errors.New("--format and --null are for text, and cannot go with -o json")
+	case f.template != "":
+		if t, err = parseTemplate(f.template); err != nil {
+			return nil, fmt.Errorf("--format %q: %w", f.template, err)
+		}
+	case !json:
+		t = plainTemplate(separator(f.keySeparator))
+	}
+	if f.null == "" {
+		return newRecordPrinter(cmd.OutOrStdout(), t, nil), nil
+	}
+	return newRecordPrinter(cmd.OutOrStdout(), t, &f.null), nil
+}
+
+// lookUp gives the reader its topics, and returns the partitions to read.
+func (f *consumeFlags) lookUp(ctx context.Context, cmd *cobra.Command, r *reader, names []string) (partitions []operations.Partition, err error) {
+	for _, name := range names {
+		if r.topics[name], err = r.cluster.Topic(ctx, name); err != nil {
+			return nil, err
+		}
+		indexes, err := operations.Partitions(r.topics[name], f.partitions)
+		if err != nil {
+			return nil, err
+		}
+		for _, index := range indexes {
+			partitions = append(partitions, operations.Partition{Topic: name, Index: index})
+		}
+	}
+	if f.group == "" {
+		return partitions, nil
+	}
+	r.cluster.AwaitFencing(ctx)
+	committed, err := r.cluster.Committed(ctx, f.group)
+	if err != nil {
+		return nil, err
+	}
+	if len(committed) == 0 && isShareGroup(ctx, r.cluster, f.group) {
+		return nil, fmt.Errorf("group %q is a share group, which this command cannot join; leave out --group to read the topic without taking its records", f.group)
+	}
+	hasCommitted := slices.ContainsFunc(names, func(name string) bool { return len(committed[name]) > 0 })
+	if hasCommitted && (cmd.Flags().Changed("from") || cmd.Flags().Changed("last")) {
+		output.Report(cmd.ErrOrStderr(), fmt.Errorf("group %q carries on from its committed offsets; 'ikada group seek' moves them", f.group))
+	}
+	return partitions, nil
 }
 
 func isShareGroup(ctx context.Context, c *client.Client, name string) bool {
 	g := c.Ikada.Groups(ctx, name)[name]
 	return g.Err == nil && g.Type == admin.ShareGroup
-}
-
-// heldBack warns about the partitions that end early because of an open transaction, so that a partial
-// copy is not taken for a whole one.
-func heldBack(topic string, spans map[int32]operations.Span) error {
-	var notes []error
-	for _, partition := range slices.Sorted(maps.Keys(spans)) {
-		if span := spans[partition]; span.End < span.HighWatermark {
-			notes = append(notes, fmt.Errorf("partition %d of %q has an open transaction at offset %d, so the %d offset(s) from there on are not read; "+
-				"--follow waits for it, and --read-uncommitted does not", partition, topic, span.End, span.HighWatermark-span.End))
-		}
-	}
-	return output.FirstErrors(notes)
 }

@@ -13,24 +13,59 @@ import (
 // cursors knows how far each partition has been read, and which are this reader's to read.
 // A group's callbacks change it from other goroutines.
 type cursors struct {
-	mu      sync.Mutex
-	spans   map[int32]operations.Span // At is the next offset; End is where the topic ended at first
-	owned   map[int32]bool
-	settled bool // owned is a whole assignment, with no rebalance under way
+	mu    sync.Mutex
+	spans map[operations.Partition]span
+	// unlocated has the partitions that have no span yet, each with the reason. Nothing is read from them.
+	unlocated map[operations.Partition]error
+	// added is the span of a partition that a group assigns, and that its topic did not have at first.
+	added span
+	owned map[operations.Partition]bool
+	// settled means that owned is a whole assignment, with no rebalance under way.
+	settled bool
 }
 
-func newCursors(spans map[int32]operations.Span) *cursors {
-	return &cursors{spans: spans, owned: map[int32]bool{}}
+func newCursors(added span) *cursors {
+	return &cursors{spans: map[operations.Partition]span{}, unlocated: map[operations.Partition]error{}, added: added, owned: map[operations.Partition]bool{}}
 }
 
-// ownAll returns where each partition starts, for reading without a group.
-func (c *cursors) ownAll() map[int32]kgo.Offset {
-	offsets := map[int32]kgo.Offset{}
-	for partition, span := range c.spans {
-		offsets[partition], c.owned[partition] = kgo.NewOffset().At(span.At), true
+// take adds the partitions that have been located.
+func (c *cursors) take(result located) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.Copy(c.unlocated, result.failures)
+	for p, s := range result.spans {
+		c.spans[p] = s
+		delete(c.unlocated, p)
+	}
+}
+
+// ownAll returns where each unfinished partition goes on, for reading without a group.
+func (c *cursors) ownAll() map[string]map[int32]kgo.Offset {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	offsets := map[string]map[int32]kgo.Offset{}
+	for p, s := range c.spans {
+		if c.owned[p] = true; s.at >= s.end {
+			continue
+		}
+		if offsets[p.Topic] == nil {
+			offsets[p.Topic] = map[int32]kgo.Offset{}
+		}
+		offsets[p.Topic][p.Index] = kgo.NewOffset().At(s.at)
+	}
+	for p := range c.unlocated {
+		c.owned[p] = true
 	}
 	c.settled = true
 	return offsets
+}
+
+// disown is for a new member of the group, which has no assignment yet.
+func (c *cursors) disown() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.owned)
+	c.settled = false
 }
 
 // assigned settles an assignment that adds nothing. One that does is settled by resume, which follows.
@@ -46,9 +81,9 @@ func (c *cursors) assigned(_ context.Context, _ *kgo.Client, added map[string][]
 func (c *cursors) revoked(_ context.Context, _ *kgo.Client, topics map[string][]int32) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, partitions := range topics {
-		for _, partition := range partitions {
-			delete(c.owned, partition)
+	for topic, partitions := range topics {
+		for _, index := range partitions {
+			delete(c.owned, operations.Partition{Topic: topic, Index: index})
 		}
 	}
 	c.settled = false
@@ -58,43 +93,69 @@ func (c *cursors) revoked(_ context.Context, _ *kgo.Client, topics map[string][]
 func (c *cursors) resume(_ context.Context, topics map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, offsets := range topics {
-		for partition, offset := range offsets {
-			span := c.spans[partition]
-			if committed := offset.EpochOffset().Offset; committed >= 0 {
-				span.At = max(committed, span.Start)
+	for topic, offsets := range topics {
+		for index, offset := range offsets {
+			p := operations.Partition{Topic: topic, Index: index}
+			if c.owned[p] = true; c.unlocated[p] != nil {
+				continue
 			}
-			c.spans[partition], offsets[partition] = span, kgo.NewOffset().At(span.At)
-			c.owned[partition] = true
+			s, known := c.spans[p]
+			if !known {
+				s = c.added
+			}
+			if committed := offset.EpochOffset().Offset; committed >= 0 {
+				s.at = max(committed, s.start)
+			}
+			c.spans[p], offsets[index] = s, kgo.NewOffset().At(s.at)
 		}
 	}
 	c.settled = true
 	return topics, nil
 }
 
-// advance moves a partition's cursor to next, and returns the partition's first end.
-func (c *cursors) advance(partition int32, next int64) (end int64) {
+// at returns a partition's span, which is empty if it has not been located.
+func (c *cursors) at(p operations.Partition) span {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	span := c.spans[partition]
-	span.At = next
-	c.spans[partition] = span
-	return span.End
+	return c.spans[p]
 }
 
-// at returns a partition's cursor.
-func (c *cursors) at(partition int32) operations.Span {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.spans[partition]
+// advance moves a partition's cursor to next.
+func (c *cursors) advance(p operations.Partition, next int64) {
+	c.update(p, func(s *span) { s.at = next })
 }
 
-// unread returns the assigned partitions that have not reached their end, and whether the assignment
-// is complete.
-func (c *cursors) unread() (spans map[int32]operations.Span, settled bool) {
+// endAt lowers a partition's end.
+func (c *cursors) endAt(p operations.Partition, end int64) {
+	c.update(p, func(s *span) { s.end = min(s.end, end) })
+}
+
+func (c *cursors) update(p operations.Partition, change func(*span)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	spans = maps.Clone(c.spans)
-	maps.DeleteFunc(spans, func(partition int32, span operations.Span) bool { return !c.owned[partition] || span.At >= span.End })
-	return spans, c.settled
+	if s, known := c.spans[p]; known {
+		change(&s)
+		c.spans[p] = s
+	}
+}
+
+// remainder is what a reader has left to do, in the partitions that are its own.
+type remainder struct {
+	unread    map[operations.Partition]span
+	unlocated map[operations.Partition]error
+	settled   bool
+}
+
+func (c *cursors) remainder() remainder {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	left := remainder{map[operations.Partition]span{}, map[operations.Partition]error{}, c.settled}
+	for p := range c.owned {
+		if s := c.spans[p]; s.at < s.end {
+			left.unread[p] = s
+		} else if err := c.unlocated[p]; err != nil {
+			left.unlocated[p] = err
+		}
+	}
+	return left
 }

@@ -22,7 +22,7 @@ func TestJSONLosesNothing(t *testing.T) {
 			record.Headers = append(record.Headers, kgo.RecordHeader{Key: string(data.Draw(t, "name")), Value: data.Draw(t, "header")})
 		}
 		var out bytes.Buffer
-		printer := newRecordPrinter(&out, true, "")
+		printer := newRecordPrinter(&out, nil, nil)
 		require.NoError(t, printer.print(record))
 		require.NoError(t, printer.Flush())
 		line, rest, _ := bytes.Cut(out.Bytes(), []byte("\n"))
@@ -36,7 +36,7 @@ func TestJSONLosesNothing(t *testing.T) {
 func TestTextIsEscapedOnlyForATerminal(t *testing.T) {
 	for escape, want := range map[bool]string{true: "\\a\t\\x1b[2J\n", false: "\a\t\x1b[2J\n"} {
 		var out bytes.Buffer
-		printer := newRecordPrinter(&out, false, "\t")
+		printer := newRecordPrinter(&out, plainTemplate("\t"), nil)
 		printer.escape = escape
 		require.NoError(t, printer.print(&kgo.Record{Key: []byte("\a"), Value: []byte("\x1b[2J")}))
 		require.NoError(t, printer.Flush())

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 // overdueError is the failure of a record that was not acknowledged in time.
@@ -25,7 +27,7 @@ func (s *sender) explainOverdue(ctx context.Context, err error) error {
 	if !ok {
 		return err
 	}
-	disks, statusErr := findBadDisks(ctx, s.cluster, s.topic, stopsWrites)
+	disks, statusErr := findBadDisks(ctx, s.cluster, kadm.TopicDetails{s.topic.Topic: s.topic}, stopsWrites)
 	overdue.cause = cmp.Or(disks, "the partition has no leader or too few in-sync replicas")
 	if statusErr != nil {
 		overdue.cause += ", or a disk is full or slow"

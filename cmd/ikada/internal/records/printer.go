@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"io"
+	"os"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -11,37 +12,59 @@ import (
 	"github.com/ikada-io/ikada/internal/operations/records"
 )
 
-// recordPrinter writes a line per record. A failed write is reported by Flush at the latest.
+// recordPrinter writes records. A failed write is reported by Flush at the latest.
 type recordPrinter struct {
 	*bufio.Writer
-	json         *json.Encoder // nil for text
-	keySeparator string
-	escape       bool
+	// json is nil for text, which follows the template.
+	json     *json.Encoder
+	template template
+	escape   bool
+	// null is what stands for a null in text.
+	null string
 }
 
-func newRecordPrinter(w io.Writer, asJSON bool, keySeparator string) *recordPrinter {
-	p := &recordPrinter{Writer: bufio.NewWriterSize(w, 64<<10), keySeparator: keySeparator, escape: output.IsTerminal(w)}
-	if asJSON {
+// newRecordPrinter prints JSON if there is no template. null is nil for the default.
+func newRecordPrinter(w io.Writer, t template, null *string) *recordPrinter {
+	p := &recordPrinter{Writer: bufio.NewWriterSize(w, 64<<10), template: t, escape: output.IsTerminal(w)}
+	switch {
+	case t == nil:
 		p.json = output.NewJSONEncoder(p.Writer)
+	case null != nil:
+		p.null = *null
+	case p.escape && (os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb"):
+		p.null = "<null>"
+	case p.escape: // It is in reverse video, which no record can imitate, as its own escapes are spelled out.
+		p.null = "\x1b[7m<null>\x1b[27m"
 	}
 	return p
+}
+
+// plainTemplate prints the value, after the key and keySeparator unless that is empty.
+func plainTemplate(keySeparator string) template {
+	t := template{bytesField(valueOf, ""), literal("\n")}
+	if keySeparator != "" {
+		t = append(template{bytesField(keyOf, ""), literal(keySeparator)}, t...)
+	}
+	return t
 }
 
 func (p *recordPrinter) print(record *kgo.Record) error {
 	if p.json != nil {
 		return p.json.Encode(records.ToJSON(record))
 	}
-	if p.keySeparator != "" {
-		p.text(record.Key)
-		_, _ = p.WriteString(p.keySeparator)
+	for _, piece := range p.template {
+		piece(p, record)
 	}
-	p.text(record.Value)
-	return p.WriteByte('\n')
+	return nil
 }
 
 func (p *recordPrinter) text(data []byte) {
-	if p.escape {
-		data = []byte(output.Escape(string(data)))
+	switch {
+	case data == nil:
+		_, _ = p.WriteString(p.null)
+	case p.escape:
+		_, _ = p.WriteString(output.Escape(string(data)))
+	default:
+		_, _ = p.Write(data)
 	}
-	_, _ = p.Write(data)
 }

@@ -20,11 +20,11 @@ var codecs = map[string]kgo.CompressionCodec{
 }
 
 type produceFlags struct {
-	key, keySeparator  string
-	headers            []string
-	tombstones         bool
-	partition          int32
-	input, compression *output.Choice
+	key, keySeparator          string
+	headers                    []string
+	tombstones, printOffsets   bool
+	partition                  int32
+	input, compression, format *output.Choice
 }
 
 // Produce is `ikada produce`.
@@ -40,11 +40,16 @@ first bad line ends the run, after the lines before it are written.
 The input must be UTF-8 text with no NUL. Line ends (LF or CRLF) and a byte order mark
 that begins a line are not part of a record. Exact or binary bytes need --input json,
 which reads what 'ikada consume -o json' writes. Only value is required there.
-Partitions and timestamps are kept; topics and offsets are ignored.
+Partitions and timestamps are kept; topics and offsets are ignored. A key or value may also
+be an object, an array or a number there, and is then stored as that JSON without its spaces.
+
+--print-offsets prints where each acknowledged record is, in the order of the input. With -o json,
+which implies it, each line is {line, topic, partition, offset}.
 
 ` + jsonForm,
 		Example: `  echo hello | ikada produce greetings
   ikada produce logs --compression zstd --header host=web1 < app.log
+  echo '{"key":"ann","value":{"total":42}}' | ikada produce orders --input json --print-offsets
 
   # Set the key ann, and delete the key bob
   printf 'ann:42\nbob:\n' | ikada produce accounts --key-separator : --tombstones
@@ -63,6 +68,8 @@ Partitions and timestamps are kept; topics and offsets are ignored.
 	cmd.Flags().Int32VarP(&f.partition, "partition", "p", 0, "write to this `PARTITION`; -1 goes by key, even for JSON that names one")
 	f.input = output.AddChoice(cmd, "input", "i", "format of the lines", "text", "json")
 	f.compression = output.AddChoice(cmd, "compression", "z", "codec", "none", "gzip", "snappy", "lz4", "zstd")
+	cmd.Flags().BoolVar(&f.printOffsets, "print-offsets", false, "print the partition and the offset of each record once it is acknowledged")
+	f.format = output.AddChoice(cmd, "output", "o", "format of the offsets", "text", "json")
 	arguments.AllowEmpty(cmd, "key")
 	arguments.AllowBlank(cmd, "key-separator")
 	cmd.MarkFlagsMutuallyExclusive("key", "key-separator")
@@ -76,6 +83,9 @@ Partitions and timestamps are kept; topics and offsets are ignored.
 			return err
 		}
 		defer s.producer.Close()
+		if f.printOffsets || cmd.Flags().Changed("output") {
+			s.receipts = newReceipts(cmd.OutOrStdout(), f.format.String() == "json")
+		}
 		return s.send(cmd.Context(), cmd.InOrStdin())
 	})
 	return cmd

@@ -1,70 +1,85 @@
 package records
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"math"
+	"maps"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
-	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
+	"github.com/ikada-io/ikada/internal/operations/records"
 )
 
 const (
 	// pollWait is how often the reader looks up to see whether its group's assignment leaves it anything to do.
 	pollWait = 50 * time.Millisecond
-	// stallWait is how long the reader goes without records before it looks for the reason.
-	stallWait = time.Second
-	// diskCheckInterval is how often a reader that follows a silent topic asks whether a disk is the reason.
-	diskCheckInterval = 10 * time.Second
+	// firstLocateWait is how long a slow leader may keep the reader from starting on the other partitions.
+	firstLocateWait = 2 * time.Second
 )
 
-// reader prints the records of one topic.
+// reader prints the records of some topics.
 type reader struct {
-	cluster   *client.Client
-	topic     kadm.TopicDetail
-	group     string
-	follow    bool
-	committed bool
+	interval
+	cluster *client.Client
+	topics  kadm.TopicDetails
+	group   string
+	matcher *records.Matcher
+	// remaining is how many more records may be printed.
 	remaining uint64
 	cursors   *cursors
 	printer   *recordPrinter
 	corrupt   corruptPartitions
 	// storageErrors has the cursor at which each partition last answered KAFKA_STORAGE_ERROR. A leader gives that
 	// error only now and then, and empty answers while it tries again.
-	storageErrors map[int32]int64
+	storageErrors map[operations.Partition]int64
 
 	warnings    io.Writer
 	lastWarning string
 	// disksChecked is when a bad disk was last looked for.
 	disksChecked time.Time
+	login        loginWatch
 	consumer     *kgo.Client
 }
 
-func (r *reader) options() []kgo.Opt {
+// open starts a consumer at the cursors, in place of any earlier one.
+func (r *reader) open() (err error) {
 	// Control records are kept because they may hold a partition's last offset.
 	// Retriable errors are kept because CORRUPT_MESSAGE is one.
 	options := []kgo.Opt{
 		kgo.KeepControlRecords(), kgo.KeepRetryableFetchErrors(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.FetchIsolationLevel(r.isolation()),
+		kgo.WithHooks(&r.login),
 	}
-	if r.group == "" {
-		return append(options, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{r.topic.Topic: r.cursors.ownAll()}))
+	if r.close(); r.group == "" {
+		options = append(options, kgo.ConsumePartitions(r.cursors.ownAll()))
+	} else {
+		r.cursors.disown()
+		options = append(options,
+			kgo.ConsumerGroup(r.group), kgo.ConsumeTopics(r.topics.Names()...), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
+			// Range gives a whole assignment at once; the others let the reader join groups of any mainstream client.
+			kgo.Balancers(kgo.RangeBalancer(), kgo.RoundRobinBalancer(), kgo.CooperativeStickyBalancer()),
+			kgo.OnPartitionsAssigned(r.cursors.assigned), kgo.AdjustFetchOffsetsFn(r.cursors.resume),
+			kgo.OnPartitionsRevoked(r.cursors.revoked), kgo.OnPartitionsLost(r.cursors.revoked),
+		)
 	}
-	return append(options,
-		kgo.ConsumerGroup(r.group), kgo.ConsumeTopics(r.topic.Topic), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
-		// Range gives a whole assignment at once; the others let the reader join groups of any mainstream client.
-		kgo.Balancers(kgo.RangeBalancer(), kgo.RoundRobinBalancer(), kgo.CooperativeStickyBalancer()),
-		kgo.OnPartitionsAssigned(r.cursors.assigned), kgo.AdjustFetchOffsetsFn(r.cursors.resume),
-		kgo.OnPartitionsRevoked(r.cursors.revoked), kgo.OnPartitionsLost(r.cursors.revoked),
-	)
+	r.consumer, err = r.cluster.Another(options...)
+	return err
+}
+
+func (r *reader) close() {
+	if r.consumer != nil {
+		r.consumer.CloseAllowingRebalance()
+		r.consumer = nil
+	}
 }
 
 func (r *reader) isolation() kgo.IsolationLevel {
@@ -75,27 +90,94 @@ func (r *reader) isolation() kgo.IsolationLevel {
 }
 
 // run returns nil when the reader is done or ctx ends.
-func (r *reader) run(ctx context.Context) (err error) {
-	var login loginWatch
-	if r.consumer, err = r.cluster.Another(append(r.options(), kgo.WithHooks(&login))...); err != nil {
+func (r *reader) run(ctx context.Context, partitions []operations.Partition) error {
+	added, _ := interval{until: r.until, follow: r.follow}.span(operations.Partition{}, offsets{untilTime: -1})
+	r.cursors = newCursors(added)
+	defer r.close()
+	first := locate(ctx, r.cluster, r.interval, partitions, firstLocateWait)
+	if ctx.Err() != nil {
+		return nil
+	}
+	if err := r.take(first); err != nil {
 		return err
 	}
-	defer r.consumer.CloseAllowingRebalance()
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watch, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	heard := make(chan news)
+	watching.Go(func() { newWatcher(r.cluster, r.interval, first).run(watch, heard) })
+	return errors.Join(r.read(ctx, heard), r.corrupt.err())
+}
+
+// take starts to read the partitions that have been located.
+func (r *reader) take(result located) error {
+	if result.err != nil {
+		return result.err
+	}
+	output.Report(r.warnings, heldBack(result.spans))
+	if len(result.spans) == 0 && r.consumer != nil {
+		r.cursors.take(result)
+		return nil
+	}
+	r.close() // A group's callback must not see the new spans, which the old consumer has not started at.
+	r.cursors.take(result)
+	return r.open()
+}
+
+// heldBack warns about the partitions that end early because of an open transaction, so that a partial
+// copy is not taken for a whole one.
+func heldBack(spans map[operations.Partition]span) error {
+	var notes []error
+	for _, p := range slices.SortedFunc(maps.Keys(spans), operations.Partition.Compare) {
+		if s := spans[p]; s.heldBack > 0 {
+			notes = append(notes, fmt.Errorf("%s has an open transaction at offset %d, so the %d offset(s) from there on are not read; "+
+				"--follow waits for it, and --read-uncommitted does not", p, s.end, s.heldBack))
+		}
+	}
+	return output.FirstErrors(notes)
+}
+
+// hear acts on what the watcher has found.
+func (r *reader) hear(n news) error {
+	output.Report(r.warnings, n.warning)
+	if n.ends != nil {
+		output.Report(r.warnings, heldBack(n.ends.spans))
+		for p, s := range n.ends.spans {
+			r.cursors.endAt(p, s.end)
+		}
+		return n.ends.err
+	}
+	if n.late != nil {
+		return r.take(*n.late)
+	}
+	return nil
+}
+
+func (r *reader) read(ctx context.Context, heard <-chan news) error {
 	progressed, inspected := time.Now(), time.Now()
 	for r.remaining > 0 && ctx.Err() == nil {
-		if err := login.err(); err != nil {
+		select {
+		case n := <-heard:
+			if err := r.hear(n); err != nil {
+				return err
+			}
+			if n.late != nil && len(n.late.spans) > 0 {
+				progressed = time.Now()
+			}
+		default:
+		}
+		if err := r.login.err(); err != nil {
 			return err
 		}
-		unread, settled := r.cursors.unread()
-		if !r.follow && settled && len(unread) == 0 || r.follow && len(r.corrupt.stopped) > 0 {
+		left := r.cursors.remainder()
+		endless := r.follow && r.until == operations.End
+		if !endless && left.settled && len(left.unread)+len(left.unlocated) == 0 || r.follow && len(r.corrupt.stopped) > 0 {
 			break
 		}
 		if time.Since(inspected) > stallWait {
-			if err := r.inspectStall(ctx, unread, time.Since(progressed)); err != nil {
+			if err := r.inspectStall(ctx, left, time.Since(progressed)); err != nil {
 				return err
-			}
-			if !r.follow && !settled && time.Since(progressed) > r.cluster.Timeout {
-				return stalledError{fmt.Errorf("group %q has not settled its assignment within %s", r.group, r.cluster.Timeout)}
 			}
 			inspected = time.Now()
 		}
@@ -107,7 +189,9 @@ func (r *reader) run(ctx context.Context) (err error) {
 			progressed, inspected = time.Now(), time.Now()
 		}
 	}
-	return r.corrupt.err(r.topic.Topic)
+	// A count or a signal is a clean end, but the user must still learn of a partition that was never read.
+	output.Report(r.warnings, unlocatedError(r.cursors.remainder()))
+	return nil
 }
 
 // poll prints and commits what has arrived, and says whether anything had.
@@ -116,26 +200,52 @@ func (r *reader) poll(ctx context.Context) (bool, error) {
 	defer cancel()
 	fetches := r.consumer.PollFetches(wait)
 	defer r.consumer.AllowRebalance()
-	var taken []*kgo.Record
-	for record := range fetches.RecordsAll() {
-		if r.remaining == 0 {
-			break
+	var lastTaken []*kgo.Record
+	var failure error
+	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
+		if failure != nil || len(fetched.Records) == 0 {
+			return
 		}
-		if end := r.cursors.advance(record.Partition, record.Offset+1); record.Offset >= end && !r.follow {
-			continue
+		var last *kgo.Record
+		if last, failure = r.print(operations.Partition{Topic: fetched.Topic, Index: fetched.Partition}, fetched.Records); last != nil {
+			lastTaken = append(lastTaken, last)
 		}
-		taken = append(taken, record)
-		if !record.Attrs.IsControl() {
-			r.remaining--
-			if err := r.printer.print(record); err != nil {
-				return false, err
-			}
-		}
-	}
-	if err := r.printer.Flush(); err != nil {
+	})
+	if err := cmp.Or(failure, r.printer.Flush()); err != nil {
 		return false, err
 	}
-	return len(taken) > 0, errors.Join(r.commit(ctx, taken), r.fetchError(ctx, fetches))
+	return len(lastTaken) > 0, errors.Join(r.commit(ctx, lastTaken), r.fetchError(ctx, fetches))
+}
+
+// print goes through the records of one partition, and returns the last that it has printed or passed over.
+func (r *reader) print(p operations.Partition, fetched []*kgo.Record) (last *kgo.Record, err error) {
+	s := r.cursors.at(p)
+	untilMillis, untilIsTime := r.until.AsMillis()
+	for _, record := range fetched {
+		if r.remaining == 0 || err != nil {
+			break
+		}
+		if r.follow && untilIsTime && record.Offset < s.end && record.Timestamp.UnixMilli() >= untilMillis {
+			s.end = record.Offset
+			r.cursors.endAt(p, s.end)
+		}
+		if s.at = record.Offset + 1; record.Offset >= s.end {
+			r.finish(p)
+			return last, nil
+		}
+		if last = record; !record.Attrs.IsControl() && r.matcher.Matches(record) {
+			r.remaining--
+			err = r.printer.print(record)
+		}
+	}
+	r.cursors.advance(p, s.at)
+	return last, err
+}
+
+// finish stops reading a partition, so that the rest of a long one is not downloaded while others are read.
+func (r *reader) finish(p operations.Partition) {
+	r.cursors.advance(p, r.cursors.at(p).end)
+	r.consumer.PauseFetchPartitions(map[string][]int32{p.Topic: {p.Index}})
 }
 
 // commit commits the offsets of printed records. It continues after a signal, because otherwise they
@@ -152,107 +262,9 @@ func (r *reader) commit(ctx context.Context, records []*kgo.Record) error {
 	return nil
 }
 
-func (r *reader) fetchError(ctx context.Context, fetches kgo.Fetches) error {
-	for _, failure := range fetches.Errors() {
-		_, lostData := errors.AsType[*kgo.ErrDataLoss](failure.Err)
-		_, lostSession := errors.AsType[*kgo.ErrGroupSession](failure.Err)
-		_, fromBroker := errors.AsType[*kerr.Error](failure.Err)
-		switch {
-		case failure.Topic == "" && !lostSession && (errors.Is(failure.Err, context.DeadlineExceeded) || errors.Is(failure.Err, context.Canceled)):
-		case errors.Is(failure.Err, kerr.InconsistentGroupProtocol):
-			return fmt.Errorf("cannot join group %q: its members use another protocol or assignor", r.group)
-		case lostData, lostSession && r.follow: // the client carries on by itself
-			r.warn(failure.Err)
-		case errors.Is(failure.Err, kerr.CorruptMessage), failure.Partition >= 0 && failure.Topic != "" && !fromBroker:
-			if err := r.onCorrupt(ctx, failure.Partition); err != nil {
-				return err
-			}
-		case !lostSession && errors.Is(failure.Err, kerr.KafkaStorageError):
-			r.onStorageError(ctx, failure.Partition)
-		case !lostSession && kerr.IsRetriable(failure.Err):
-		default:
-			return fmt.Errorf("cannot read topic %q: %w", r.topic.Topic, failure.Err)
-		}
-	}
-	return nil
-}
-
-// onCorrupt ends a partition that keeps answering CORRUPT_MESSAGE, or sending a batch that the client
-// cannot read. It asks the leader for the offset, because the consumer passes aborted records and gaps
-// without telling.
-func (r *reader) onCorrupt(ctx context.Context, partition int32) error {
-	span := r.cursors.at(partition)
-	if r.follow {
-		span.End = math.MaxInt64
-	}
-	if !r.corrupt.note(partition, span.At, time.Now()) {
-		return nil
-	}
-	switch offset, _, err := r.probe(ctx, partition, span); {
-	case errors.Is(err, errUnreadableBatch):
-		return fmt.Errorf("cannot read partition %d of %q at offset %d: %w", partition, r.topic.Topic, offset, err)
-	case errors.Is(err, kerr.CorruptMessage):
-		r.corrupt.stopped[partition] = offset
-		r.consumer.PauseFetchPartitions(map[string][]int32{r.topic.Topic: {partition}})
-		r.cursors.advance(partition, span.End)
-	}
-	return nil
-}
-
-// onStorageError notes the error. A reader that follows never gives up, so it says once if the object store holds it up.
-func (r *reader) onStorageError(ctx context.Context, partition int32) {
-	span := r.cursors.at(partition)
-	known := r.hadStorageError(partition, span.At)
-	if r.storageErrors[partition] = span.At; known || !r.follow {
-		return
-	}
-	span.End = math.MaxInt64
-	if offset, _, err := r.probe(ctx, partition, span); errors.Is(err, admin.ErrNotDownloaded) || errors.Is(err, admin.ErrDownloadFailed) {
-		r.warn(fmt.Errorf("partition %d of %q is held up at offset %d: %w", partition, r.topic.Topic, offset, admin.ErrDownloadFailed))
-	}
-}
-
-func (r *reader) hadStorageError(partition int32, cursor int64) bool {
-	at, had := r.storageErrors[partition]
-	return had && at == cursor
-}
-
 func (r *reader) warn(warning error) {
 	if warning != nil && warning.Error() != r.lastWarning {
 		r.lastWarning = warning.Error()
 		output.Report(r.warnings, warning)
 	}
-}
-
-func (r *reader) inspectStall(ctx context.Context, unread map[int32]operations.Span, stalled time.Duration) error {
-	if r.follow {
-		unreachable := r.cluster.Unreachable()
-		if r.warn(unreachable); unreachable == nil && min(stalled, time.Since(r.disksChecked)) >= diskCheckInterval {
-			r.disksChecked = time.Now()
-			if disks := badDisksForReader(ctx, r.cluster, r.topic, r.group); disks != "" {
-				r.warn(fmt.Errorf("records may be held up: %s", disks))
-			}
-		}
-		return nil
-	}
-	for partition, span := range unread {
-		offset, drained, err := r.probe(ctx, partition, span)
-		if errors.Is(err, admin.ErrDownloadFailed) {
-			r.storageErrors[partition] = span.At
-		} else if errors.Is(err, admin.ErrNotDownloaded) && r.hadStorageError(partition, span.At) {
-			err = admin.ErrDownloadFailed
-		}
-		switch {
-		case drained:
-			r.cursors.advance(partition, span.End)
-		case stalled <= r.cluster.Timeout:
-		case errors.Is(err, admin.ErrNotDownloaded), errors.Is(err, admin.ErrDownloadFailed):
-			return fmt.Errorf("cannot read partition %d of %q at offset %d of %d within %s: %w", partition, r.topic.Topic, offset, span.End, r.cluster.Timeout, err)
-		case errors.Is(err, kerr.CorruptMessage):
-			return admin.CorruptError(r.topic.Topic, partition, offset)
-		default:
-			return stalledError{fmt.Errorf("partition %d of %q has given no record for %s, at offset %d of %d", partition, r.topic.Topic, r.cluster.Timeout, span.At, span.End)}
-		}
-	}
-	return nil
 }

@@ -28,6 +28,7 @@ type sender struct {
 	cluster  *admin.Client
 	producer *kgo.Client
 	giveUp   context.CancelFunc
+	receipts *receipts
 
 	acknowledged atomic.Int64
 	failure      atomic.Pointer[error] // the first
@@ -42,7 +43,7 @@ func (s *sender) send(ctx context.Context, input io.Reader) error {
 	if failure := s.failure.Load(); failure != nil {
 		err = s.explainOverdue(ctx, *failure)
 	}
-	if err = cmp.Or(err, readErr); err != nil {
+	if err = cmp.Or(err, readErr, s.receipts.finish()); err != nil {
 		return fmt.Errorf("%w; %d record(s) were acknowledged", err, s.acknowledged.Load())
 	}
 	return nil
@@ -84,8 +85,10 @@ func (s *sender) queueLine(ctx context.Context, number int, line []byte) error {
 		s.fail(number, &overdueError{line: number, timeout: s.timeout})
 		s.giveUp()
 	})
-	s.producer.Produce(ctx, record, func(_ *kgo.Record, err error) {
+	expected := s.receipts.expect(number)
+	s.producer.Produce(ctx, record, func(record *kgo.Record, err error) {
 		overdue.Stop()
+		s.receipts.answer(expected, record, err)
 		if errors.Is(err, kerr.MessageTooLarge) {
 			err = s.tooLarge()
 		} else if errors.Is(err, kerr.PolicyViolation) { // The Kafka client drops the broker's own message.
