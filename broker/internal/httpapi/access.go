@@ -1,3 +1,9 @@
 package httpapi
 
-func (s *server) addAccessRoutes() {}
+const accessTag = "Users, ACLs and quotas"
+
+func (s *server) addAccessRoutes() {
+	s.addUserRoutes()
+	s.addACLRoutes()
+	s.addQuotaRoutes()
+}

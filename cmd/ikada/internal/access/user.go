@@ -3,7 +3,6 @@
 package access
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,16 +13,13 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/term"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/operations"
-	"github.com/ikada-io/ikada/internal/scram"
+	"github.com/ikada-io/ikada/internal/operations/access"
 )
 
 // User is `ikada user`.
@@ -39,18 +35,8 @@ func User() *cobra.Command {
 	return cmd
 }
 
-// user is the JSON output. Its field names are promises to scripts.
-type user struct {
-	Name       string   `json:"name"`
-	Mechanisms []string `json:"mechanisms"`
-	// OldUntil is zero unless an old password is still valid.
-	OldUntil time.Time `json:"old_password_until,omitzero"`
-
-	ids []int8
-}
-
-func userTable(users ...user) *output.Table {
-	anyKept := slices.ContainsFunc(users, func(u user) bool { return !u.OldUntil.IsZero() })
+func userTable(users ...access.User) *output.Table {
+	anyKept := slices.ContainsFunc(users, func(u access.User) bool { return !u.OldUntil.IsZero() })
 	table := output.NewTable("USER", "MECHANISMS")
 	if anyKept {
 		table = output.NewTable("USER", "MECHANISMS", "OLD-PASSWORD-UNTIL")
@@ -66,46 +52,6 @@ func userTable(users ...user) *output.Table {
 		}
 	}
 	return table
-}
-
-// describeUsers describes the named users, or all users if none is named.
-func describeUsers(ctx context.Context, c *client.Client, names ...string) ([]user, error) {
-	request := kmsg.NewPtrDescribeUserSCRAMCredentialsRequest()
-	for _, name := range names {
-		request.Users = append(request.Users, kmsg.DescribeUserSCRAMCredentialsRequestUser{Name: name})
-	}
-	response, err := request.RequestWith(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	users, err := []user{}, refused(response.ErrorCode, response.ErrorMessage)
-	for _, result := range response.Results {
-		u := user{Name: result.User}
-		for _, info := range result.CredentialInfos {
-			mechanism, _ := scram.Find(info.Mechanism)
-			u.Mechanisms, u.ids = append(u.Mechanisms, mechanism.Name), append(u.ids, info.Mechanism)
-		}
-		users, err = append(users, u), cmp.Or(err, refused(result.ErrorCode, result.ErrorMessage))
-	}
-	return users, err
-}
-
-func alterUsers(ctx context.Context, c *client.Client, request *kmsg.AlterUserSCRAMCredentialsRequest) error {
-	response, err := request.RequestWith(ctx, c)
-	if err != nil {
-		return err
-	}
-	for _, result := range response.Results {
-		err = errors.Join(err, refused(result.ErrorCode, result.ErrorMessage))
-	}
-	return err
-}
-
-func refused(code int16, message *string) error {
-	if message == nil {
-		return kerr.ErrorForCode(code)
-	}
-	return operations.BrokerError(kerr.ErrorForCode(code), *message)
 }
 
 func setUserCommand(cluster *client.Flags) *cobra.Command {
@@ -131,8 +77,8 @@ JSON: {name, mechanisms}, and old_password_until while one is kept.`,
 	printer := output.AddFlag(cmd)
 	keep := cmd.Flags().Duration("keep-old", 0, "keep the old password valid for this `DURATION`, such as 30m, 24h or 7d")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if kind, name, found := strings.Cut(args[0], ":"); found && strings.EqualFold(kind, "User") {
-			return fmt.Errorf("%q is a principal, as in an ACL; the name that its user logs in with is %q, so give that", args[0], name)
+		if err := access.CheckUserName(args[0]); err != nil {
+			return err
 		}
 		if *keep < 0 || *keep > admin.MaxKeepOld {
 			return fmt.Errorf("--keep-old %s must be from 0s to %.0fh", *keep, admin.MaxKeepOld.Hours())
@@ -141,19 +87,15 @@ JSON: {name, mechanisms}, and old_password_until while one is kept.`,
 		if err != nil {
 			return err
 		}
-		created := user{Name: args[0]}
-		for _, mechanism := range scram.Mechanisms {
-			created.Mechanisms = append(created.Mechanisms, mechanism.Name)
+		var keepOld *time.Duration
+		if cmd.Flags().Changed("keep-old") {
+			keepOld = keep
 		}
-		return cluster.Run(cmd.Context(), func(ctx context.Context, c *client.Client) (err error) {
-			output.Report(cmd.ErrOrStderr(), jaasWarning(ctx, c, args[0]))
-			if cmd.Flags().Changed("keep-old") {
-				created.OldUntil, err = rotatePassword(ctx, c, args[0], password, *keep)
-			} else {
-				err = setPassword(ctx, c, args[0], password)
-			}
+		return cluster.Run(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			output.Report(cmd.ErrOrStderr(), access.JAASWarning(ctx, c.Cluster, args[0]))
+			created, err := access.SetPassword(ctx, c.Cluster, args[0], password, keepOld)
 			if err != nil {
-				return fmt.Errorf("cannot set user %q: %w", args[0], err)
+				return err
 			}
 			return printer.Print(created, userTable(created))
 		})
@@ -162,16 +104,15 @@ JSON: {name, mechanisms}, and old_password_until while one is kept.`,
 }
 
 func askPassword(cmd *cobra.Command) (string, error) {
-	const maxPasswordBytes = 4096
 	if input, isFile := cmd.InOrStdin().(*os.File); isFile && term.IsTerminal(int(input.Fd())) {
 		return typePassword(cmd.ErrOrStderr(), int(input.Fd()))
 	}
-	data, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), maxPasswordBytes+1))
+	data, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), access.MaxPasswordBytes+1))
 	if err != nil {
 		return "", err
 	}
-	if len(data) > maxPasswordBytes {
-		return "", fmt.Errorf("a password has at most %d bytes", maxPasswordBytes)
+	if len(data) > access.MaxPasswordBytes {
+		return "", fmt.Errorf("a password has at most %d bytes", access.MaxPasswordBytes)
 	}
 	return config.ParsePassword(data, "standard input")
 }
@@ -202,12 +143,9 @@ func listUsersCommand(cluster *client.Flags) *cobra.Command {
 	}
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
-		users, err := describeUsers(ctx, c)
-		if err == nil {
-			err = addKeptPasswords(ctx, c, users)
-		}
+		users, err := access.Users(ctx, c.Cluster)
 		if err != nil {
-			return fmt.Errorf("cannot list the users: %w", err)
+			return err
 		}
 		return printer.Print(users, userTable(users...))
 	})
@@ -228,19 +166,9 @@ JSON: an array of {name}.`,
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		names := slices.Compact(slices.Sorted(slices.Values(args)))
-		output.Report(cmd.ErrOrStderr(), jaasWarning(ctx, c, names...))
-		users, err := describeUsers(ctx, c, names...)
-		request := kmsg.NewPtrAlterUserSCRAMCredentialsRequest()
-		for _, u := range users {
-			for _, id := range u.ids {
-				request.Deletions = append(request.Deletions, kmsg.AlterUserSCRAMCredentialsRequestDeletion{Name: u.Name, Mechanism: id})
-			}
-		}
-		if err == nil {
-			err = alterUsers(ctx, c, request)
-		}
-		if err != nil {
-			return fmt.Errorf("cannot delete: %w", err)
+		output.Report(cmd.ErrOrStderr(), access.JAASWarning(ctx, c.Cluster, names...))
+		if err := access.DeleteUsers(ctx, c.Cluster, names...); err != nil {
+			return err
 		}
 		return printer.PrintDeleted(names)
 	})

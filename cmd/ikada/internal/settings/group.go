@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/operations"
+	"github.com/ikada-io/ikada/internal/operations/settings"
 )
 
 // groupSetting matches KEY=VALUE for the keys of groups, and for most misspellings of them.
@@ -55,19 +55,15 @@ follows is about the arguments after GROUP.`,
 	return cmd
 }
 
-func groupResource(c *client.Client, name string) resource {
-	return resourceOfType(c, kmsg.ConfigResourceTypeGroupConfig, name, kmsg.ConfigSourceGroupConfig, fmt.Sprintf("group %q", name))
-}
-
 // findGroup takes a name that looks like a setting only if such a group exists or has overrides.
 func findGroup(ctx context.Context, c *client.Client, args []string) (resource, error) {
 	name := args[0]
-	o := groupResource(c, name)
+	o := resource{Resource: settings.Group(c.Cluster, name)}
 	if groupSetting.MatchString(name) && len(groupOverrides(ctx, c, name)) == 0 && describeError(ctx, c, name) != nil {
 		return o, fmt.Errorf("%q is a setting, and the group's name must come first: ikada group config GROUP %[1]s", name)
 	}
-	o.warnings = func(ctx context.Context, inForce map[string]kadm.Config) error {
-		unusable := checkDeadLetterTopic(ctx, c, valueOf(inForce, config.DeadLetterTopicKey))
+	o.warnings = func(ctx context.Context, inForce settings.InForce) error {
+		unusable := checkDeadLetterTopic(ctx, c, inForce.Value(config.DeadLetterTopicKey))
 		if errors.Is(describeError(ctx, c, name), kerr.GroupIDNotFound) {
 			return errors.Join(fmt.Errorf("group %q does not exist yet; its settings apply once it does", name), unusable)
 		}
@@ -85,9 +81,9 @@ func describeError(ctx context.Context, c *client.Client, name string) error {
 
 // groupOverrides returns the keys that a group overrides, in order, or none if they cannot be read.
 func groupOverrides(ctx context.Context, c *client.Client, name string) []string {
-	o := groupResource(c, name)
-	inForce, _ := o.read(ctx)
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(inForce)), func(key string) bool { return !o.overrides(inForce[key]) })
+	o := settings.Group(c.Cluster, name)
+	inForce, _ := o.Read(ctx)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(inForce)), func(key string) bool { return !o.Overrides(inForce[key]) })
 }
 
 func listConfiguredGroups(ctx context.Context, c *client.Client, printer output.Printer) error {

@@ -1,9 +1,7 @@
 package topic
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +10,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/reassign"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
+	"github.com/ikada-io/ikada/internal/operations/topics"
 )
 
 func alterCommand(cluster *client.Flags) *cobra.Command {
@@ -45,22 +44,17 @@ For --replication-factor, ` + reassign.PlanForm,
 		cmd.MarkFlagsMutuallyExclusive("partitions", other)
 	}
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		topic, replication, err := lookUp(ctx, c, args[0])
+		topic, err := topics.Find(ctx, c.Cluster, args[0])
 		if err != nil {
 			return err
 		}
 		if cmd.Flags().Changed("replication-factor") {
-			_, err := runner.PlanAndRun(ctx, c, admin.PlanRequest{Topic: topic.Topic, ReplicationFactor: int(*replicas)}, !*dryRun)
+			_, err := runner.PlanAndRun(ctx, c, admin.PlanRequest{Topic: topic.Name, ReplicationFactor: int(*replicas)}, !*dryRun)
 			return err
 		}
-		grow, grown := c.Admin.UpdatePartitions, summarise(topic, replication)
-		if *dryRun {
-			grow = c.Admin.ValidateUpdatePartitions
-		}
-		grown.PartitionCount = int(*partitions)
-		responses, err := grow(ctx, grown.PartitionCount, topic.Topic)
-		if err = cmp.Or(err, operations.BrokerError(responses[topic.Topic].Err, responses[topic.Topic].ErrMessage)); err != nil {
-			return fmt.Errorf("cannot add partitions to topic %q: %w", topic.Topic, err)
+		grown, err := topics.AddPartitions(ctx, c.Cluster, topic, *partitions, *dryRun)
+		if err != nil {
+			return err
 		}
 		return printer.Print(grown, summaryTable(grown))
 	})

@@ -10,8 +10,8 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
-	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/operations"
+	"github.com/ikada-io/ikada/internal/operations/topics"
 )
 
 func deleteCommand(cluster *client.Flags) *cobra.Command {
@@ -30,33 +30,19 @@ JSON: an array of {name}, one for each topic that was deleted.`,
 	internal := cmd.Flags().Bool("internal", false, "allow an internal topic, such as __consumer_offsets with the offsets of every group")
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		names := slices.Compact(slices.Sorted(slices.Values(args)))
-		for _, name := range names {
-			topic, err := c.Topic(ctx, name)
+		var found []topics.Found
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(args))) {
+			topic, err := topics.Find(ctx, c.Cluster, name)
 			if err != nil {
 				return err
 			}
-			if name == internaltopic.Audit {
-				return fmt.Errorf("topic %q holds the audit trail, so no client can delete it", name)
-			}
-			if topic.IsInternal && !*internal {
-				return fmt.Errorf("topic %q holds the cluster's own state; add --internal if that is to be lost", name)
-			}
+			found = append(found, topic)
 		}
-		responses, err := c.Admin.DeleteTopics(ctx, names...)
-		if err != nil {
-			return err
+		deleted, err := topics.Delete(ctx, c.Cluster, *internal, found...)
+		if errors.Is(err, topics.ErrInternal) {
+			return fmt.Errorf("%w; add --internal if that is to be lost", err)
 		}
-		var deleted []string
-		var errs []error
-		for _, response := range responses.Sorted() {
-			if response.Err != nil {
-				errs = append(errs, fmt.Errorf("cannot delete topic %q: %w", response.Topic, operations.BrokerError(response.Err, response.ErrMessage)))
-			} else {
-				deleted = append(deleted, response.Topic)
-			}
-		}
-		return errors.Join(append(errs, printer.PrintDeleted(deleted))...)
+		return errors.Join(err, printer.PrintDeleted(deleted))
 	})
 	return cmd
 }

@@ -13,10 +13,11 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
+	"github.com/ikada-io/ikada/internal/operations/topics"
 )
 
 type description struct {
-	summary
+	topics.Summary
 	Configs    map[string]string `json:"configs"`
 	Partitions []partition       `json:"partitions"`
 }
@@ -57,18 +58,18 @@ to} while the partition is being reassigned; replicas then lists the brokers of 
 	}
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		topic, replication, err := lookUp(ctx, c, args[0])
+		topic, err := topics.Find(ctx, c.Cluster, args[0])
 		if err != nil {
 			return err
 		}
-		configs, err := c.TopicConfigs(ctx, topic.Topic)
+		configs, err := c.TopicConfigs(ctx, topic.Name)
 		if err != nil {
 			return err
 		}
-		starts, ends, warning := c.Bounds(ctx, topic.Topic)
+		starts, ends, warning := c.Bounds(ctx, topic.Name)
 		output.Report(cmd.ErrOrStderr(), warning)
-		d := description{summarise(topic, replication), overrides(configs), describePartitions(topic, replication.Reassigning, starts, ends)}
-		return printer.Print(d, summaryTable(d.summary), d.configTable(), d.partitionTable())
+		d := description{topic.Summary, overrides(configs), describePartitions(topic.Detail, topic.Reassigning, starts, ends)}
+		return printer.Print(d, summaryTable(d.Summary), d.configTable(), d.partitionTable())
 	})
 	return cmd
 }

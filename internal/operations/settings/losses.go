@@ -1,0 +1,50 @@
+package settings
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ikada-io/ikada/internal/config"
+)
+
+// Policies reports which ways of removing old records a value of cleanup.policy names.
+func Policies(value string) (deletes, compacts bool) {
+	policies := strings.Fields(strings.ReplaceAll(strings.ToLower(value), ",", " "))
+	return slices.Contains(policies, "delete"), slices.Contains(policies, "compact")
+}
+
+// losses says, in sentences, which records a topic keeps under one set of settings and not under another.
+func losses(before, after InForce) (sentences []string) {
+	deleted, compacted := Policies(before.Value("cleanup.policy"))
+	deletes, compacts := Policies(after.Value("cleanup.policy"))
+	// A limit that no policy applied before counts as none.
+	ifTighter := func(name string, applied, applies bool, sentence string) {
+		if old, next := limit(before, name, applied), limit(after, name, applies); next < old {
+			sentences = append(sentences, fmt.Sprintf(sentence, Human(name, strconv.FormatInt(next, 10))))
+		}
+	}
+	ifTighter("retention.ms", deleted, deletes, "Records older than %s will be deleted.")
+	ifTighter("retention.bytes", deleted, deletes, "The oldest records of each partition that is larger than %s will be deleted.")
+	if compacts && !compacted {
+		sentences = append(sentences, "Compaction will delete all but the last record of each key.")
+	} else {
+		ifTighter("min.compaction.lag.ms", compacted, compacts, "Compaction will delete replaced records once they are %s old.")
+		ifTighter("delete.retention.ms", compacted, compacts, "Compaction will delete tombstones after %s.")
+	}
+	if tiered := func(f InForce) bool { return strings.EqualFold(f.Value(config.RemoteStorageKey), "true") }; tiered(before) && !tiered(after) {
+		sentences = append(sentences, "The records that are only in the object store will be deleted.")
+	}
+	return sentences
+}
+
+// limit returns a setting's number, or the largest one if it sets no limit.
+func limit(inForce InForce, name string, applies bool) int64 {
+	value, err := strconv.ParseInt(inForce.Value(name), 10, 64)
+	if !applies || err != nil || value < 0 {
+		return math.MaxInt64
+	}
+	return value
+}
