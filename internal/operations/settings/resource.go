@@ -162,4 +162,6 @@ var sourceNames = map[kmsg.ConfigSource]string{
 }
 
 // SettingOf returns an entry's value and source.
-func SettingOf(entry Entry) Setting { return Setting{entry.Name, entry.Value, sourceNames[entry.Source]} }
+func SettingOf(entry Entry) Setting {
+	return Setting{entry.Name, entry.Value, sourceNames[entry.Source]}
+}

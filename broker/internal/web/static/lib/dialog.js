@@ -30,6 +30,7 @@ import { button, name, notice } from './widgets.js';
  * @property {Field[]} [fields]
  * @property {boolean} [danger] marks a change that cannot be undone. The dialog then names the cluster.
  * @property {string} [confirm] must be typed before the change is made. It implies danger.
+ * @property {(plan: Plan) => boolean} [destroys] limits confirm to the previews for which it holds.
  * @property {(values: Values) => Promise<Plan>} [preview] must have run, for the present values, before the change is made.
  * @property {(plan: Plan) => Content} [showPreview]
  * @property {(plan: Plan) => boolean} [allows] reports whether a preview leaves anything to do.
@@ -45,7 +46,7 @@ const element = /** @type {HTMLDialogElement} */ (document.querySelector('dialog
  * @param {Action<Plan>} action
  * @param {'primary' | 'danger' | ''} [kind]
  */
-export function actionButton(label, action, kind = action.danger || action.confirm ? 'danger' : '') {
+export function actionButton(label, action, kind = action.danger || (action.confirm && !action.destroys) ? 'danger' : '') {
   return canChange() && button(label, () => openAction(action), kind);
 }
 
@@ -65,7 +66,6 @@ export function openDetails(title, content) {
  */
 export function openAction(action) {
   const fields = action.fields ?? [];
-  const danger = Boolean(action.danger || action.confirm);
   /** @type {Values} */
   const typed = Object.fromEntries(fields.map((field) => [field.name, field.value ?? field.options?.[0]?.[0] ?? '']));
   const values = () => Object.fromEntries(fields.map((field) => [field.name, field.when?.(typed) === false ? '' : typed[field.name]]));
@@ -110,14 +110,16 @@ export function openAction(action) {
   function draw() {
     if (!open) return;
     const previewing = action.preview && !previewed;
-    const blocked = !previewing && ((action.confirm !== undefined && confirmation !== action.confirm) || (previewed && action.allows?.(previewed.plan) === false));
+    const confirming = action.confirm !== undefined && (!action.destroys || Boolean(previewed && action.destroys(previewed.plan)));
+    const danger = Boolean(action.danger) || confirming;
+    const blocked = !previewing && ((confirming && confirmation !== action.confirm) || (previewed && action.allows?.(previewed.plan) === false));
     patch(element, h('form', { 'aria-busy': String(working), onsubmit: (event) => { event.preventDefault(); if (!blocked) advance(); } },
       h('h2', { id: 'dialog-title' }, name(action.title)),
       danger && h('p.cluster', {}, `On cluster ${state.session?.cluster_id} at ${location.host}`),
       action.text && h('div.text', {}, action.text),
       fields.map(control),
       previewed && h('div.preview', {}, action.showPreview?.(previewed.plan)),
-      !previewing && action.confirm !== undefined &&
+      !previewing && confirming &&
         labelled({ name: 'confirmation', label: `Type ${action.confirm} to confirm` }, confirmation, working, (value) => { confirmation = value; draw(); }),
       problem && notice('bad', problem),
       h('footer', {},
