@@ -103,7 +103,6 @@ export const trimButton = (topic) => actionButton('Trim', {
   title: `Delete old records of ${topic.name}`,
   submit: 'Delete records',
   confirm: topic.name,
-  destroys: (plan) => plan.records > 0,
   fields: [
     { name: 'what', label: 'Delete', options: [['time', 'The records before a time'], ['offset', 'The records before an offset'], ['end', 'All records']] },
     { name: 'time', label: 'Time', required: true, help: 'In UTC, such as 2026-03-01 09:30, or an age such as 7d or 12h.', when: ({ what }) => what === 'time' },
@@ -116,6 +115,7 @@ export const trimButton = (topic) => actionButton('Trim', {
     partitions: values.partitions.split(/[\s,]+/).flatMap((text) => wholeNumber(text, 'partition') ?? []),
   }),
   allows: (plan) => plan.records > 0,
+  destroys: (plan) => plan.records > 0,
   showPreview(plan) {
     const affected = plan.partitions.filter(({ records }) => records > 0);
     return [

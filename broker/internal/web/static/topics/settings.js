@@ -44,8 +44,8 @@ const changeButton = (label, topic, dialog, changesOf) => actionButton(label, {
   ...dialog,
   submit: 'Apply',
   confirm: topic,
-  destroys: (preview) => preview.losses.length > 0,
   preview: (values) => send('post', '/topics/{topic}/settings/preview', { topic }, changesOf(values)),
+  destroys: (preview) => preview.losses.length > 0,
   showPreview: ({ changes, losses }) => [
     losses.map((loss) => notice('bad', loss)),
     table({
