@@ -7,6 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations/partitions"
+	"github.com/ikada-io/ikada/internal/operations/topics"
 )
 
 func TestTheConsoleDoesNotCountAReplicaThatIsBeingAdded(t *testing.T) {
@@ -18,8 +20,14 @@ func TestTheConsoleDoesNotCountAReplicaThatIsBeingAdded(t *testing.T) {
 	move := admin.Reassignment{Topic: "orders", From: []int32{1, 2, 3}, To: []int32{1, 2, 4}}
 	require.NoError(t, o.ikada.Reassign(testContext(t), admin.ReassignRequest{Reassignments: []admin.Reassignment{move}, Throttle: 1}))
 	o.awaitCopying()
-	require.Contains(t, textOf(c.mustGet(1, "/topics")), "orders 1 3 in sync")
-	require.Contains(t, textOf(c.mustGet(1, "/topic?topic=orders")), "0 leader follower follower being added")
+	page := c.api(1).awaitTopic("orders", func(page topicPage) bool { return page.Topic.State == partitions.Reassigning })
+	listed := decoded[apiList[topics.Topic]](c.api(1), "GET /topics", "").Items[0]
+	require.Equal(t, []int{1, 3, 0, 1}, []int{listed.PartitionCount, listed.ReplicationFactor, listed.Counts.UnderReplicated, listed.Counts.Reassigning})
+	roles := map[int32]partitions.Role{}
+	for _, replica := range page.Items[0].Replicas {
+		roles[replica.Broker] = replica.Role
+	}
+	require.Equal(t, map[int32]partitions.Role{1: partitions.Leader, 2: partitions.InSync, 3: partitions.InSync, 4: partitions.Adding}, roles)
 	require.Zero(t, c.total("ikada_under_replicated_partitions"))
 }
 

@@ -67,7 +67,7 @@ func aclQuery(acl access.ACL) string {
 
 func TestTheAPIDeletesExactlyTheACLThatIsNamed(t *testing.T) {
 	t.Parallel()
-	api := newCluster(t, 1, "authorizer.class.name=standard", "super.users=User:ANONYMOUS").api(1)
+	api := newSecureCluster(t, 1, "SASL_PLAINTEXT").api(1, "admin", passwordOf("admin"))
 	listed := func(query string) []access.ACL { return decoded[apiList[access.ACL]](api, "GET /acls"+query, "").Items }
 	for _, body := range []string{
 		`"allow", "principals": ["alice", "*"], "operations": ["read", "all"], "topics": ["orders", "*"], "hosts": ["*", "10.0.0.1"]`,
@@ -165,8 +165,6 @@ func TestChangesOfAccessOverHTTPObeyACLsAndAreAudited(t *testing.T) {
 	} {
 		viewer.refused(http.StatusForbidden, change.request, change.body)
 		alice.must(change.request, change.body)
-		trail := summarize(o.trail(audit.Filter{}))
-		assert.Contains(t, trail, "User:viewer "+change.action+" cluster denied")
-		assert.Contains(t, trail, "User:alice "+change.action+" "+change.outcome)
+		o.awaitAudited("User:viewer "+change.action+" cluster denied", "User:alice "+change.action+" "+change.outcome)
 	}
 }

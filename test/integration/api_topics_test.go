@@ -200,9 +200,23 @@ func TestWhatADeadBrokerHidesOfATopicIsUnknown(t *testing.T) {
 	assert.Contains(t, strings.Join(listed.Warnings, "\n"), "broker 2 does not answer")
 }
 
+// awaitAudited waits until the summary of the audit trail has each of the texts.
+func (o adminClient) awaitAudited(texts ...string) {
+	o.t.Helper()
+	eventually.NoError(o.t, func(context.Context) error {
+		trail := summarize(o.trail(audit.Filter{}))
+		for _, text := range texts {
+			if !strings.Contains(trail, text) {
+				return fmt.Errorf("%q is not in the trail:\n%s", text, trail)
+			}
+		}
+		return nil
+	})
+}
+
 func TestTopicsOverHTTPObeyACLsAndAreAudited(t *testing.T) {
 	t.Parallel()
-	c := newSecureCluster(t, 1, "SASL_PLAINTEXT")
+	c := newSecureCluster(t, 2, "SASL_PLAINTEXT")
 	c.addUsers("alice", "viewer")
 	c.createTopic("orders", 1)
 	c.createTopic("hidden", 1)
@@ -211,6 +225,7 @@ func TestTopicsOverHTTPObeyACLsAndAreAudited(t *testing.T) {
 	c.allow("viewer", onTopic(kmsg.ACLOperationDescribe, "orders"))
 	o, alice, viewer := c.adminClient(), c.api(1, "alice", passwordOf("alice")), c.api(1, "viewer", passwordOf("viewer"))
 
+	eventually.True(t, "the broker has the ACLs", func() bool { return len(viewer.topicNames("")) > 0 })
 	assert.Equal(t, []string{"orders"}, viewer.topicNames("?internal=true"))
 	seen := viewer.awaitTopic("orders", isHealthyAndCounted).Topic
 	assert.Nil(t, seen.CleanupPolicy)
@@ -220,8 +235,12 @@ func TestTopicsOverHTTPObeyACLsAndAreAudited(t *testing.T) {
 	viewer.refused(http.StatusForbidden, "GET /topics/orders/settings", "")
 	viewer.refused(http.StatusForbidden, "POST /topics/orders/trim/preview", `{"before": "1"}`)
 
-	c.allow("viewer", onTopic(kmsg.ACLOperationDescribeConfigs, "orders"), onCluster(kmsg.ACLOperationDescribe))
+	c.allow("viewer", onCluster(kmsg.ACLOperationDescribe), onTopic(kmsg.ACLOperationDescribeConfigs, "orders"))
+	viewer.awaitTopic("orders", func(page topicPage) bool { return page.Topic.CleanupPolicy != nil })
 	viewer.refused(http.StatusForbidden, "PUT /topics/orders/replication-factor", `{"replication_factor": 1}`)
+	alice.must("PUT /topics/orders/replication-factor", `{"replication_factor": 1}`)
+	o.awaitAudited("User:viewer execute cluster denied", "User:alice execute topic:orders succeeded")
+	o.awaitNoReassignments()
 	for _, change := range []struct{ request, body, event string }{
 		{"POST /topics", `{"name": "fresh"}`, "CreateTopics topic:fresh"},
 		{"PUT /topics/orders/partition-count", `{"partitions": 2}`, "CreatePartitions topic:orders"},
@@ -231,8 +250,6 @@ func TestTopicsOverHTTPObeyACLsAndAreAudited(t *testing.T) {
 	} {
 		viewer.refused(http.StatusForbidden, change.request, change.body)
 		assert.NotContains(t, string(alice.must(change.request, change.body).Body), ":-1", "a count that is hidden is null")
-		trail := summarize(o.trail(audit.Filter{}))
-		assert.Contains(t, trail, "User:viewer "+change.event+" denied")
-		assert.Contains(t, trail, "User:alice "+change.event+" succeeded")
+		o.awaitAudited("User:viewer "+change.event+" denied", "User:alice "+change.event+" succeeded")
 	}
 }

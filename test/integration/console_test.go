@@ -27,7 +27,8 @@ func TestAPageNamesWhatItsAddressLacks(t *testing.T) {
 		status, page := c.get(1, path)
 		require.Regexp(t, "^"+want, fmt.Sprint(status, " ", textOf(page)))
 	}
-	require.NotContains(t, c.mustGet(2, "/topics"), "missing", "looking creates nothing")
+	require.Contains(t, c.api(1).refused(http.StatusNotFound, "GET /topics/missing/partitions", ""), "missing")
+	require.NotContains(t, c.api(2).topicNames(""), "missing", "looking creates nothing")
 }
 
 func TestTheConsoleSaysWhatIsWrongEvenWithoutAQuorum(t *testing.T) {
@@ -35,10 +36,11 @@ func TestTheConsoleSaysWhatIsWrongEvenWithoutAQuorum(t *testing.T) {
 	c := newCluster(t, 3)
 	c.createTopic("orders", 250)
 	require.Contains(t, textOf(c.mustGet(1, "/")), "Healthy.")
-	require.Contains(t, textOf(c.mustGet(1, "/topic?topic=orders&skip=200")), "201 to 250 of 250")
+	last := decoded[topicPage](c.api(1), "GET /topics/orders/partitions?skip=200&limit=100", "")
+	require.Equal(t, []int{200, 50, 250}, []int{int(last.Items[0].Index), len(last.Items), last.Total})
 	c.stop(3)
 	eventually.True(t, "it is shown", func() bool { return strings.Contains(textOf(c.mustGet(1, "/")), "broker 3 is down") })
-	require.Contains(t, textOf(c.mustGet(1, "/topics?filter=+ORD")), "250 with a replica behind")
+	require.Contains(t, string(c.api(1).must("GET /topics?filter=+ORD", "").Body), `"under_replicated":250`)
 	c.stop(2)
 	eventually.True(t, "it is shown", func() bool { return strings.Contains(textOf(c.mustGet(1, "/")), "has no controller") })
 	require.Zero(t, c.total("ikada_raft_has_leader"))
@@ -105,8 +107,8 @@ func TestTheHTTPPortTakesLoginsAndObeysACLs(t *testing.T) {
 	c.mustGet(1, "/health/ready")
 	for path, allowed := range map[string]string{
 		"/": "prometheus", "/moves": "prometheus", "/links": "prometheus", "/metrics": "prometheus", "/metadata": "", "/debug/pprof/heap": "",
-		"/topics": "alice prometheus", "/groups": "alice prometheus", "/group?group=readable-group": "alice",
-		"/topic?topic=described": "alice", "/topic?topic=hidden": "",
+		"/api/v1/topics": "alice prometheus", "/groups": "alice prometheus", "/group?group=readable-group": "alice",
+		"/api/v1/topics/described/partitions": "alice", "/api/v1/topics/hidden/partitions": "",
 		"/api/v1/topics/readable/records": "alice", "/api/v1/topics/described/records": "", "/api/v1/topics/hidden/records": "",
 	} {
 		c.mustGet(1, path, as("admin")...)
@@ -123,7 +125,7 @@ func TestTheHTTPPortTakesLoginsAndObeysACLs(t *testing.T) {
 				require.NotContains(t, page, "value-")
 			}
 			if user == "alice" && !strings.Contains(path, "hidden") {
-				require.NotContains(t, page, "hidden<", path)
+				require.NotContains(t, page, `"hidden"`, path)
 				require.NotContains(t, page, "hidden-group", path)
 			}
 		}

@@ -133,7 +133,7 @@ func BenchmarkPagesAt10000Partitions(b *testing.B) {
 	c.createTopic("wide", 10000)
 	c.write(numbered("wide", 10000, 10000)...)
 	c.commitAt("group", "wide", make([]int64, 10000)...)
-	for _, path := range []string{"metrics", "", "topics", "topic?topic=wide", "api/v1/topics/wide/records", "groups", "group?group=group", "metadata?path=/brokers/topics/wide/partitions"} {
+	for _, path := range []string{"metrics", "", "api/v1/topics", "api/v1/topics/wide/partitions", "api/v1/topics/wide/records", "groups", "group?group=group", "metadata?path=/brokers/topics/wide/partitions"} {
 		b.Run("GET "+path, func(b *testing.B) {
 			for b.Loop() {
 				for _, id := range c.running() { // one of them coordinates the group

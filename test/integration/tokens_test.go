@@ -147,7 +147,7 @@ func TestTokens(t *testing.T) {
 
 	t.Run("the HTTP port takes them", func(t *testing.T) {
 		for _, id := range c.running() {
-			status, page := c.getWithToken(id, "/topics", contractor)
+			status, page := c.getWithToken(id, "/api/v1/topics", contractor)
 			require.Equal(t, http.StatusOK, status, page)
 			require.Regexp(t, "(?s)alice.*orders", page)
 			require.NotContains(t, page, "salaries")

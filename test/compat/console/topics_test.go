@@ -30,6 +30,8 @@ func TestATopicIsCreatedChangedTrimmedAndDeleted(t *testing.T) {
 	}
 	cannotSubmit := func() bool { return evaluate[bool](b, `() => root.querySelector("footer button:last-child").disabled`) }
 
+	b.open("topic")
+	b.await(`The address names no topic`)
 	b.open("topics")
 	b.await(`There are no topics yet`)
 	b.click("Create topic")
