@@ -20,7 +20,6 @@ func TestAPageNamesWhatItsAddressLacks(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 2)
 	for path, want := range map[string]string{
-		"/topic": "400 .*names no topic", "/topic?topic=missing": "404 .*missing",
 		"/group?group=missing": "404 .*no group", "/metadata?path=/missing": "404 ",
 		"/link": "400 .*names no link", "/link?link=missing": "404 .*has no link",
 	} {

@@ -54,6 +54,7 @@ func TestMetricsAndTheAPIFollowALinkFromCopyingToFailover(t *testing.T) {
 	api.awaitJSON("/links/move/topics/orders", `"partition":2,"state":"copying","leader":\d,"end":10,"source_end":10,"stop_offset":null,[^{]*`+noLag)
 	api.awaitJSON("/topics", `"mirror_of":"move"`)
 	api.awaitJSON("/topics/orders", `"mirror_of":"move"`)
+	require.Contains(t, api.refused(http.StatusConflict, "POST /topics/orders/trim/preview", `{"before": "end"}`), "read-only mirror")
 
 	l.source.stop(1)
 	l.awaitTotal(`ikada_link_lag_unknown_partitions{link="move"}`, 3)

@@ -149,8 +149,10 @@ func TestTokens(t *testing.T) {
 		for _, id := range c.running() {
 			status, page := c.getWithToken(id, "/api/v1/topics", contractor)
 			require.Equal(t, http.StatusOK, status, page)
-			require.Regexp(t, "(?s)alice.*orders", page)
+			require.Contains(t, page, "orders")
 			require.NotContains(t, page, "salaries")
+			_, page = c.getWithToken(id, "/api/v1/session", contractor)
+			require.Contains(t, page, `"user":"alice"`)
 			_, page = c.getWithToken(id, "/api/v1/topics/orders/records?partitions=0", contractor)
 			require.Contains(t, page, "hello", "whichever broker leads")
 		}
