@@ -1,13 +1,17 @@
 package broker
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
+	"path/filepath"
 	"sync/atomic"
 
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/internal/web"
+	"github.com/ikada-io/ikada/broker/internal/websession"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
@@ -31,6 +35,38 @@ func (s *server) serveHTTP(address string) error {
 	maxConnections := func() int { return s.descriptors.Shares().HTTP }
 	s.http = web.Serve(s.ctx, listener, maxConnections, s.waiting(), s.broker.unreadyReason, s.log.Named("http"))
 	return nil
+}
+
+// attachHTTP has the HTTP port serve everything. It must follow serveClients, since the port admits whom the listeners would.
+func (s *server) attachHTTP() {
+	if s.http != nil {
+		parts := s.services.web
+		parts.Sessions, parts.Listeners, parts.MaxConnectionsFrom = s.services.sessions, s.bound, s.maxConnectionsFrom
+		s.http.Attach(web.New(s.ctx, parts, s.settings))
+	}
+}
+
+// startSessions runs the console's sessions. A broker without an HTTP port has them too, to pass on the others' logouts.
+func (s *server) startSessions(v *services) {
+	v.sessions = websession.New(websession.Options{
+		Self: v.self.Node, Image: s.node.Image, Secrets: s.secrets, Env: s.env,
+		HasLogins: s.settings.RequiresLogin(), Timeout: config.HTTPSessionTimeout.Get(s.settings),
+		Path: filepath.Join(filepath.Dir(s.layout.Node().MetadataDir), websession.FileName), Call: s.callLogouts, Logger: s.log.Named("http"),
+	})
+	v.background.Go(func() { v.sessions.Run(v.ctx) })
+}
+
+func (s *server) serveLogouts(port *peer.Port) {
+	s.callLogouts = func(ctx context.Context, node metadata.NodeID, request websession.PeerMessage, reply *websession.PeerMessage) error {
+		return port.Call(ctx, node, peer.Logouts, request, reply)
+	}
+	peer.Serve(port, peer.Logouts, func(ctx context.Context, request websession.PeerMessage) websession.PeerMessage {
+		services := s.joined.Load()
+		if services == nil {
+			return websession.PeerMessage{}
+		}
+		return services.sessions.HandlePeerRequest(ctx, request)
+	})
 }
 
 // startupView is what the HTTP port reads while the rest of the broker is still starting.

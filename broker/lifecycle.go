@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/broker/internal/web"
 	"github.com/ikada-io/ikada/internal/version"
 )
 
@@ -99,9 +98,7 @@ func (s *server) start(ctx context.Context) error {
 	s.services.background.Go(func() { s.services.links.Run(s.services.ctx) })
 	s.services.background.Go(func() { s.services.remote.Run(s.services.ctx, s.services.replicas) })
 	s.services.background.Go(func() { s.services.backups.Run(s.services.ctx) })
-	if s.http != nil {
-		s.http.Attach(web.New(s.ctx, s.services.web, s.settings))
-	}
+	s.attachHTTP()
 	s.log.Info("serving clients", zap.Int32("broker", s.services.self.ID), zap.String("address", s.broker.Addr()), zap.String("cluster", s.node.Image().Cluster().ID))
 	s.services.backups.AwaitClaim(ctx, func() { s.broker.setUnready("waiting for the object store to be claimed") })
 	return s.awaitReady(ctx)

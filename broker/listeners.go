@@ -10,6 +10,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/api"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
+	"github.com/ikada-io/ikada/broker/internal/web"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
@@ -65,6 +66,7 @@ func (s *server) serveClients(handlers *api.Service, counters *metrics.Registry)
 		if listener.Listener, err = reserved.port.Listen(); err != nil {
 			return fmt.Errorf("listener %s: %w", listener.Name, err)
 		}
+		s.bound = append(s.bound, web.Listener{Name: listener.Name, Address: listener.Addr().(*net.TCPAddr).AddrPort().Addr()})
 		s.clients.Serve(listener)
 	}
 	return nil

@@ -85,6 +85,7 @@ func (s *server) serveStreams(port *peer.Port) {
 		}
 		return laghistory.Answer(ctx, services.replicas, request)
 	})
+	s.serveLogouts(port)
 	s.transactionCalls = port.Pool(peer.Transactions)
 	peer.ServeMany(port, peer.Transactions, func(ctx context.Context, request txn.PeerRequest) txn.PeerReply {
 		services := s.joined.Load()

@@ -21,6 +21,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
 	"github.com/ikada-io/ikada/broker/internal/repair"
 	"github.com/ikada-io/ikada/broker/internal/web"
+	"github.com/ikada-io/ikada/broker/internal/websession"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/broker/preflight"
 	"github.com/ikada-io/ikada/internal/batch"
@@ -85,6 +86,7 @@ type server struct {
 	callLinks        link.Call
 	callBackups      backup.Call
 	callLagHistory   laghistory.Call
+	callLogouts      websession.Call
 	secrets          secret.Secrets // empty if the cluster has none
 
 	// services is set by join, and used only by the goroutine that starts and stops the server.
@@ -99,8 +101,9 @@ type server struct {
 	// dirTasks holds the goroutines that watch the log directories. They end with ctx.
 	dirTasks sync.WaitGroup
 
-	// clients is set by start.
+	// clients and the listeners' addresses in bound are set by start.
 	clients *wire.Server
+	bound   []web.Listener
 }
 
 // open recovers the logs, reserves the ports and starts Raft. It does everything that can fail for

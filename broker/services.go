@@ -24,6 +24,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/share"
 	"github.com/ikada-io/ikada/broker/internal/status"
 	"github.com/ikada-io/ikada/broker/internal/web"
+	"github.com/ikada-io/ikada/broker/internal/websession"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
@@ -46,6 +47,7 @@ type services struct {
 	remote       *remote.Service
 	backups      *backup.Service
 	metrics      *metrics.Registry
+	sessions     *websession.Store
 	handlers     *api.Service
 	// web is what the console and the metrics read.
 	web web.Broker
@@ -95,6 +97,7 @@ func (s *server) startServices(ctx context.Context, self *metadata.Broker) (*ser
 	replicas.SubscribeLeadership(v.remote.OnLeadershipChange)
 	s.startLagHistory(v)
 	s.startAudit(v)
+	s.startSessions(v)
 	s.buildHandlers(v, settings)
 	v.background.Go(func() {
 		v.metrics.KeepHistory(v.ctx, func(topic string) bool { return s.node.Image().TopicNamed(topic) != nil })

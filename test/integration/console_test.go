@@ -45,17 +45,39 @@ func TestTheConsoleSaysWhatIsWrongEvenWithoutAQuorum(t *testing.T) {
 	require.Zero(t, c.total("ikada_raft_has_leader"))
 }
 
+// getAs requests a path under a host name, with further headers in pairs of a name and a value.
+func (c *cluster) getAs(host, path string, headers ...string) (status int) {
+	request, err := http.NewRequestWithContext(testContext(c.t), http.MethodGet, c.site(1)+path, http.NoBody)
+	require.NoError(c.t, err)
+	request.Host = host
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	status, _ = c.do(request)
+	return status
+}
+
 func TestWithoutLoginsAForeignNameIsRefused(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, 1, "http.hosts=a.example, Proxy.example", "advertised.listeners=PLAINTEXT://kafka.example:9092")
-	for host, known := range map[string]bool{"other.example:9094": false, "localhost:9094": true, "[::1]:9094": true, "proxy.example": true, "kafka.example:9094": true} {
-		for _, path := range []string{"/topics", "/metrics"} {
-			request, err := http.NewRequest(http.MethodGet, "http://"+c.settings[1]["http.listen"]+path, http.NoBody)
-			require.NoError(t, err)
-			request.Host = host
-			status, _ := c.do(request)
-			require.Equal(t, map[bool]int{true: http.StatusOK, false: http.StatusMisdirectedRequest}[known], status, host+path)
+	c := newCluster(t, 1, "http.hosts=a.example, Proxy.example", "advertised.listeners=PLAINTEXT://kafka.example:9092", "http.profiling=true")
+	for host, known := range map[string]bool{
+		"other.example:9094": false, "svc.other.example": false,
+		"localhost:9094": true, "[::1]:9094": true, "proxy.example": true, "kafka.example:9094": true, "kafka.example.:9094": true,
+	} {
+		want := map[bool]int{true: http.StatusOK, false: http.StatusMisdirectedRequest}[known]
+		for _, path := range []string{"/", "/api/v1/session", "/debug/pprof/"} {
+			require.Equal(t, want, c.getAs(host, path), host+path)
 		}
+		// A page's script can change the first of these, but the browser always sends one of the others.
+		for _, browser := range [][]string{{"User-Agent", "Mozilla/5.0"}, {"Accept-Encoding", "gzip, deflate"}, {"Range", "bytes=0-"}} {
+			require.Equal(t, want, c.getAs(host, "/metrics", browser...), "%s %v", host, browser)
+		}
+	}
+	for _, pod := range []string{"ikada-0.ikada", "ikada-0.ikada.prod", "ikada-0.ikada.prod.svc.k8s.example"} {
+		require.Equal(t, http.StatusOK, c.getAs(pod+":9094", "/metrics", "User-Agent", "Prometheus/3.5.0"), pod)
+	}
+	for _, pod := range []string{"ikada-0.ikada.prod.svc", "ikada-0.ikada.prod.svc.cluster.local.", "10-0-0-7.prod.pod.cluster.local"} {
+		require.Equal(t, http.StatusOK, c.getAs(pod+":9094", "/metrics", "Accept-Encoding", "gzip, deflate"), pod)
 	}
 }
 
@@ -82,7 +104,7 @@ func TestIdleHTTPConnectionsGiveWayToHealthChecks(t *testing.T) {
 func TestAStopHangsUpOnAnUnfinishedRequest(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)
-	conn := c.beginHTTP("GET /static/console.css HTTP/1.1\r\nHost: localhost\r\nContent-Length: 10\r\n\r\n")
+	conn := c.beginHTTP("GET /static/main.js HTTP/1.1\r\nHost: localhost\r\nContent-Length: 10\r\n\r\n")
 	c.mustGet(1, "/")
 	c.stop(1)
 	answer, _ := io.ReadAll(conn)

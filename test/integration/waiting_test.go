@@ -29,13 +29,14 @@ func TestAWaitingBrokerRefusesClientsAndServesMetrics(t *testing.T) {
 	c := prepareCluster(t, 2)
 	first := c.launch(1)
 	c.requireWaiting(1)
-	status, _ := c.get(1, "/")
+	for _, path := range []string{"/", "/login", "/static/main.js"} {
+		c.mustGet(1, path)
+	}
+	status, refusal := c.get(1, "/api/v1/session")
 	require.Equal(t, http.StatusServiceUnavailable, status)
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+c.settings[1]["http.listen"]+"/metrics", http.NoBody)
-	require.NoError(t, err)
-	request.Host = "elsewhere.example"
-	status, _ = c.do(request)
-	require.Equal(t, http.StatusMisdirectedRequest, status)
+	require.Regexp(t, `^\{.*"detail":"this broker is starting or stopping: \w`, refusal)
+	require.Equal(t, http.StatusMisdirectedRequest, c.getAs("elsewhere.example", "/metrics", "User-Agent", "Mozilla/5.0"))
+	require.Equal(t, http.StatusOK, c.getAs("ikada-0.ikada.prod", "/metrics"))
 
 	if runtime.GOOS == "linux" {
 		clashing := maps.Clone(c.settings[2])

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"errors"
 	"net"
 	"net/netip"
@@ -78,13 +77,6 @@ func NewAccessControl(o AccessOptions) *AccessControl {
 		image: o.Image, settings: o.Settings, authorizer: o.Authorizer, logger: o.Logger, tokens: o.Tokens,
 		passwordChecks: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)), warnLimit: rate.NewLimiter(20, 1000),
 	}
-}
-
-// Authenticate checks the password of a user of the HTTP port as SASL PLAIN would, with the same delay
-// and log line for a wrong one. If the login stops being valid before ctx ends, it calls disconnect, which
-// may be nil.
-func (a *AccessControl) Authenticate(ctx context.Context, from netip.AddrPort, user, password string, disconnect func()) (tunnel.Principal, error) {
-	return a.authenticateHTTP(ctx, from, auth.Plain, "\x00"+user+"\x00"+password, disconnect)
 }
 
 // AuthorizeOnCluster checks that a user of the HTTP port may perform an operation on the cluster, and

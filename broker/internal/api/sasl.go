@@ -33,6 +33,8 @@ type saslState struct {
 	// undecided is set if a token could not be checked. The connection is then closed without an answer,
 	// because clients retry after that, whereas most take a failed login to be final.
 	undecided error
+	// tokenListener is set on the HTTP port, which checks a token by the rules of a listener.
+	tokenListener string
 }
 
 // identify sets the principal of a new connection: that of its certificate, or else the anonymous one. On a

@@ -21,7 +21,7 @@ func TestRepeatingAGuessDoesNotBringItsOutcomeSooner(t *testing.T) {
 		logIn := func(patience time.Duration) error {
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()
-			_, err := access.Authenticate(ctx, from, "ann", "right", nil)
+			_, err := access.Authenticate(ctx, HTTPClient{Address: from}, "ann", "right")
 			return err
 		}
 		for range 100 {

@@ -28,6 +28,9 @@ type tunnelDispatcher struct{ *dispatcher }
 
 // OpenTunnel returns the handler of a tunnel from a broker's HTTP port.
 func (s *Service) OpenTunnel(principal tunnel.Principal) (tunnel.Handler, error) {
+	if err := s.access.checkTunnel(principal); err != nil {
+		return nil, err
+	}
 	c, err := s.access.tunnelCaller(principal)
 	if err != nil {
 		return nil, err

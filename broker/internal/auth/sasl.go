@@ -28,6 +28,8 @@ type Exchange struct {
 	Session Session
 	// PlainUsers, unless it is nil, has the only passwords that PLAIN accepts, by user. They are a listener's own.
 	PlainUsers map[string]string
+	// PlainCredentials, unless it is nil, names the only SCRAM mechanisms whose credentials PLAIN checks a password against.
+	PlainCredentials []string
 
 	mechanism  scram.Mechanism // zero for PLAIN and OAUTHBEARER
 	credential metadata.Credential
@@ -73,6 +75,9 @@ func (e *Exchange) checkPassword(image *metadata.Image, message string) error {
 		return e.checkListenerPassword(fields[2])
 	}
 	for _, m := range scram.Mechanisms {
+		if e.PlainCredentials != nil && !slices.Contains(e.PlainCredentials, m.Name) {
+			continue
+		}
 		c := credentialOf(image, e.User, m)
 		if e.prove(image, c, m.PasswordCheck(fields[2], c.Salt, c.Iterations)); e.Done {
 			return nil

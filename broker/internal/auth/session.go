@@ -21,6 +21,8 @@ var (
 type Session struct {
 	// Token is zero after a login with a password.
 	Token Token
+	// Ended, unless it is nil, returns a further reason why the session has ended, such as a logout.
+	Ended func() error
 
 	// These name the password of a user in the metadata.
 	user      string
@@ -30,6 +32,11 @@ type Session struct {
 
 // Check returns why the session has ended, or nil.
 func (s *Session) Check(image *metadata.Image, now time.Time) error {
+	if s.Ended != nil {
+		if err := s.Ended(); err != nil {
+			return err
+		}
+	}
 	switch {
 	case !s.Token.Expires.IsZero() && !now.Before(s.Token.Expires):
 		return ErrTokenExpired

@@ -22,14 +22,18 @@ func Refusal(status int, detail string) error {
 
 // WriteError sends an error as the whole response, with any headers from huma.ErrorWithHeaders.
 func WriteError(w http.ResponseWriter, err error) {
-	if with, found := errors.AsType[huma.HeadersError](err); found {
-		maps.Copy(w.Header(), with.GetHeaders())
-	}
+	copyHeaders(w, err)
 	problem := problemOf(err)
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.Header().Del("Content-Disposition")
 	w.WriteHeader(problem.Status)
 	_ = json.NewEncoder(w).Encode(problem)
+}
+
+func copyHeaders(w http.ResponseWriter, err error) {
+	if with, found := errors.AsType[huma.HeadersError](err); found {
+		maps.Copy(w.Header(), with.GetHeaders())
+	}
 }
 
 func problemOf(err error) *huma.ErrorModel {

@@ -45,10 +45,9 @@ type Options struct {
 	// Life ends when the broker begins to stop.
 	Life context.Context
 	// Self is the ID of this broker.
-	Self int32
-	// Authenticate returns who makes a request, or an error from Refusal.
-	Authenticate func(*http.Request) (tunnel.Principal, error)
-	Rights       Rights
+	Self   int32
+	Gate   Gate
+	Rights Rights
 	// RefuseChanges returns why nothing may be changed over HTTP, or nil.
 	RefuseChanges func() error
 	// Stale returns why this broker's metadata may be out of date, or "".
@@ -132,9 +131,9 @@ func (b *bufferedResponse) Write(data []byte) (int, error) { return b.body.Write
 // Unwrap lets an http.ResponseController set the connection's deadlines.
 func (b *bufferedResponse) Unwrap() http.ResponseWriter { return b.ResponseWriter }
 
-// callerKey finds the tunnel.Principal in the context of an authenticated request.
+// callerKey finds the Caller in the context of an authenticated request.
 type callerKey struct{}
 
 func callerOf(ctx context.Context) tunnel.Principal {
-	return ctx.Value(callerKey{}).(tunnel.Principal)
+	return ctx.Value(callerKey{}).(Caller).Principal
 }

@@ -45,6 +45,9 @@ type route struct {
 
 func (r route) changes() bool { return r.method != http.MethodGet && !r.preview }
 
+// action names the route in the audit trail.
+func (r route) action() string { return r.method + " " + Prefix + r.path }
+
 // jsonResponse is how huma is told that a value is the whole of a response's body.
 type jsonResponse[Body any] struct{ Body Body }
 
@@ -70,6 +73,7 @@ func handleRaw[In, Out any](s *server, r route, run func(context.Context, *opera
 		Method: r.method, Path: r.path, OperationID: r.id, Tags: []string{r.tag}, Summary: r.summary, Description: r.description,
 		DefaultStatus: r.status, MaxBodyBytes: r.maxBody, Middlewares: huma.Middlewares{s.admit(r, timeout)},
 	}
+	described.Extensions = map[string]any{"x-changes": r.changes()}
 	huma.Register(s.api, described, func(ctx context.Context, in *In) (*Out, error) {
 		if r.long {
 			if len(places) == cap(places) {
@@ -96,6 +100,10 @@ func handleRaw[In, Out any](s *server, r route, run func(context.Context, *opera
 		}
 		defer cluster.Close()
 		out, err := run(ctx, cluster, in)
+		// A read may have waited past the end of its login, and must not deliver what was written since.
+		if recheck := ctx.Value(callerKey{}).(Caller).Recheck; err == nil && recheck != nil && !r.changes() {
+			err = recheck()
+		}
 		if err != nil {
 			return nil, problemOf(err)
 		}
@@ -117,12 +125,15 @@ func (s *server) detach(request context.Context) (ctx context.Context, release f
 func (s *server) admit(r route, timeout time.Duration) func(huma.Context, func(huma.Context)) {
 	return func(ctx huma.Context, next func(huma.Context)) {
 		request, w := humago.Unwrap(ctx)
-		caller, err := s.Authenticate(request)
-		if err == nil && r.changes() {
-			err = s.RefuseChanges()
-		}
+		var caller Caller
+		err := s.checkRequest(r, request)
 		if err == nil {
-			err = requireJSON(request)
+			caller, err = s.Gate.Authenticate(request, r.changes())
+		}
+		if err == nil && r.changes() {
+			if err = s.RefuseChanges(); err != nil {
+				s.Gate.RecordRefusal(caller.Principal, r.action(), err)
+			}
 		}
 		if err != nil {
 			WriteError(w, err)
@@ -134,6 +145,11 @@ func (s *server) admit(r route, timeout time.Duration) func(huma.Context, func(h
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(timeout + sendTimeout))
 		next(huma.WithValue(ctx, callerKey{}, caller))
 	}
+}
+
+// checkRequest has the checks that hold whoever the caller is.
+func (s *server) checkRequest(r route, request *http.Request) error {
+	return cmp.Or(s.Gate.CheckSite(request, r.action()), requireJSON(request))
 }
 
 // requireJSON refuses a body of any other type, because a page on another site can send those without asking.

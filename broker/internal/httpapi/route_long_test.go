@@ -9,7 +9,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
@@ -29,7 +28,7 @@ func TestLongChangesOutliveTheirClientsButNotTheBroker(t *testing.T) {
 	defer stopBroker()
 	s := newServer(Options{
 		Cluster: emptyCluster{}, Life: life, RefuseChanges: func() error { return nil }, Stale: func() string { return "" },
-		Authenticate: func(*http.Request) (tunnel.Principal, error) { return tunnel.Principal{}, nil },
+		Gate: openGate{},
 	})
 	started, ended := make(chan context.Context), make(chan int)
 	handle(s, route{method: http.MethodPost, path: "/long", id: "long", long: true, timeout: storeTimeout},

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ikada-io/ikada/broker/internal/httpapi"
+	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
@@ -13,9 +14,14 @@ import (
 
 func (s *handler) api() http.Handler {
 	return httpapi.New(httpapi.Options{
-		Cluster: s.Node, Self: s.Self.ID, Authenticate: s.authenticate, Rights: s.Access, RefuseChanges: s.refuseChanges, Stale: s.staleReason,
+		Cluster: s.Node, Self: s.Self.ID, Gate: s, Rights: s.Access, RefuseChanges: s.refuseChanges, Stale: s.staleReason,
 		Decompression: s.Decompression, Life: s.life,
 	})
+}
+
+// RecordRefusal implements httpapi.Gate.
+func (s *handler) RecordRefusal(caller tunnel.Principal, action string, cause error) {
+	s.Access.RecordRefusal(caller, action, cause)
 }
 
 // refuseChanges is httpapi.Options.RefuseChanges.

@@ -34,10 +34,16 @@ type Server struct {
 // connKey finds a request's socket in its context.
 type connKey struct{}
 
+// connOf returns a request's socket, or nil if it has not come through a Server.
+func connOf(r *http.Request) net.Conn {
+	conn, _ := r.Context().Value(connKey{}).(net.Conn)
+	return conn
+}
+
 // Serve takes over the listener and serves it in the background. ctx ends when the broker begins to
 // stop. unready returns the reason why the broker is not ready, or "" if it is.
 func Serve(ctx context.Context, listener net.Listener, maxConnections func() int, waiting Waiting, unready func() string, logger *zap.Logger) *Server {
-	s := &Server{ctx: ctx, waiting: waiting.handler()}
+	s := &Server{ctx: ctx, waiting: waiting.handler(unready)}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /health/live", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "live") })
 	routes.HandleFunc("GET /health/ready", func(w http.ResponseWriter, _ *http.Request) {
@@ -72,7 +78,7 @@ func (s *Server) serveAttached(w http.ResponseWriter, r *http.Request) bool {
 		return false
 	}
 	// A browser that neither reads nor finishes its request must not hold up a stop.
-	conn := r.Context().Value(connKey{}).(net.Conn)
+	conn := connOf(r)
 	defer context.AfterFunc(s.ctx, func() { _ = conn.Close() })()
 	s.attached.ServeHTTP(w, r)
 	return true

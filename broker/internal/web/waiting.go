@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -13,6 +14,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/api"
 	"github.com/ikada-io/ikada/broker/internal/auditlog"
 	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/httpapi"
 	"github.com/ikada-io/ikada/broker/internal/oauth"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
@@ -41,8 +43,8 @@ func (b Waiting) RequiresAuthorization() bool {
 
 // handler serves the few metrics that show that the broker is not ready, and whether it knows of a
 // controller. It checks users and ACLs against the last metadata that the broker had, as a broker that
-// is cut off from the others does.
-func (b Waiting) handler() http.Handler {
+// is cut off from the others does. It also serves the console's files, which then show the API's refusal until that ends.
+func (b Waiting) handler(unready func() string) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(collector(func(out series) {
@@ -54,15 +56,32 @@ func (b Waiting) handler() http.Handler {
 		Audit: b.Audit, Self: metadata.NoBroker,
 	})
 	s := &handler{Broker: Broker{Access: access}, settings: b.Settings}
-	metrics := s.requireClusterRight(kmsg.ACLOperationDescribe, promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentScrapes}))
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/metrics" || b.RequiresAuthorization() && b.Image().Cluster().ID == "" {
-			http.Error(w, "this broker is starting or stopping; /health/ready says what it waits for", http.StatusServiceUnavailable)
+	metrics := s.requireClusterRight(s.authenticateScraper, kmsg.ACLOperationDescribe,
+		promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentScrapes}))
+	refuse := func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "this broker is starting or stopping; /health/ready says what it waits for", http.StatusServiceUnavailable)
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		if b.RequiresAuthorization() && b.Image().Cluster().ID == "" {
+			refuse(w, r)
 			return
 		}
 		// The request's context has ended if the broker is stopping.
 		metrics.ServeHTTP(w, r.WithContext(context.WithoutCancel(r.Context())))
 	})
+	if !config.HTTPConsole.Get(b.Settings) {
+		routes.HandleFunc("/", refuse)
+		return routes
+	}
+	routes.HandleFunc("/debug/pprof/", refuse)
+	routes.Handle("/", s.console())
+	routes.HandleFunc(httpapi.Prefix+"/", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		httpapi.WriteError(w, httpapi.Refusal(http.StatusServiceUnavailable,
+			strings.TrimSuffix("this broker is starting or stopping: "+unready(), ": ")))
+	})
+	return routes
 }
 
 // addReadiness adds the series that a broker has whether or not it serves clients.

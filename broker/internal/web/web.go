@@ -10,6 +10,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/pprof"
+	"net/netip"
 	"runtime"
 	"time"
 
@@ -24,6 +25,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/status"
+	"github.com/ikada-io/ikada/broker/internal/websession"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
@@ -52,6 +54,10 @@ type Broker struct {
 	Links         *link.Service
 	Audit         *auditlog.Recorder
 	Backups       *backup.Service
+	Sessions      *websession.Store
+	Listeners     []Listener
+	// MaxConnectionsFrom returns how many connections the listeners take from an address.
+	MaxConnectionsFrom func(netip.Addr) int
 	// View returns the state of the cluster as this broker knows it.
 	View func() status.View
 	// Unready returns why the broker is not ready, or "" once it is.
@@ -69,17 +75,24 @@ type handler struct {
 func New(life context.Context, broker Broker, settings *config.Settings) http.Handler {
 	s := &handler{broker, life, settings}
 	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", s.requireClusterRight(kmsg.ACLOperationDescribe, s.metrics()))
+	routes.Handle("GET /metrics", s.requireClusterRight(s.authenticateScraper, kmsg.ACLOperationDescribe, s.metrics()))
 	if config.HTTPProfiling.Get(settings) {
 		runtime.SetMutexProfileFraction(contentionSampling)
 		runtime.SetBlockProfileRate(int(blockSampling))
 		for path, handler := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
-			routes.Handle("GET /debug/pprof/"+path, s.requireClusterRight(kmsg.ACLOperationAlter, handler))
+			routes.Handle("GET /debug/pprof/"+path, s.requireClusterRight(s.authenticateProfiler, kmsg.ACLOperationAlter, handler))
 		}
 	}
 	if config.HTTPConsole.Get(settings) {
 		routes.Handle(httpapi.Prefix+"/", s.api())
-		addConsole(routes)
+		routes.Handle("/", s.console())
 	}
 	return routes
+}
+
+// console serves the console's files.
+func (s *handler) console() http.Handler {
+	routes := http.NewServeMux()
+	addConsole(routes)
+	return s.requireKnownHost(routes)
 }

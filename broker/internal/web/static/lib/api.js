@@ -4,10 +4,12 @@ export class APIError extends Error {
   /**
    * @param {number} status is 0 if the broker did not answer.
    * @param {string} message
+   * @param {string} [challenges] say how to log in, if the status is 401.
    */
-  constructor(status, message) {
+  constructor(status, message, challenges = '') {
     super(message);
     this.status = status;
+    this.challenges = challenges;
   }
 }
 
@@ -46,13 +48,18 @@ async function request(method, path, params, body, signal) {
   const address = addressOf(path, params);
   let response, text;
   try {
-    response = await fetch(address, { method, signal, headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(body) });
+    // The second header keeps the broker from asking for basic authentication, for which the browser would open a box.
+    const headers = { 'Content-Type': 'application/json', 'X-Requested-With': 'ikada-console' };
+    response = await fetch(address, { method, signal, headers, body: JSON.stringify(body) });
     text = await response.text();
   } catch {
     throw new APIError(0, method === 'GET' ? 'the broker does not answer' : 'the broker did not answer, so check whether this took effect');
   }
   const isJSON = response.headers.get('Content-Type')?.includes('json');
-  if (!response.ok) throw new APIError(response.status, isJSON ? JSON.parse(text).detail : text.slice(0, 500) || response.statusText);
+  if (!response.ok) {
+    const message = isJSON ? JSON.parse(text).detail : text.slice(0, 500) || response.statusText;
+    throw new APIError(response.status, message, response.headers.get('WWW-Authenticate') ?? '');
+  }
   broker.stale = response.headers.get('Ikada-Stale') ?? '';
   return text ? JSON.parse(text) : undefined;
 }

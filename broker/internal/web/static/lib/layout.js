@@ -1,4 +1,5 @@
 // The frame around every page: the menu, the title, and the notices that say when the page cannot be trusted.
+import { account } from './account.js';
 import { APIError, broker, sentenceOf } from './api.js';
 import { h } from './dom.js';
 import { clock } from './format.js';
@@ -34,9 +35,7 @@ function sidebar() {
       entries.map(([page, label]) =>
         h('a', { key: page, href: page === 'overview' ? './' : `./${page}`, 'aria-current': shown?.page.section === page && 'page' }, label)),
     ])),
-    session && h('div.account', {},
-      session.read_only !== null && h('span.tag', { title: sentenceOf(session.read_only) }, 'read-only'),
-      h('span', {}, session.user !== null && [name(session.user), ' on '], `broker ${session.broker}`)));
+    session && account(session));
 }
 
 function content() {

@@ -143,7 +143,8 @@ function refresh() {
  * @returns {Promise<void>}
  */
 export function askForLogin() {
-  state.session = state.shown = undefined;
+  document.querySelector('dialog')?.close();
+  state.session = state.shown = state.error = undefined;
   return navigate(href('login', { next: pageName() + location.search }), true);
 }
 
