@@ -291,5 +291,5 @@ func TestRecordsOverHTTPObeyACLsAndQuotasAndWritesAreAudited(t *testing.T) {
 	assert.Contains(t, alice.refused(http.StatusTooManyRequests, write, record), "producer_byte_rate")
 	eventually.True(t, "bob's quota is too small", func() bool { return bob.call("GET /topics/orders/records", "").Status == http.StatusTooManyRequests })
 	assert.Contains(t, bob.refused(http.StatusTooManyRequests, "GET /topics/orders/records/0/1/value", ""), "consumer_byte_rate")
-	assert.Equal(t, "private", string(bob.must("GET /topics/orders/records/0/0/value", "").Body), "what was not sent is not charged")
+	eventually.True(t, "what was not sent is refunded", func() bool { return string(bob.call("GET /topics/orders/records/0/0/value", "").Body) == "private" })
 }

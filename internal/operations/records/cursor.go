@@ -5,6 +5,9 @@ import (
 	"encoding/binary"
 	"math"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/operations"
 )
 
@@ -123,7 +126,7 @@ func decodeCursor(text string, t topic) (cursor, error) {
 		sound, c.places = sound && p.at >= 0 && p.state <= placed, append(c.places, p)
 	}
 	if sound && count > 0 && len(data) > 0 {
-		return cursor{}, operations.Conflict("the cursor has more partitions than this broker knows topic %q to have", t.name)
+		return cursor{}, kafkaerr.New(kerr.LeaderNotAvailable, "the cursor has more partitions than this broker knows topic %q to have; try again", t.name)
 	}
 	if !sound || count != 0 || len(data) > 0 || c.origin.value < 0 || c.scanned < 0 || c.scanned > math.MaxInt64/2 {
 		return cursor{}, errBadCursor

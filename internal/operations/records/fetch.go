@@ -71,6 +71,10 @@ func (r *reader) load(ctx context.Context, queue []*partition) error {
 	for range byLeader {
 		r.overQuota = cmp.Or(r.overQuota, <-refusals)
 	}
+	// If a frozen leader or a quota has used up the page's time, what the round has fetched still gets scanned.
+	if now := time.Now(); now.After(r.deadline) && !r.extended {
+		r.deadline, r.extended = now.Add(r.budget/4), true
+	}
 	for i, f := range fetches {
 		if r.outOfTime() || ctx.Err() != nil {
 			break

@@ -26,10 +26,10 @@ type reader struct {
 	// continued is set if the cursor came from an earlier page.
 	continued bool
 	began     time.Time
-	// budget is how long the reader may fetch and scan. The deadline holds only once it has progressed.
-	budget     time.Duration
-	deadline   time.Time
-	progressed bool
+	// budget is how long the reader may fetch and scan. The deadline holds only once it has progressed, and is extended at most once.
+	budget               time.Duration
+	deadline             time.Time
+	progressed, extended bool
 	// downloadsUntil is when the reader stops waiting for an object store. It is zero until the first wait.
 	downloadsUntil time.Time
 	// overQuota is set if the user's quota has ended the page.
