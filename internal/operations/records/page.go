@@ -24,7 +24,7 @@ const (
 type Query struct {
 	From        string  `json:"from,omitempty" query:"from" doc:"Where to begin in each partition: start, end, an offset, a time such as 2026-03-01T09:30:00Z (in UTC if it has no zone), or a time ago such as 15m. Without it, the end, or the start if order is oldest."`
 	Order       string  `json:"order,omitempty" query:"order" enum:"newest,oldest" doc:"Which records come first. From the end it is newest by default, and otherwise oldest. With a cursor it only arranges the page."`
-	Partitions  []int32 `json:"partitions,omitempty" query:"partitions" doc:"Without it, all are read."`
+	Partitions  []int32 `json:"partitions,omitempty" query:"partitions" doc:"In an address, with commas between them. Without it, all are read."`
 	Cursor      string  `json:"cursor,omitempty" query:"cursor" doc:"The older or the newer of a page. It takes the place of from and partitions. The search must be given again, unchanged."`
 	Search      string  `json:"search,omitempty" query:"search" maxLength:"10000" doc:"Keeps the records that have this text in their key, value or headers, in any letter case."`
 	Key         string  `json:"key,omitempty" query:"key" doc:"Keeps the records with exactly this key. To find the empty key, give only key_encoding."`

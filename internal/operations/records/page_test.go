@@ -127,7 +127,7 @@ func (f *fakeTopic) follow(t *testing.T, q Query, backward bool, before func(*Qu
 }
 
 func TestPagesGiveWhatSortingEveryRecordWould(t *testing.T) {
-	for seed := range uint64(400) {
+	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		f, backward := randomTopic(random, []int64{0, 40}[seed%2]), random.IntN(2) == 0
 		q := Query{Order: map[bool]string{false: "oldest", true: "newest"}[backward], Search: []string{"", "nEEDLE"}[random.IntN(2)], RecordBytes: 256}

@@ -144,4 +144,12 @@ func TestRecordsAreShownSearchedTailedDownloadedAndProduced(t *testing.T) {
 	b.look("records-searching")
 	b.click("Stop")
 	require.NotContains(t, b.await(`Search older records`), "Stop")
+
+	// Each broker has one of these partitions.
+	_, err := bed.Admin.CreateTopic(t.Context(), 3, 1, nil, "fragile")
+	require.NoError(t, err)
+	require.NoError(t, bed.Broker(3).Kill())
+	b.open("messages?topic=fragile")
+	require.NotContains(t, b.await(`Partition \d cannot be read.* not every partition can be read`), "has no committed records")
+	b.look("records-offline")
 }
