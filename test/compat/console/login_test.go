@@ -54,7 +54,7 @@ func TestLoggingInAndOutBehindALoadBalancer(t *testing.T) {
 	settings["listener.security.protocol.map"], settings["sasl.enabled.mechanisms"] = "PLAINTEXT:SASL_SSL", "PLAIN,OAUTHBEARER"
 	settings["authorizer.class.name"], settings["cluster.admin.user"], settings["cluster.admin.password"] = "standard", "admin", "admin-secret"
 	cluster := harness.Run(t, harness.Options{TLS: true, Settings: settings})
-	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.Addrs()...), kgo.DialTLSConfig(cluster.ClientTLS()),
+	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.Addrs()...), kgo.DialTLSConfig(cluster.ClientTLS),
 		kgo.SASL(plain.Auth{User: "admin", Pass: "admin-secret"}.AsMechanism()))
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
