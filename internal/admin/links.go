@@ -96,6 +96,8 @@ type Lag struct {
 	Unknown int   `json:"unknown_partitions"`
 	// Seconds is the longest time for which a partition has not been known to have everything.
 	Seconds float64 `json:"seconds"`
+	// Silent counts those of Unknown that have no leader here that answers. Seconds does not cover them.
+	Silent int `json:"silent_partitions,omitempty"`
 }
 
 // HasBytes reports whether Bytes is an estimate at all. There is none until a record has been copied.
@@ -104,6 +106,7 @@ func (l Lag) HasBytes() bool { return l.Bytes > 0 || l.Records == 0 }
 // Add counts another partition's or topic's lag.
 func (l *Lag) Add(other Lag) {
 	l.Records, l.Bytes, l.Unknown, l.Seconds = l.Records+other.Records, l.Bytes+other.Bytes, l.Unknown+other.Unknown, max(l.Seconds, other.Seconds)
+	l.Silent += other.Silent
 }
 
 // MirrorTopic is a topic that a link mirrors, or has mirrored. Its State is that of the partition which most needs attention.

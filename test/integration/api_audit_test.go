@@ -114,10 +114,11 @@ func TestTheAPIReadsTheMetadataTree(t *testing.T) {
 	c.api(1, "watcher", passwordOf("watcher")).refused(http.StatusForbidden, "GET /metadata", "")
 }
 
-func TestWithoutAQuorumTheTrailAndTheBackupSayWhatIsUnknown(t *testing.T) {
+func TestWithoutAQuorumLinksTheBackupAndTheTrailSayWhatIsUnknown(t *testing.T) {
 	t.Parallel()
-	c := newBackupDir(t).owner(3)
-	c.createTopic("orders", 3)
+	c := linked{newBackupDir(t).owner(3), newCluster(t, 1).adminClient()}
+	c.source.createTopic("orders", 3)
+	c.create()
 	c.awaitSoundBackup()
 	api := c.api(1)
 	require.Contains(t, api.auditLines(""), "topic:orders")
@@ -125,5 +126,6 @@ func TestWithoutAQuorumTheTrailAndTheBackupSayWhatIsUnknown(t *testing.T) {
 	c.kill(3)
 	api.awaitJSON("/audit", `"warnings":\[.*the cluster has no controller`)
 	api.awaitJSON("/backup", `"state":"(unhealthy|unknown)".*"lag_seconds":null,"behind":null,"failures":null.*the deleted topics are not known`)
+	api.awaitJSON("/links", `"lag":\{"records":null,"bytes":null,"seconds":null`)
 	api.awaitJSON("/metadata?path=/consumers", `some of this is missing`)
 }

@@ -123,3 +123,14 @@ func TestALinkTakesItsClientCertificateAsTextAndNeverAsAPath(t *testing.T) {
 	assert.NotContains(t, api.refused(http.StatusUnprocessableEntity, "POST /links/preview", fmt.Sprintf(`{"credentials": {"ky": %q}}`, keyLine)), keyLine)
 	assert.Len(t, decoded[links.Plan](api, "POST /links/preview", creation(identity.KeyPEM())).Topics, 1)
 }
+
+func TestAPromotionOverHTTPSaysWhatStandsInItsWay(t *testing.T) {
+	t.Parallel()
+	l := twoClusters(t, 1, 1)
+	l.source.createTopic("orders", 1)
+	l.source.beginWriting("writer", "orders", "undecided")
+	l.create()
+	l.awaitCopied("orders")
+	assert.Regexp(t, "(?s)^nothing has been promoted.*a transaction is open at the source", l.api(1).refused(http.StatusConflict, "POST /links/move/promote", "{}"))
+	l.api(1).awaitJSON("/links/move", `"state":"active".*"read_only_count":1`)
+}

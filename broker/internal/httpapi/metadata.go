@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"path"
 	"strings"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
@@ -54,6 +57,9 @@ func getMetadata(ctx context.Context, c *operations.Cluster, in *metadataQuery) 
 	node, missing := c.Ikada.Meta(ctx, at, 1)
 	if node == nil || missing != nil && statusOf(missing) == http.StatusForbidden {
 		return metadataNode{}, missing
+	}
+	if silent, found := errors.AsType[*kadm.ShardErrors](missing); found {
+		missing = fmt.Errorf("broker %d has not answered: %w", silent.Errs[0].Broker.NodeID, silent.Errs[0].Err)
 	}
 	if missing != nil {
 		missing = fmt.Errorf("some of this is missing: %w", missing)

@@ -128,6 +128,9 @@ func describePartition(link *metadata.Link, topic *metadata.Topic, state *metada
 	default:
 		p.State = admin.MirrorStopping
 	}
+	if !answered {
+		p.Lag.Silent = p.Lag.Unknown
+	}
 	return p
 }
 

@@ -57,7 +57,7 @@ func StatusOf(s admin.BackupStatus, stale bool) Status {
 		status.State = "ok"
 	}
 	// The keys and the deleted topics both come from the controller's copy of the newest snapshot.
-	if s.Active && s.SnapshotAt != 0 && len(s.Keys) == 0 {
+	if s.SnapshotAt != 0 && len(s.Keys) == 0 {
 		status.Warnings = []string{"the deleted topics are not known, because no controller has reported on the newest snapshot"}
 	}
 	return status

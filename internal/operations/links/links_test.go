@@ -17,7 +17,7 @@ func TestAnUnknownLagIsNeverANumber(t *testing.T) {
 		{}: {Records: new(int64(0)), Bytes: new(int64(0)), Seconds: new(0.0)},
 		{Records: 12, Bytes: 2048, Seconds: 1.26}:          {Records: new(int64(12)), Bytes: new(int64(2048)), Seconds: new(1.26), LastRecords: 12, LastBytes: 2048},
 		{Records: 5, Seconds: 1}:                           {Records: new(int64(5)), Seconds: new(1.0), LastRecords: 5},
-		{Unknown: 1}:                                       {Unknown: 1},
+		{Unknown: 1, Silent: 1, Seconds: 0.2}:              {Unknown: 1},
 		{Unknown: 1, Seconds: 90}:                          {Unknown: 1, Seconds: new(90.0)},
 		{Unknown: 1, Records: 5, Bytes: 50, Seconds: 3600}: {Unknown: 1, Seconds: new(3600.0), LastRecords: 5, LastBytes: 50},
 	} {
@@ -33,12 +33,11 @@ func TestALinksSentencesAreBounded(t *testing.T) {
 }
 
 func TestASilentLeaderLeavesAFailoversLossUnbounded(t *testing.T) {
-	behind, silent := admin.MirrorPartition{End: 7, Lag: admin.Lag{Records: 3, Seconds: 2}}, admin.MirrorPartition{End: -1, Lag: admin.Lag{Unknown: 1}}
 	link := admin.Link{Mirrors: []admin.MirrorTopic{
-		{Topic: "behind", State: admin.MirrorCopying, Lag: behind.Lag, Partitions: []admin.MirrorPartition{behind}},
-		{Topic: "complete", State: admin.MirrorCopying, Partitions: []admin.MirrorPartition{{End: 7}}},
+		{Topic: "behind", State: admin.MirrorCopying, Lag: admin.Lag{Records: 3, Seconds: 2}},
+		{Topic: "complete", State: admin.MirrorCopying},
 		{Topic: "promoted", State: admin.MirrorPromoted},
-		{Topic: "silent", State: admin.MirrorWaiting, Lag: admin.Lag{Records: 3, Seconds: 2, Unknown: 1}, Partitions: []admin.MirrorPartition{behind, silent}},
+		{Topic: "silent", State: admin.MirrorWaiting, Lag: admin.Lag{Records: 3, Seconds: 2, Unknown: 1, Silent: 1}},
 	}}
 	all := previewOf(link, func(string) bool { return true })
 	assert.Len(t, all.Mirrors, 3)

@@ -3,7 +3,6 @@ package links
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ikada-io/ikada/internal/admin"
@@ -20,29 +19,20 @@ type StopPreview struct {
 
 // PreviewStop describes those of a link's read-only topics that are chosen.
 func PreviewStop(ctx context.Context, c *operations.Cluster, name string, chosen func(topic string) bool) (StopPreview, error) {
-	link, err := Describe(ctx, c, admin.LinkQuery{Name: name, Partitions: true})
+	link, err := Describe(ctx, c, admin.LinkQuery{Name: name})
 	return previewOf(link, chosen), err
 }
 
-// previewOf needs the link's partitions. A leader that has not answered may be behind by any time, so the others' lag
-// in seconds is then no bound on the loss.
 func previewOf(link admin.Link, chosen func(string) bool) StopPreview {
 	preview := StopPreview{Problems: operations.CutEach(link.Problems), LeftOut: operations.CutEach(link.LeftOut)}
-	total, bounded := admin.Lag{}, true
+	var total admin.Lag
 	for _, topic := range link.Mirrors {
-		if !chosen(topic.Topic) || takesWrites(topic.State) {
-			continue
+		if chosen(topic.Topic) && !takesWrites(topic.State) {
+			total.Add(topic.Lag)
+			preview.Mirrors = append(preview.Mirrors, MirrorOf(topic))
 		}
-		mirror := MirrorOf(topic)
-		if slices.ContainsFunc(topic.Partitions, func(p admin.MirrorPartition) bool { return p.Lag.Unknown > 0 && p.End < 0 }) {
-			mirror.Lag.Seconds, bounded = nil, false
-		}
-		total.Add(topic.Lag)
-		preview.Mirrors = append(preview.Mirrors, mirror)
 	}
-	if preview.Lag = *lagOf(admin.LinkActive, total); !bounded {
-		preview.Lag.Seconds = nil
-	}
+	preview.Lag = *lagOf(admin.LinkActive, total)
 	return preview
 }
 

@@ -11,7 +11,7 @@ import (
 type Lag struct {
 	Records *int64   `json:"records" doc:"Null unless every partition's source has been seen lately."`
 	Bytes   *int64   `json:"bytes" doc:"An estimate from the records copied so far."`
-	Seconds *float64 `json:"seconds" doc:"The longest time for which a partition has not been known to have everything."`
+	Seconds *float64 `json:"seconds" doc:"The longest time for which a partition has not been known to have everything. Null unless every leader here has answered."`
 	Unknown int      `json:"unknown_partitions" doc:"How many partitions' sources have not been seen lately."`
 	// These are what is left to go by while Records is unknown.
 	LastRecords int64 `json:"last_seen_records" doc:"The lag behind what the source was last seen to have."`
@@ -32,7 +32,7 @@ func lagOf(state string, lag admin.Lag) *Lag {
 			known.Bytes = &lag.Bytes
 		}
 	}
-	if lag.Unknown == 0 || lag.Seconds > 0 { // Otherwise the leader here has not answered either.
+	if lag.Silent == 0 {
 		known.Seconds = &lag.Seconds
 	}
 	return known

@@ -17,7 +17,8 @@ import (
 
 const linkForm = `{name, state, source, source_cluster_id, topics, groups, throttle, acls, quotas,
 lag, problems, left_out, mirrors}. mirrors is an array of {topic, id, source_id, generation,
-state, partition_count, lag}. A lag is {records, bytes, seconds, unknown_partitions}.`
+state, partition_count, lag}. A lag is {records, bytes, seconds, unknown_partitions,
+silent_partitions}. The last have no leader here that answers, so seconds does not cover them.`
 
 func listCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
@@ -51,7 +52,10 @@ func lagCells(lag admin.Lag) []any {
 	if lag.Unknown > 0 {
 		more = "+"
 	}
-	behind := time.Duration(lag.Seconds * float64(time.Second)).Round(100 * time.Millisecond)
+	behind := ""
+	if lag.Silent == 0 {
+		behind = time.Duration(lag.Seconds * float64(time.Second)).Round(100 * time.Millisecond).String()
+	}
 	size := ""
 	if lag.HasBytes() {
 		size = output.Bytes(lag.Bytes).String() + more

@@ -3,7 +3,7 @@ import { send } from '../lib/api.js';
 import { actionButton } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
 import { shortTable } from '../lib/findings.js';
-import { bytes, count, counted } from '../lib/format.js';
+import { bytes, count, counted, time } from '../lib/format.js';
 import { redraw } from '../lib/router.js';
 import { follow } from '../lib/task.js';
 import { absent, button, name, notice, section, tag } from '../lib/widgets.js';
@@ -56,7 +56,7 @@ export function showVerification() {
   if (!task) return false;
   const { state, repaired, result: { partitions, segments, bytes: size, faults } } = task;
   const covered = `${counted(partitions, 'partition')}, with ${bytes(size)} in ${counted(segments, 'segment')}`;
-  return section('Verification', [state === 'done' && faults.length > 0 && repairButton(task), button(state === 'running' ? 'Stop' : 'Dismiss', forget)],
+  return section(`Verification of ${time(task.startedAt)} UTC`, [state === 'done' && faults.length > 0 && repairButton(task), button(state === 'running' ? 'Stop' : 'Dismiss', forget)],
     state === 'running' && h('p.panel.progress', {}, h('progress'), `Checked ${covered}`),
     state === 'failed' && notice('bad', 'The backup has not been checked to its end.', task.error),
     state === 'done' && !faults.length && notice('good', 'The backup is sound.', repaired ? `Repaired ${counted(repaired, 'fault')}.` : `Checked ${covered}.`),

@@ -99,6 +99,8 @@ export function openAction(action) {
     }
     working = false;
     draw();
+    // In a long form, the answer would be out of sight.
+    if (open) element.querySelector(problem ? 'form > .notice' : '.preview')?.scrollIntoView({ block: 'nearest' });
   }
 
   /** @param {Field} field */

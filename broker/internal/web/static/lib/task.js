@@ -8,6 +8,7 @@ import { redraw, reload } from './router.js';
  * @property {Result} result is what has been found so far.
  * @property {'running' | 'done' | 'stopped' | 'failed'} state becomes 'stopped' if the page sets it so.
  * @property {string} error
+ * @property {number} startedAt
  */
 
 /**
@@ -19,7 +20,7 @@ import { redraw, reload } from './router.js';
  */
 export function follow(first, isDone, next) {
   /** @type {Task<Result>} */
-  const task = { result: first, state: isDone(first) ? 'done' : 'running', error: '' };
+  const task = { result: first, state: isDone(first) ? 'done' : 'running', error: '', startedAt: Date.now() };
   async function advance() {
     if (task.state !== 'running') return;
     try {

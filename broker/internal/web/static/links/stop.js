@@ -53,7 +53,7 @@ function showLoss({ lag }) {
  */
 function remember(link, title, stopped) {
   outcomes.set(link, { title, stopped });
-  return `${title} of ${counted(stopped.partitions.length, 'partition')} ${stopped.warnings.length ? 'has ended with warnings' : 'is complete'}.`;
+  return `${title} ${stopped.warnings.length ? 'has ended with warnings' : 'is complete'}.`;
 }
 
 /**
@@ -113,6 +113,7 @@ export function showOutcome(link) {
       rows: stopped.partitions, key: (p) => `${p.topic} ${p.partition}`, empty: 'The link had no topics.',
       columns: [
         { title: 'Partition', cell: (p) => name(`${p.topic}-${p.partition}`) },
+        { title: 'State', minor: true, cell: stateTag },
         { title: 'Stopped at', number: true, cell: (p) => maybe(p.offset, count) },
         { title: 'Source’s end', number: true, cell: (p) => maybe(p.source_end, count) },
         { title: 'Aborted transactions', number: true, minor: true, cell: (p) => count(p.aborted_transactions) },

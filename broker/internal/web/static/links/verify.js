@@ -2,7 +2,7 @@
 import { send } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { sentences } from '../lib/findings.js';
-import { count, counted } from '../lib/format.js';
+import { count, counted, time } from '../lib/format.js';
 import { redraw } from '../lib/router.js';
 import { follow } from '../lib/task.js';
 import { button, notice, section } from '../lib/widgets.js';
@@ -44,7 +44,7 @@ export function showComparison(link) {
   if (!task) return false;
   const { partitions, total_partitions, records, differences } = task.result;
   const covered = `${counted(partitions, 'partition')} with ${counted(records, 'record')}`;
-  return section('Verification', button(task.state === 'running' ? 'Stop' : 'Dismiss', () => forgetComparison(link)),
+  return section(`Verification of ${time(task.startedAt)} UTC`, button(task.state === 'running' ? 'Stop' : 'Dismiss', () => forgetComparison(link)),
     task.state === 'running' && h('p.panel.progress', {}, h('progress', { value: partitions, max: total_partitions }),
       `Compared ${count(partitions)} of ${counted(total_partitions, 'partition')}, with ${counted(records, 'record')}`),
     task.state === 'failed' && notice('bad', 'The comparison has not finished.', task.error),

@@ -66,8 +66,7 @@ function events({ events, more, warnings: missing }, query) {
       columns: [
         { title: 'Time (UTC)', cell: (event) => h('time', {}, time(event.time)) },
         { title: 'User', cell: (event) => [h('a', { href: hrefWith({ user: event.user }) }, brief(event.user)), h('div.quiet.minor', {}, event.address)] },
-        { title: 'Action', cell: (event) => brief(event.action) },
-        { title: 'Resource', cell: (event) => event.resource_type && h('a', { href: hrefWith({ resource: `${event.resource_type}:${event.resource ?? ''}` }) }, brief(resourceOf(event))) },
+        { title: 'Action and resource', cell: (event) => [h('div', {}, brief(event.action)), resourceLink(event)] },
         { title: 'Outcome', cell: outcomeTag },
         { title: 'Details', minor: true, cell: details },
         { title: '', cell: (event) => button('View', () => view(event)) },
@@ -89,6 +88,9 @@ function brief(text) {
 const resourceOf = ({ resource_type = '', resource }) => (resource ? `${resource_type}:${resource}` : resource_type);
 
 /** @param {Event} event */
+const resourceLink = (event) => event.resource_type && h('a', { href: hrefWith({ resource: `${event.resource_type}:${event.resource ?? ''}` }) }, brief(resourceOf(event)));
+
+/** @param {Event} event */
 const outcomeTag = ({ outcome, count: times = 1 }) => tag(tones[outcome] ?? 'warning', outcome, times > 1 && ` ${count(times)} times`);
 
 /** @param {Schema<'AuditChange'>} change */
@@ -101,7 +103,7 @@ function phraseOf({ name, old, new: value }) {
 function details({ error, effect, changes, more_changes = 0 }) {
   const phrases = [error ?? '', effect === 'altered' ? '' : effect ?? '', ...changes.map(phraseOf)].filter(Boolean);
   const rest = phrases.length + more_changes - rowPhrases;
-  return [phrases.slice(0, rowPhrases).map((phrase) => h('div', {}, brief(phrase))), rest > 0 && absent(`and ${count(rest)} more`)];
+  return [phrases.slice(0, rowPhrases).map((phrase) => h('div.phrase', {}, brief(phrase))), rest > 0 && absent(`and ${count(rest)} more`)];
 }
 
 /** @param {Event} event */

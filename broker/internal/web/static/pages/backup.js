@@ -44,7 +44,7 @@ export default definePage({
     status.problems.map(({ what, advice }) => notice('bad', name(sentenceOf(what)), sentenceOf(advice))),
     warnings(status.warnings),
     status.store ? summary(status) : howToBegin(),
-    showVerification(),
+    may('alter') && showVerification(),
     copies('Being restored', status.restoring, false),
     status.store && deletedTopics(status, query),
     copies('Still in an earlier store', status.other_stores, { title: 'Keep this store', cell: (topic) => name(topic.store ?? '') }),
@@ -71,7 +71,7 @@ const summary = (status) => [
       label: 'Lag', value: maybe(status.lag_seconds, duration), note: `aims at under ${duration(status.interval_seconds)}`,
       tone: Number(status.lag_seconds) > status.interval_seconds ? 'bad' : '',
     },
-    { label: 'Partitions behind', value: maybe(status.behind, count), note: 'with records not in the store yet' },
+    { label: 'Partitions behind', value: maybe(status.behind, count), note: 'with records to upload' },
     { label: 'Failed transfers', value: maybe(status.failures, count), tone: status.failure ? 'bad' : '', note: 'since the brokers started' },
   ]),
   facts([

@@ -18,13 +18,13 @@ export default definePage({
         steps.map((step, i) => [' / ', h('a', { href: href('metadata', { path: `/${steps.slice(0, i + 1).join('/')}` }) }, name(step))])),
       warnings(children.warnings),
       text && h('pre.panel.node', {}, text),
-      hasChildren && toolbar(filterBox(query, 'Filter by name')),
+      (children.total > 1 || query.has('filter')) && toolbar(filterBox(query, 'Filter by name')),
       (hasChildren || !text) && table({
         rows: children.items, total: children.total, query, key: (child) => child.name,
         empty: children.warnings.length ? 'Nothing was found in what could be read.' : 'Nothing is here.',
         columns: [
           { title: 'Name', sort: 'name', cell: (child) => h('a', { href: href('metadata', { path: child.path }) }, name(child.name)) },
-          children.items.some((child) => child.preview) && { title: 'Data', cell: (child) => h('pre.quiet', {}, child.preview) },
+          children.items.some((child) => child.preview) && { title: 'Data', minor: true, cell: (child) => h('pre.quiet', {}, child.preview) },
         ],
       }),
     ];
