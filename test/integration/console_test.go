@@ -2,7 +2,6 @@ package integration_test
 
 import (
 	"bufio"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -19,12 +18,8 @@ import (
 func TestAPageNamesWhatItsAddressLacks(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 2)
-	for path, want := range map[string]string{
-		"/group?group=missing": "404 .*no group", "/metadata?path=/missing": "404 ",
-		"/link": "400 .*names no link", "/link?link=missing": "404 .*has no link",
-	} {
-		status, page := c.get(1, path)
-		require.Regexp(t, "^"+want, fmt.Sprint(status, " ", textOf(page)))
+	for _, path := range []string{"/groups/missing", "/metadata?path=/missing", "/links/missing"} {
+		require.Contains(t, c.api(1).refused(http.StatusNotFound, "GET "+path, ""), "missing")
 	}
 	require.Contains(t, c.api(1).refused(http.StatusNotFound, "GET /topics/missing/partitions", ""), "missing")
 	require.NotContains(t, c.api(2).topicNames(""), "missing", "looking creates nothing")
