@@ -21,7 +21,9 @@ var update = flag.Bool("update", false, "rewrite docs/reference/cli.md")
 
 func allCommands(parent *cobra.Command) (commands []*cobra.Command) {
 	for _, cmd := range parent.Commands() {
-		commands = append(append(commands, cmd), allCommands(cmd)...)
+		if !cmd.Hidden {
+			commands = append(append(commands, cmd), allCommands(cmd)...)
+		}
 	}
 	return commands
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/backup"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/cluster"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/confirm"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/container"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/contexts"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/group"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/link"
@@ -55,7 +56,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(server.Serve(), server.Dev(), topic.Command(), records.Produce(), records.Consume(), group.Command(), txn.Command())
 	root.AddCommand(cluster.Command(), cluster.Broker(), reassign.Command(), cluster.Elect(), meta.Command(), access.User(), access.ACL())
 	root.AddCommand(access.Quota(), link.Command(), logs.Command(server.ForgetDir()), server.Config(), server.Version())
-	root.AddCommand(access.Audit(), backup.Command(), contexts.Command())
+	root.AddCommand(access.Audit(), backup.Command(), contexts.Command(), container.Command())
 	confirm.Apply(root, newRoot)
 	for _, cmd := range root.Commands() {
 		explainMisuse(cmd)

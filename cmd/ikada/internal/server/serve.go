@@ -67,9 +67,7 @@ once. Under nohup it ignores SIGHUP. If it fails, it exits with status 1.`,
 		if err != nil {
 			return err
 		}
-		return serve(cmd.Context(), broker.Config{
-			File: sources.File, Environment: sources.Environment, Settings: sources.Overrides, Logger: newLogger(cmd.ErrOrStderr(), level),
-		})
+		return serve(cmd.Context(), brokerConfig(sources, newLogger(cmd.ErrOrStderr(), level)), func(*broker.Broker) {})
 	}
 	return cmd
 }
@@ -146,7 +144,7 @@ func addShorthands(cmd *cobra.Command, settings map[string]string) error {
 // are private too.
 func createPrivateFiles() { syscall.Umask(0o077) }
 
-func serve(ctx context.Context, run broker.Config) error {
+func serve(ctx context.Context, run broker.Config, started func(*broker.Broker)) error {
 	ctx, release := untilSignal(ctx)
 	defer release()
 	createPrivateFiles()
@@ -154,6 +152,7 @@ func serve(ctx context.Context, run broker.Config) error {
 	if err != nil {
 		return err
 	}
+	go started(b)
 	go releaseMemoryWhenCalm(ctx)
 	return supervise(ctx, b, release)
 }
