@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [compat, dist, history, lint, sim]
+  build-tags: [compat, containers, dist, history, lint, sim]
   allow-serial-runners: true
 
 linters:

@@ -11,10 +11,10 @@ NODE_BIN := tools/console/node_modules/.bin
 NODE_TOOLS := tools/console/node_modules/.package-lock.json
 
 .DEFAULT_GOAL := help
-.PHONY: help run build test simulate lint lint-console lint-clients compat bench faults fuzz dist test-dist test-upgrade
+.PHONY: help run build test simulate lint lint-console lint-clients compat bench faults fuzz dist test-dist test-containers test-upgrade
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
 
 run: build ## Start a three-broker cluster on this machine
 	@bin/ikada dev $(ARGS)
@@ -27,6 +27,9 @@ dist: $(NFPM) ## Build binaries, packages and checksums in dist/ (VERSION=v1.2.3
 
 test-dist: dist ## Install, run and remove the package, and check the alerts (needs Debian, root, kcat, rpm, promtool)
 	go test -tags dist -count=1 -timeout 20m $(ARGS) ./test/deploy
+
+test-containers: ## Run the images and the Helm chart as processes (needs Debian, root, kcat, nc, openssl, Python, micromamba)
+	CGO_ENABLED=0 go test -tags containers -count=1 -parallel 4 -timeout 20m $(ARGS) ./test/deploy/containers
 
 # Tests with real brokers mostly wait, so more run at once than there are cores, and the longest start first.
 LONGEST := $(if $(filter ./...,$(PKGS)),./test/cluster ./test/integration ./cmd/ikada ./test/... ./broker/...)

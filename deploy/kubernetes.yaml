@@ -1,4 +1,5 @@
-# Three brokers, for Kubernetes 1.28 or later. Clients use ikada:9092. Set the image, and first:
+# Three brokers without TLS or logins, for Kubernetes 1.28 or later; deploy/helm/ikada has those.
+# Clients use ikada:9092. Set the image, and first:
 #   ikada cluster secret cluster.secret
 #   kubectl create secret generic ikada --from-file cluster.secret
 apiVersion: v1

@@ -53,13 +53,14 @@ func (c container) rewrite(words ...string) (rewritten []string) {
 	return rewritten
 }
 
-// start runs the Dockerfile's command, with its environment and then this one.
+// start runs the command of the Dockerfile's default target, with its environment and then this one.
 func (c container) start(t *testing.T, environment ...string) { c.startWith(t, nil, environment...) }
 
 // startWith is start with more arguments for the command.
 func (c container) startWith(t *testing.T, arguments []string, environment ...string) {
 	var argv, defaults []string
-	for line := range strings.Lines(read(t, "Dockerfile")) {
+	file := read(t, "Dockerfile")
+	for line := range strings.Lines(file[strings.LastIndex(file, "\nFROM "):]) {
 		switch instruction, rest, _ := strings.Cut(strings.TrimSpace(line), " "); instruction {
 		case "ENV":
 			defaults = append(defaults, rest)

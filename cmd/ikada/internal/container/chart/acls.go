@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // rule is an item of a user's acls in the chart's values. The schema lets it name exactly one resource.
@@ -139,5 +140,5 @@ func deleteACLs(ctx context.Context, c *client.Client, principal string, acls []
 }
 
 func refusal(code int16, message *string) error {
-	return client.BrokerError(kerr.ErrorForCode(code), *cmp.Or(message, new(string)))
+	return operations.BrokerError(kerr.ErrorForCode(code), *cmp.Or(message, new(string)))
 }

@@ -66,7 +66,7 @@ func (n *node) hasListener(name string) bool {
 // plainModules returns the PlainLoginModule entry of each section that has one, on one line. Its errors quote
 // nothing, because any part of the text may be a password.
 func plainModules(text string) (map[string]string, error) {
-	tokens := slices.DeleteFunc(loginToken.FindAllString(text, -1), func(token string) bool {
+	tokens := slices.DeleteFunc(loginToken.FindAllString(strings.TrimPrefix(text, "\uFEFF"), -1), func(token string) bool {
 		return strings.HasPrefix(token, "//") || strings.HasPrefix(token, "/*")
 	})
 	modules := map[string]string{}

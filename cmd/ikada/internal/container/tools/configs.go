@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/scram"
 )
 
@@ -72,7 +73,7 @@ func alterTopic(ctx context.Context, c *client.Client, topic string, added, dele
 	}
 	results, err := c.Admin.AlterTopicConfigs(ctx, changes, topic)
 	for _, result := range results {
-		err = cmp.Or(err, client.BrokerError(result.Err, result.ErrMessage))
+		err = cmp.Or(err, operations.BrokerError(result.Err, result.ErrMessage))
 	}
 	return err
 }

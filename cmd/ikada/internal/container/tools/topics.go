@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 type topicsTool struct {
@@ -67,7 +68,7 @@ func (t topicsTool) create(ctx context.Context, c *client.Client) error {
 	switch {
 	case t.ifNotExists && errors.Is(err, kerr.TopicAlreadyExists):
 	case err != nil:
-		return fmt.Errorf("cannot create topic %q: %w", t.topic, client.BrokerError(err, created.ErrMessage))
+		return fmt.Errorf("cannot create topic %q: %w", t.topic, operations.BrokerError(err, created.ErrMessage))
 	default:
 		fmt.Fprintf(t.out, "Created topic %s.\n", t.topic)
 	}
@@ -103,10 +104,10 @@ func (t topicsTool) act(ctx context.Context, c *client.Client, action string, to
 		return t.describe(ctx, c, topic)
 	case "delete":
 		deleted, err := c.Admin.DeleteTopic(ctx, topic.Topic)
-		return client.BrokerError(err, deleted.ErrMessage)
+		return operations.BrokerError(err, deleted.ErrMessage)
 	case "alter":
 		results, err := c.Admin.UpdatePartitions(ctx, int(t.partitions), topic.Topic)
-		return cmp.Or(err, client.BrokerError(results[topic.Topic].Err, results[topic.Topic].ErrMessage))
+		return cmp.Or(err, operations.BrokerError(results[topic.Topic].Err, results[topic.Topic].ErrMessage))
 	}
 	fmt.Fprintln(t.out, topic.Topic)
 	return nil
@@ -137,7 +138,7 @@ func joinIDs(ids []int32) string {
 func topicOverrides(ctx context.Context, c *client.Client, topic string) (overrides []string, err error) {
 	described, err := c.Admin.DescribeTopicConfigs(ctx, topic)
 	for _, resource := range described {
-		err = cmp.Or(err, client.BrokerError(resource.Err, resource.ErrMessage))
+		err = cmp.Or(err, operations.BrokerError(resource.Err, resource.ErrMessage))
 		for _, setting := range resource.Configs {
 			if setting.Source == kmsg.ConfigSourceDynamicTopicConfig {
 				overrides = append(overrides, setting.Key+"="+setting.MaybeValue())
