@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509/pkix"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -20,7 +19,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ikada-io/ikada/internal/testutil/testcert"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
@@ -69,13 +67,13 @@ var unverified = &http.Client{Timeout: patience, Transport: &http.Transport{TLSC
 func (e *engine) startKubernetes() *kubernetes {
 	k := &kubernetes{engine: e, token: rand.Text(), image: e.build(""), claims: map[string]string{}}
 	k.state = e.files(map[string]string{
-		"tokens.csv":   k.token + ",admin,admin,system:masters\n",
-		"accounts.pem": testcert.NewAuthority("accounts").Issue(pkix.Name{}).KeyPEM(),
+		"tokens.csv": k.token + ",admin,admin,system:masters\n",
 		"kubeconfig": fmt.Sprintf(`{"apiVersion": "v1", "kind": "Config", "current-context": "test",
 			"clusters": [{"name": "test", "cluster": {"server": %q, "certificate-authority": "apiserver.crt"}}],
 			"users": [{"name": "test", "user": {"token": %q}}],
 			"contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]}`, apiURL, k.token),
 	})
+	e.host("openssl", "genrsa", "-out", k.state+"/accounts.pem", "2048")
 	k.serve("etcd", "--data-dir=etcd")
 	k.serve("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=.", "--bind-address="+hostAddress, "--advertise-address="+hostAddress,
 		"--secure-port="+apiPort, "--service-cluster-ip-range=10.10.0.0/24", "--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
