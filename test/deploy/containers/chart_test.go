@@ -280,7 +280,7 @@ func TestTheChartRunsASecuredCluster(t *testing.T) {
 		}
 		shop := kcat("shop", string(k.secret("ikada-user-shop")["password"]))
 		require.Equal(t, "hello\n", app.shell("echo hello | "+shop+"-P -t orders; "+shop+"-G readers -X auto.offset.reset=earliest -c 1 orders"))
-		printed, err := app.try("hello\n", strings.Fields(shop+"-P -t salaries")...)
+		printed, err := app.try("hello\n", strings.Fields(strings.Replace(shop, " -q", "", 1)+"-P -t salaries")...)
 		require.Error(t, err)
 		require.Contains(t, printed, "authorization failed")
 

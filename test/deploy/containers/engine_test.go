@@ -189,6 +189,7 @@ func (c *container) launch() {
 	started := make(chan error)
 	go func() {
 		runtime.LockOSThread() // The parent-death signal follows the thread that forked.
+		defer runtime.UnlockOSThread()
 		defer close(c.exited)
 		started <- c.first.Start()
 		_ = c.first.Wait() // The outcome is read from ProcessState.

@@ -15,7 +15,7 @@ import (
 // module is what one of Testcontainers' Kafka modules does. It starts a shell that waits for a script, learns the
 // published port, copies in the script with that port, and waits for a line of the log.
 type module struct {
-	// env has the variables as NAME=value, with white space between them.
+	// env has the variables as NAME=value, with white space between them. A + stands for a space in a value.
 	env string
 	// port is the container's port for clients on the host.
 	port string
@@ -98,7 +98,7 @@ func (m module) run(e *engine, mounts map[string]mount) (*container, string) {
 	s.cmd = []string{"sh", "-c", fmt.Sprintf("while [ ! -f %s ]; do sleep 0.1; done; %s %[1]s", path, m.interpreter)}
 	for _, entry := range strings.Fields(m.env) {
 		key, value, _ := strings.Cut(entry, "=")
-		s.env[key] = value
+		s.env[key] = strings.ReplaceAll(value, "+", " ")
 	}
 	c := e.start(e.build("kafka"), s)
 	published := e.publish("0", c.name, m.port)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/ikada-io/ikada/broker"
@@ -22,8 +23,8 @@ func (n *node) announce(ctx context.Context, b *broker.Broker, out io.Writer) {
 	if err := n.keepSeeds(); err != nil {
 		n.logf("warning: the next start will need the first controller's container again: %v", err)
 	}
-	if n.waitHint != "" {
-		hint := time.AfterFunc(hintDelay, func() { n.logf("warning: the broker is not ready yet. %s", n.waitHint) })
+	if n.waitHints != nil {
+		hint := time.AfterFunc(hintDelay, func() { n.logf("warning: the broker is not ready yet. %s", strings.Join(n.waitHints, ". ")) })
 		defer hint.Stop()
 	}
 	if b.WaitReady(ctx) == nil {

@@ -27,6 +27,9 @@ const (
 
 // findCluster gives a cluster port and seeds to a broker whose settings, being Kafka's, have none.
 func (n *node) findCluster(ctx context.Context) error {
+	if n.given[joinKey] == "" && n.roles() != "broker" && len(n.controllers()) > 1 {
+		n.waitHints = append(n.waitHints, "At the first start every voter must run, and have the roles broker,controller as this one does")
+	}
 	zookeeper, _, _ := strings.Cut(n.given["zookeeper.connect"], ":")
 	ownZooKeeper := isLoopback(zookeeper) && len(n.list("zookeeper.connect")) == 1
 	if n.given[joinKey] != "" || !ownZooKeeper && (n.roles() != "broker" || len(n.controllers()) == 0) {
@@ -97,7 +100,7 @@ func (n *node) awaitSeeds(ctx context.Context, self string) ([]string, error) {
 		if strangers == 3 {
 			n.logf("%s is a broker's cluster port, so the controllers are this broker's seeds", controllers[0])
 			if len(controllers) == 1 {
-				n.waitHint = "A sole combined node admits no other broker without a secret; " + n.secretAdvice()
+				n.waitHints = append(n.waitHints, "A sole combined node admits no other broker without a secret; "+n.secretAdvice())
 			}
 			return controllers, nil
 		}

@@ -70,8 +70,8 @@ type node struct {
 	log   io.Writer
 	// seeds are those that a controller's container has named, if any.
 	seeds []string
-	// waitHint explains why the broker may never find its cluster. It is empty if there is no known reason.
-	waitHint string
+	// waitHints are the known reasons for which the broker may never find its cluster.
+	waitHints []string
 }
 
 func newNode(from config.Sources, places paths, log io.Writer) (n *node, err error) {

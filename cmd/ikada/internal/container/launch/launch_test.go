@@ -117,6 +117,11 @@ func TestEachListenerGetsTheUsersOfItsOwnSection(t *testing.T) {
 	assert.Equal(t, places.mountedSecret, settings.Node().SecretFile)
 	assert.Equal(t, map[string]string{"all": `a;}//"b`}, settings.Protection("INNER").PlainUsers)
 	assert.Equal(t, map[string]string{"outer": "1"}, settings.Protection("OUTER").PlainUsers)
+
+	users = loginFile(t, "KafkaServer { "+plainLoginModule+" required user_inner=1; }; outer.KafkaServer { other.Module required; };")
+	settings, _, err = prepared(t, places, threeNodes+protocols("SASL_PLAINTEXT", "SASL_PLAINTEXT", plaintext)+users)
+	require.NoError(t, err)
+	assert.Empty(t, settings.Protection("OUTER").PlainUsers, "a listener with a section of its own admits the users of another")
 }
 
 func TestABrokenLoginFileIsRefusedWithoutItsText(t *testing.T) {

@@ -63,8 +63,8 @@ func (n *node) hasListener(name string) bool {
 	})
 }
 
-// plainModules returns the PlainLoginModule entry of each section that has one, on one line. Its errors quote
-// nothing, because any part of the text may be a password.
+// plainModules returns the PlainLoginModule entry of each section, on one line. A section without one gets an entry
+// without users, which still hides those of KafkaServer. The errors quote nothing, because any text may be a password.
 func plainModules(text string) (map[string]string, error) {
 	tokens := slices.DeleteFunc(loginToken.FindAllString(strings.TrimPrefix(text, "\uFEFF"), -1), func(token string) bool {
 		return strings.HasPrefix(token, "//") || strings.HasPrefix(token, "/*")
@@ -75,6 +75,7 @@ func plainModules(text string) (map[string]string, error) {
 		if end < 2 || tokens[1] != "{" || end > 2 && tokens[end-1] != ";" || end+1 == len(tokens) || tokens[end+1] != ";" {
 			return nil, fmt.Errorf("its section number %d must have the form NAME { MODULE required OPTIONS; }; with both semicolons", number)
 		}
+		modules[tokens[0]] = plainLoginModule + " required;"
 		for entries := tokens[2:end]; len(entries) > 0; {
 			length := slices.Index(entries, ";")
 			if entries[0] == plainLoginModule {

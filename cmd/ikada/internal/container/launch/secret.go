@@ -85,7 +85,7 @@ func (n *node) deriveSecret(settings *config.Settings) error {
 	n.set(secretKey, path)
 	n.logf("warning: the cluster's secret is derived from %s. Whoever has or guesses that can read and change everything. "+
 		"For a cluster that lasts, %s", origin, n.secretAdvice())
-	n.waitHint = fmt.Sprintf("If another broker differs in %s, the two refuse each other; then %s", origin, n.secretAdvice())
+	n.waitHints = append(n.waitHints, fmt.Sprintf("If another broker differs in %s, the two refuse each other; then %s", origin, n.secretAdvice()))
 	return nil
 }
 
