@@ -34,8 +34,12 @@ func losses(before, after InForce) (sentences []string) {
 		ifTighter("min.compaction.lag.ms", compacted, compacts, "Compaction will delete replaced records once they are %s old.")
 		ifTighter("delete.retention.ms", compacted, compacts, "Compaction will delete tombstones after %s.")
 	}
-	if tiered := func(f InForce) bool { return strings.EqualFold(f.Value(config.RemoteStorageKey), "true") }; tiered(before) && !tiered(after) {
+	isOn := func(inForce InForce, name string) bool { return strings.EqualFold(inForce.Value(name), "true") }
+	if isOn(before, config.RemoteStorageKey) && !isOn(after, config.RemoteStorageKey) {
 		sentences = append(sentences, "The records that are only in the object store will be deleted.")
+	}
+	if unclean := "unclean.leader.election.enable"; !isOn(before, unclean) && isOn(after, unclean) {
+		sentences = append(sentences, "A partition without a leader will at once elect a replica that may lack acknowledged records.")
 	}
 	return sentences
 }

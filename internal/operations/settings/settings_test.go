@@ -59,6 +59,7 @@ func TestLosses(t *testing.T) {
 		{"", "retention.ms=3600000", "^Records older than 1 h will be deleted.$"},
 		{"retention.ms=-1", "retention.ms=0", "older than 0 ms"},
 		{"", "retention.bytes=1024", "larger than 1 KiB"},
+		{"", "unclean.leader.election.enable=true", "may lack acknowledged records"},
 		{"", "cleanup.policy=Compact", "^Compaction will delete all but"},
 		{"cleanup.policy=compact", "cleanup.policy=compact,delete", "^Records older than 7 d will be deleted.$"},
 		{"cleanup.policy=", "cleanup.policy=delete", "older than 7 d"},

@@ -16,12 +16,16 @@ import (
 func TestUsersACLsAndQuotasAreAdministered(t *testing.T) {
 	parallel(t)
 	bed := &testbed.Bed{Cluster: harness.Run(t, harness.Options{
-		System: harness.Ikada, Brokers: 1, Settings: map[string]string{"authorizer.class.name": "standard", "super.users": "User:ANONYMOUS"},
+		System: harness.Ikada, Brokers: 1, Settings: map[string]string{
+			"authorizer.class.name": "standard", "super.users": "User:ANONYMOUS", "cluster.admin.user": "admin", "cluster.admin.password": "admin-secret",
+		},
 	})}
 	admin, ctx := kadm.NewClient(bed.Client(t)), t.Context()
 	b := newBrowser(t, bed.Broker(1).HTTPAddr)
 
 	b.open("users")
+	b.logInAs("admin", "admin-secret")
+	b.await(`admin you`)
 	b.click("Create user")
 	for name, value := range map[string]string{"name": markup, "password": "hunter1", "again": "hunter2"} {
 		b.fill(name, value)
@@ -34,7 +38,7 @@ func TestUsersACLsAndQuotasAreAdministered(t *testing.T) {
 	users, err := admin.DescribeUserSCRAMs(ctx)
 	require.NoError(t, err)
 	require.Contains(t, users, markup)
-	b.click("Password")
+	b.clickInRow("planted", "Password")
 	for name, value := range map[string]string{"password": "hunter3", "again": "hunter3", "keep_old": "1 h"} {
 		b.fill(name, value)
 	}
@@ -120,5 +124,11 @@ func TestUsersACLsAndQuotasAreAdministered(t *testing.T) {
 	b.clickInRow("planted", "Delete")
 	b.fill("confirmation", markup)
 	b.click("Delete user")
-	b.await(`No user has a password`)
+	b.await(`Deleted user`)
+	users, err = admin.DescribeUserSCRAMs(ctx)
+	require.NoError(t, err)
+	require.NotContains(t, users, markup)
+	b.clickInRow("admin", "Delete")
+	b.await(`This is your own user`)
+	b.look("user-delete")
 }

@@ -103,7 +103,7 @@ func TestATopicIsCreatedChangedTrimmedAndDeleted(t *testing.T) {
 	awaitSetting("max.message.bytes", "2000000")
 
 	// The dialog stays open while the topic is replaced by another of its name.
-	b.click("Partitions")
+	b.open("topic?topic=orders")
 	b.await(`Replication factor 3`)
 	b.click("Delete")
 	b.fill("confirmation", "orders")

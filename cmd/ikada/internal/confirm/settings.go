@@ -19,6 +19,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/operations/settings"
 )
 
 // This file finds the changes of settings that delete records.
@@ -134,7 +135,10 @@ func settingsLoss(c call, owner string, inForce []kadm.Config, own kmsg.ConfigSo
 	}
 	for _, arg := range c.args {
 		if key, value, isEdit := strings.Cut(arg, "="); isEdit {
-			consider(strings.TrimSpace(key), strings.ToLower(strings.TrimSpace(value)))
+			// The command itself refuses a value whose unit it cannot read.
+			if exact, err := settings.Exact(strings.TrimSpace(key), value); err == nil {
+				consider(strings.TrimSpace(key), strings.ToLower(strings.TrimSpace(exact)))
+			}
 		}
 	}
 	unset, _ := c.cmd.Flags().GetStringSlice("unset")

@@ -53,7 +53,7 @@ start_offset, new_start_offset, end_offset, records}. applied is false with --dr
 		if err = errors.Join(err, printer.Print(trimmed, table)); !printer.JSON() {
 			outcome := "deleted %d record(s)"
 			if *dryRun {
-				outcome = "would delete %d record(s); nothing was changed"
+				outcome = "this was a dry run, which would delete %d record(s)"
 			}
 			output.Report(cmd.ErrOrStderr(), fmt.Errorf(outcome, trimmed.Records))
 		}
