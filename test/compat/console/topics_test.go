@@ -57,7 +57,7 @@ func TestATopicIsCreatedChangedTrimmedAndDeleted(t *testing.T) {
 	b.fill("partitions", "3")
 	b.click("Add partitions")
 	b.await(`Partitions 3 Replication factor 2 Records 5 `)
-	b.click("Change replicas")
+	b.click("Replication")
 	b.fill("replication_factor", "3")
 	b.click("Preview")
 	b.await(`3 partitions will change`)

@@ -4,7 +4,7 @@ import { h } from '../lib/dom.js';
 import { bytes, count } from '../lib/format.js';
 import { definePage, href } from '../lib/router.js';
 import { may } from '../lib/state.js';
-import { listParams, table } from '../lib/table.js';
+import { filterBox, listParams, table, toolbar } from '../lib/table.js';
 import { facts, figures, maybe, name, notice, warnings } from '../lib/widgets.js';
 import { addPartitionsButton, deleteButton, replicationFactorButton, trimButton } from '../topics/actions.js';
 import { topicTabs } from '../topics/tabs.js';
@@ -42,6 +42,7 @@ export default definePage({
       ['ID', h('code', {}, topic.id)],
       topic.internal && ['Kind', 'internal'],
     ]),
+    (topic.partition_count > 10 || query.has('filter')) && toolbar(filterBox(query, 'Filter by number')),
     table({
       rows: items, total, query, key: (p) => p.partition, empty: 'The topic is being created or deleted.',
       columns: [

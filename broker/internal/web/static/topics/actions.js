@@ -58,7 +58,7 @@ export const addPartitionsButton = (topic) => actionButton('Add partitions', {
 const factorRequest = (values) => ({ replication_factor: wholeNumber(values.replication_factor, 'replication factor') ?? 0, throttle: values.throttle.trim() });
 
 /** @param {Topic} topic */
-export const replicationFactorButton = (topic) => actionButton('Change replicas', {
+export const replicationFactorButton = (topic) => actionButton('Replication', {
   title: `Change the replication factor of ${topic.name}`,
   submit: 'Start',
   text: 'The cluster chooses the brokers, across racks. The topic can be used meanwhile.',

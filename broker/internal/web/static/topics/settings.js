@@ -2,6 +2,7 @@
 import { APIError, send } from '../lib/api.js';
 import { actionButton } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
+import { bytes } from '../lib/format.js';
 import { table } from '../lib/table.js';
 import { absent, name, notice } from '../lib/widgets.js';
 
@@ -31,7 +32,9 @@ export function parseSettings(text) {
  */
 export function settingValue(value) {
   if (!value) return absent('built-in default');
-  return [value.human === '' ? absent('empty') : name(value.human), value.exact !== value.human && h('small.exact', {}, value.exact)];
+  // The broker gives a size in bytes if no larger unit has it exactly.
+  const human = /^\d{5,} B$/.test(value.human) ? `≈ ${bytes(Number(value.exact))}` : value.human;
+  return [human === '' ? absent('empty') : name(human), value.exact !== human && h('small.exact', {}, value.exact)];
 }
 
 /**
