@@ -8,20 +8,24 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
 
-	"github.com/ikada-io/ikada/test/compat/internal/testbed"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
 func TestUsersACLsAndQuotasAreAdministered(t *testing.T) {
 	parallel(t)
-	bed := &testbed.Bed{Cluster: harness.Run(t, harness.Options{
-		System: harness.Ikada, Brokers: 1, Settings: map[string]string{
-			"authorizer.class.name": "standard", "super.users": "User:ANONYMOUS", "cluster.admin.user": "admin", "cluster.admin.password": "admin-secret",
-		},
-	})}
-	admin, ctx := kadm.NewClient(bed.Client(t)), t.Context()
-	b := newBrowser(t, bed.Broker(1).HTTPAddr)
+	cluster := harness.Run(t, harness.Options{Brokers: 1, TLS: true, Settings: map[string]string{
+		"listener.security.protocol.map": "PLAINTEXT:SASL_SSL", "sasl.enabled.mechanisms": "PLAIN",
+		"authorizer.class.name": "standard", "cluster.admin.user": "admin", "cluster.admin.password": "admin-secret",
+	}})
+	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.Addrs()...), kgo.DialTLSConfig(cluster.ClientTLS),
+		kgo.SASL(plain.Auth{User: "admin", Pass: "admin-secret"}.AsMechanism()))
+	require.NoError(t, err)
+	t.Cleanup(client.Close)
+	admin, ctx := kadm.NewClient(client), t.Context()
+	b := newBrowser(t, cluster.Broker(1).HTTPAddr)
 
 	b.open("users")
 	b.logInAs("admin", "admin-secret")
