@@ -9,6 +9,8 @@ import (
 // controller.
 type Status struct {
 	AnsweredBy int32 `json:"answeredBy"`
+	// Listener names the listener that was asked, and so that of each broker's Address.
+	Listener string `json:"listener,omitempty"`
 	// Unready is why the broker that answers is not ready, if it is not.
 	Unready   string `json:"unready,omitempty"`
 	ClusterID string `json:"clusterId"`

@@ -35,6 +35,7 @@ func TestWithoutAQuorumPartitionsServeAndAdminRequestsSayWhy(t *testing.T) {
 
 	requireAdminRefuses(t, c, why)
 	requireCommandsRefuse(t, survivor, why)
+	requireCommandsClaimNoHealth(t, survivor, voters[0])
 
 	// Every client is new: none has a producer ID, metadata or a group from before.
 	events.reconnect().write(0, 20)
@@ -72,6 +73,19 @@ func requireAdminRefuses(t *testing.T, c *harness.Cluster, why string) {
 	refused("AlterPartitionReassignments", err, moved["events"][0].Err, moved["events"][0].ErrMessage)
 	elected, err := admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, kadm.TopicsSet{"events": {0: {}}})
 	refused("ElectLeaders", err, elected["events"][0].Err, elected["events"][0].ErrMessage)
+}
+
+func requireCommandsClaimNoHealth(t *testing.T, survivor, dead *harness.Broker) {
+	row := fmt.Sprintf(`\n%d +\S+ +- +not-answering +voter +0 +0 +unknown\n`, dead.ID)
+	for command, want := range map[string]string{
+		"broker list":            row,
+		"cluster status":         `(?s) false +- +2 +2 +0\? +0\? +0\?\n.*` + row + `.* do not answer, so this is what broker \d last knew`,
+		"cluster status -o json": `(?s)"last_known": true.*"unknown": 2.*"healthy": false.*"state": "not-answering"`,
+	} {
+		output, err := ikadaCommand(t, append(strings.Fields(command), "-b", survivor.Addr)...).CombinedOutput()
+		assert.NoError(t, err, command)
+		assert.Regexp(t, want, string(output), command)
+	}
 }
 
 func requireCommandsRefuse(t *testing.T, b *harness.Broker, why string) {

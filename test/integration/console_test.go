@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
 func TestAPageNamesWhatItsAddressLacks(t *testing.T) {
@@ -29,14 +28,14 @@ func TestTheConsoleSaysWhatIsWrongEvenWithoutAQuorum(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3)
 	c.createTopic("orders", 250)
-	require.Contains(t, textOf(c.mustGet(1, "/")), "Healthy.")
+	c.api(1).awaitVerdict(`"healthy":true`)
 	last := decoded[topicPage](c.api(1), "GET /topics/orders/partitions?skip=200&limit=100", "")
 	require.Equal(t, []int{200, 50, 250}, []int{int(last.Items[0].Index), len(last.Items), last.Total})
 	c.stop(3)
-	eventually.True(t, "it is shown", func() bool { return strings.Contains(textOf(c.mustGet(1, "/")), "broker 3 is down") })
+	c.api(1).awaitVerdict("broker 3 is down")
 	require.Contains(t, string(c.api(1).must("GET /topics?filter=+ORD", "").Body), `"under_replicated":250`)
 	c.stop(2)
-	eventually.True(t, "it is shown", func() bool { return strings.Contains(textOf(c.mustGet(1, "/")), "has no controller") })
+	c.api(1).awaitVerdict("has no controller")
 	require.Zero(t, c.total("ikada_raft_has_leader"))
 }
 

@@ -53,7 +53,7 @@ func TestTheConsoleAndTheMetricsNameACorruptOnlyCopyUntilItIsRepaired(t *testing
 	newest := c.api(1).readRecords("orders", "", true, 50, 0)
 	require.Equal(t, []string{"value-after"}, newest.values())
 	require.Contains(t, newest.Warnings[0], "is corrupt at offset 1,")
-	require.Contains(t, textOf(c.mustGet(1, "/")), command)
+	require.Contains(t, string(c.api(1).must("GET /cluster/health", "").Body), command)
 	require.Contains(t, c.mustGet(1, "/metrics"), series)
 
 	// The requests are too short for a repair, so a later one has to collect its outcome.

@@ -13,7 +13,6 @@ import (
 	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/operations/cluster"
 	"github.com/ikada-io/ikada/internal/operations/topics"
-	"github.com/ikada-io/ikada/internal/units"
 )
 
 const topicsTag = "Topics"
@@ -196,15 +195,15 @@ func addPartitions(ctx context.Context, c *operations.Cluster, in *topicRequest[
 }
 
 type replicationFactor struct {
-	ReplicationFactor int    `json:"replication_factor" minimum:"1" maximum:"32767"`
-	Throttle          string `json:"throttle,omitempty" doc:"The rate at which each broker may send, and receive, the copies, such as 20 MB/s, or none. Without it, 50 MiB/s."`
+	ReplicationFactor int `json:"replication_factor" minimum:"1" maximum:"32767"`
+	Throttled
 }
 
 func changeReplicationFactor(preview bool) func(context.Context, *operations.Cluster, *topicRequest[replicationFactor]) (cluster.Plan, error) {
 	return func(ctx context.Context, c *operations.Cluster, in *topicRequest[replicationFactor]) (cluster.Plan, error) {
-		throttle, err := units.ParseRate(cmp.Or(in.Body.Throttle, strconv.Itoa(cluster.DefaultThrottle)))
+		throttle, err := in.Body.rate()
 		if err != nil {
-			return cluster.Plan{}, operations.Invalid("the throttle cannot be %.100q: %s", in.Body.Throttle, err)
+			return cluster.Plan{}, err
 		}
 		plan, err := cluster.PlanReplicationFactor(ctx, c, in.Topic, in.Body.ReplicationFactor)
 		if err != nil || preview {

@@ -47,5 +47,6 @@ func (v View) doubts(sizes decide.ReplicaSizes) admin.Doubts {
 			doubts.Silent = append(doubts.Silent, b.ID)
 		}
 	}
+	doubts.NoController = doubts.NoController || slices.Contains(doubts.Silent, v.Controller)
 	return doubts
 }

@@ -39,7 +39,7 @@ type View struct {
 func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 	cluster := v.Image.Cluster()
 	status := admin.Status{AnsweredBy: v.Self, ClusterID: cluster.ID, Level: cluster.Level, Controller: v.Controller, Partitions: v.Image.PartitionCount(), Reassigning: []admin.ReassignmentProgress{}}
-	status.OtherClusters, status.Links = v.OtherClusters, v.linkSummaries()
+	status.Listener, status.OtherClusters, status.Links = listener, v.OtherClusters, v.linkSummaries()
 	everyLogDirOnline, doubts := decide.EveryLogDirOnline(v.Image), v.doubts(sizes)
 	leaders, offline, uncreated := map[int32]int{}, map[int32]int{}, map[int32]int{}
 	for topic := range v.Image.Topics() {

@@ -61,7 +61,7 @@ func listingOf(described admin.Partitions) Listing {
 func warningOf(doubts admin.Doubts) error {
 	var reasons []string
 	if doubts.NoController {
-		reasons = append(reasons, "there is no controller")
+		reasons = append(reasons, "no controller can be reached")
 	}
 	if len(doubts.Silent) > 0 {
 		reasons = append(reasons, operations.NotAnswering(doubts.Silent))

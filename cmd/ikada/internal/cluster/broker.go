@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -10,7 +11,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/reassign"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/settings"
-	"github.com/ikada-io/ikada/internal/admin"
+	clusterops "github.com/ikada-io/ikada/internal/operations/cluster"
 )
 
 // Broker is `ikada broker`.
@@ -26,23 +27,15 @@ func Broker() *cobra.Command {
 	return cmd
 }
 
-// broker is one in JSON output. Its field names are promises to scripts.
+// broker is one in JSON output, where its bytes are always a number.
 type broker struct {
-	ID         int32  `json:"id"`
-	Address    string `json:"address"`
-	Rack       string `json:"rack"`
-	State      string `json:"state"`
-	Draining   bool   `json:"draining"`
-	Controller bool   `json:"controller"`
-	Voter      bool   `json:"voter"`
-	Build      string `json:"build"`
-	reassign.Load
+	clusterops.Broker
+	Bytes int64 `json:"bytes"`
 }
 
-func describeBrokers(s admin.Status) ([]broker, *output.Table) {
+func describeBrokers(all ...clusterops.Broker) ([]broker, *output.Table) {
 	brokers, table := []broker{}, output.NewTable("BROKER", "ADDRESS", "RACK", "STATE", "ROLE", "REPLICAS", "LEADERS", "SIZE")
-	for _, r := range s.Brokers {
-		b := broker{r.ID, r.Address, r.Rack, r.State, r.Draining, r.ID == s.Controller, r.Voter, r.Build, reassign.NewLoad(r.Load)}
+	for _, b := range all {
 		state, role := b.State, ""
 		if b.Draining {
 			state += ",draining"
@@ -52,8 +45,8 @@ func describeBrokers(s admin.Status) ([]broker, *output.Table) {
 		} else if b.Voter {
 			role = "voter"
 		}
-		brokers = append(brokers, b)
-		table.Add(b.ID, b.Address, b.Rack, state, role, b.Replicas, b.Leaders, b.Bytes)
+		brokers = append(brokers, broker{b, *cmp.Or(b.Bytes, new(int64))})
+		table.Add(b.ID, b.Address, b.Rack, state, role, b.Replicas, b.Leaders, reassign.SizeCell(b.Bytes))
 	}
 	return brokers, table
 }
@@ -63,23 +56,23 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 		Use:   "list",
 		Short: "List brokers, with their replicas, leaders and bytes",
 		Long: `List brokers, with their replicas, leaders and bytes. The state is live, stopping (in
-controlled shutdown) or fenced (down). The voters are the brokers that elect the controller
-from among themselves.
+controlled shutdown), not-answering (silent for two seconds, but not yet known to be down) or
+fenced (down). The voters are the brokers that elect the controller from among themselves.
 
 JSON: an array of {id, address, rack, state, draining, controller, voter, build,
-replica_count, leader_count, bytes}. bytes is 0 for a broker that does not answer.`,
+replica_count, leader_count, bytes}. bytes is 0 for a broker that is fenced or not answering.`,
 		Example: `  ikada broker list
   ikada broker list -o json | jq '.[] | select(.controller) | .id'`,
 		Args: cobra.NoArgs,
 	}
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
-		s, err := c.Ikada.Status(ctx)
+		s, doubt, err := clusterops.Describe(ctx, c.Cluster)
 		if err != nil {
 			return err
 		}
-		brokers, table := describeBrokers(s)
-		defer warnIfStale(cmd, s)
+		brokers, table := describeBrokers(s.Brokers...)
+		defer warnIfStale(cmd, doubt)
 		return printer.Print(brokers, table)
 	})
 	return cmd

@@ -11,8 +11,8 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/reassign"
-	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
+	clusterops "github.com/ikada-io/ikada/internal/operations/cluster"
 )
 
 func decommissionCommand(cluster *client.Flags) *cobra.Command {
@@ -48,32 +48,19 @@ JSON: with --cancel, the broker as in 'ikada broker list'. Otherwise the plan:
 		case err != nil:
 			return err
 		case *cancel:
-			return stopDraining(ctx, c, b, printer)
-		case b.State == operations.Fenced:
-			output.Report(cmd.ErrOrStderr(), fmt.Errorf("broker %d is down, and what it alone holds cannot move; "+
-				"if it will not be back, use 'ikada broker remove %[1]d'", b.ID))
+			return stopDraining(ctx, c, b.ID, printer)
 		}
 		return runner.Decommission(ctx, c, b, !*dryRun)
 	})
 	return cmd
 }
 
-func stopDraining(ctx context.Context, c *client.Client, b admin.Broker, printer output.Printer) error {
-	if !b.Draining {
-		return fmt.Errorf("broker %d is not being decommissioned", b.ID)
-	}
-	if err := c.Ikada.Decommission(ctx, admin.DecommissionRequest{Broker: b.ID, Cancel: true}); err != nil {
-		return fmt.Errorf("cannot stop draining broker %d: %w", b.ID, err)
-	}
-	s, err := c.Ikada.Status(ctx)
-	if err == nil {
-		b, err = operations.Registered(s, b.ID)
-	}
+func stopDraining(ctx context.Context, c *client.Client, id int32, printer output.Printer) error {
+	b, err := clusterops.CancelDecommission(ctx, c.Cluster, id)
 	if err != nil {
 		return err
 	}
-	s.Brokers = []admin.Broker{b}
-	brokers, table := describeBrokers(s)
+	brokers, table := describeBrokers(b)
 	return printer.Print(brokers[0], table)
 }
 

@@ -3,24 +3,14 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/operations"
+	clusterops "github.com/ikada-io/ikada/internal/operations/cluster"
 )
-
-// election is one in JSON output. Its field names are promises to scripts.
-type election struct {
-	operations.Partition
-	Leader *int32 `json:"leader"`
-}
 
 // Elect is `ikada elect`.
 func Elect() *cobra.Command {
@@ -50,30 +40,15 @@ JSON: an array of {topic, partition, leader}, one for each partition that got a 
 		if err != nil {
 			return err
 		}
-		how := kadm.ElectPreferredReplica
-		if *unclean {
-			how = kadm.ElectLiveReplica
-		}
-		results, err := c.Admin.ElectLeaders(ctx, how, chosen)
-		if err != nil {
-			return fmt.Errorf("cannot elect leaders: %w", err)
-		}
-		layout, err := c.Layout(ctx)
+		elections, refusals, err := clusterops.Elect(ctx, c.Cluster, chosen, *unclean)
 		if err != nil {
 			return err
 		}
-		elections, table, errs := []election{}, output.NewTable("TOPIC", "PARTITION", "LEADER"), []error{}
-		for _, p := range slices.SortedFunc(maps.Keys(layout), operations.Partition.Compare) {
-			switch result, held := results[p.Topic][p.Index]; {
-			case !held || errors.Is(result.Err, kerr.ElectionNotNeeded):
-			case result.Err != nil:
-				errs = append(errs, fmt.Errorf("cannot elect a leader for %s: %w", p, operations.BrokerError(result.Err, result.ErrMessage)))
-			default:
-				elections = append(elections, election{p, output.Known(layout[p].Leader)})
-				table.Add(p.Topic, p.Index, output.Known(layout[p].Leader))
-			}
+		table := output.NewTable("TOPIC", "PARTITION", "LEADER")
+		for _, e := range elections {
+			table.Add(e.Topic, e.Index, e.Leader)
 		}
-		return errors.Join(output.FirstErrors(errs), printer.Print(elections, table))
+		return errors.Join(output.FirstErrors(refusals), printer.Print(elections, table))
 	})
 	return cmd
 }

@@ -7,7 +7,6 @@ import (
 	"net"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,21 +15,14 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/metadata"
+	clusterops "github.com/ikada-io/ikada/internal/operations/cluster"
 )
 
 const (
 	// addressTimeout is how long a broker may be silent before it is named as a problem.
-	addressTimeout = 2 * time.Second
+	addressTimeout = clusterops.AnswerTimeout
 	healthPause    = 250 * time.Millisecond
 )
-
-// health is the verdict in JSON output. Its field names are promises to scripts.
-type health struct {
-	Healthy  bool            `json:"healthy"`
-	Problems []admin.Problem `json:"problems"`
-	summary  string
-}
 
 func healthCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
@@ -44,7 +36,8 @@ answers from this machine within two seconds: on the listener that the command u
 expected broker must answer a request, and the other listeners must accept a connection.
 No share group with consumers is failing to write to its dead-letter topic.
 
-JSON: {healthy, problems}, where each problem is {what, advice}.`,
+JSON: {healthy, problems}, where each problem is {what, advice}. One that counts partitions
+also has partition_state, by which the console and the JSON API list them.`,
 		Example: `  ikada cluster health
   ikada cluster health --wait --timeout 5m`,
 		Args: cobra.NoArgs,
@@ -67,7 +60,9 @@ JSON: {healthy, problems}, where each problem is {what, advice}.`,
 			return err
 		}
 		if verdict.Healthy {
-			return printer.PrintLines(verdict, []string{verdict.summary})
+			return printer.PrintLines(verdict, []string{
+				fmt.Sprintf("healthy: %d broker(s) are up and answer, and %d partition(s) are in sync", verdict.Brokers, verdict.Partitions),
+			})
 		}
 		var lines []string
 		for _, problem := range verdict.Problems {
@@ -80,75 +75,50 @@ JSON: {healthy, problems}, where each problem is {what, advice}.`,
 
 // checkHealth examines the cluster once. It returns an error only if trying again cannot help;
 // everything else is listed as a problem.
-func checkHealth(ctx context.Context, cluster *client.Flags, skipped []string) (verdict health, err error) {
-	err = cluster.Run(ctx, func(ctx context.Context, c *client.Client) error {
-		s, err := c.Ikada.QuickStatus(ctx)
-		if err != nil {
-			return err
-		}
-		found := checkBrokers(ctx, c, s.Brokers, skipped)
-		if s.Controller < 0 && len(found) > 0 {
-			// A silent controller has usually been replaced during the wait for it.
-			if later, err := c.Ikada.QuickStatus(ctx); err == nil {
-				s = later
-			}
-		}
-		verdict.Problems = s.Problems()
-		for _, problem := range found {
-			if !slices.Contains(verdict.Problems, problem) {
-				verdict.Problems = append(verdict.Problems, problem)
-			}
-		}
-		verdict.Healthy = len(verdict.Problems) == 0
-		verdict.summary = fmt.Sprintf("healthy: %d broker(s) are up and answer, and %d partition(s) are in sync", len(s.Brokers), s.Partitions)
-		return nil
+func checkHealth(ctx context.Context, cluster *client.Flags, skipped []string) (verdict clusterops.Health, err error) {
+	err = cluster.Run(ctx, func(ctx context.Context, c *client.Client) (err error) {
+		verdict, err = clusterops.CheckHealth(ctx, c.Cluster, func(ctx context.Context, b admin.Broker) clusterops.Finding {
+			return checkBroker(ctx, c, b, skipped)
+		})
+		return err
 	})
 	if client.IsUnreachable(err) {
-		return health{Problems: []admin.Problem{{What: err.Error(), Advice: "check that the brokers are running, and read their logs"}}}, nil
+		return clusterops.Health{Problems: []clusterops.Problem{{What: err.Error(), Advice: "check that the brokers are running, and read their logs"}}}, nil
 	}
 	return verdict, err
 }
 
-func checkBrokers(ctx context.Context, c *client.Client, brokers []admin.Broker, skipped []string) []admin.Problem {
+// checkBroker asks a broker at its advertised address, and tries those of its other listeners.
+func checkBroker(ctx context.Context, c *client.Client, b admin.Broker, skipped []string) (found clusterops.Finding) {
 	// A broker that has begun to answer gets longer, as a login takes several round trips.
 	ctx, cancel := context.WithTimeout(ctx, 3*addressTimeout)
 	defer cancel()
-	found := make([][]admin.Problem, len(brokers))
-	var checking sync.WaitGroup
-	for i, b := range brokers {
-		if b.State != metadata.Live.String() {
-			continue
+	complain := func(address string, err error, otherwise string) {
+		if err != nil {
+			found.Problems = append(found.Problems, admin.Problem{
+				What:   fmt.Sprintf("broker %d advertises %s, but does not answer there (%v)", b.ID, address, err),
+				Advice: "start it if it has stopped; if it runs, correct its advertised.listeners, or the firewall or DNS in between" + otherwise,
+			})
 		}
-		checking.Go(func() {
-			complain := func(address string, err error, otherwise string) {
-				if err != nil {
-					found[i] = append(found[i], admin.Problem{
-						What:   fmt.Sprintf("broker %d advertises %s, but does not answer there (%v)", b.ID, address, err),
-						Advice: "start it if it has stopped; if it runs, correct its advertised.listeners, or the firewall or DNS in between" + otherwise,
-					})
-				}
-			}
-			err := c.AwaitAnswer(ctx, b.Address, addressTimeout)
-			if client.Silent(err) {
-				found[i] = []admin.Problem{{
-					What:   fmt.Sprintf("broker %d has not answered at %s within %s", b.ID, b.Address, addressTimeout),
-					Advice: "check its process, its machine and its advertised.listeners: " + client.SilenceCauses,
-				}}
-				return
-			}
-			if err == nil {
-				found[i], err = askForProblems(ctx, c, b.ID)
-			}
-			complain(b.Address, err, "")
-			for _, l := range b.OtherListeners {
-				if !slices.ContainsFunc(skipped, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), l.Name) }) {
-					complain(l.Address, accepts(ctx, l.Address), "; if that is not meant for this machine, add --skip-listener "+l.Name)
-				}
-			}
-		})
 	}
-	checking.Wait()
-	return slices.Concat(found...)
+	err := c.AwaitAnswer(ctx, b.Address, addressTimeout)
+	if client.Silent(err) {
+		return clusterops.Finding{Problems: []admin.Problem{{
+			What:   fmt.Sprintf("broker %d has not answered at %s within %s", b.ID, b.Address, addressTimeout),
+			Advice: "check its process, its machine and its advertised.listeners: " + client.SilenceCauses,
+		}}}
+	}
+	if err == nil {
+		found.Problems, err = askForProblems(ctx, c, b.ID)
+	}
+	found.Answered = err == nil
+	complain(b.Address, err, "")
+	for _, l := range b.OtherListeners {
+		if !slices.ContainsFunc(skipped, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), l.Name) }) {
+			complain(l.Address, accepts(ctx, l.Address), "; if that is not meant for this machine, add --skip-listener "+l.Name)
+		}
+	}
+	return found
 }
 
 // askForProblems returns the problems that only the given broker knows of. It fails if another broker

@@ -29,7 +29,7 @@ makes a new plan and carries it out.
 	runner := reassign.AddFlags(cmd, output.AddFlag(cmd))
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
 		plan, err := runner.PlanAndRun(ctx, c, admin.PlanRequest{}, *execute)
-		if err == nil && len(plan.Reassignments) > 0 && !*execute {
+		if err == nil && len(plan.Moves) > 0 && !*execute {
 			output.Report(cmd.ErrOrStderr(), errors.New("nothing has moved; add --execute to carry the plan out"))
 		}
 		return err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/operations"
+	clusterops "github.com/ikada-io/ikada/internal/operations/cluster"
 )
 
 const (
@@ -147,11 +148,11 @@ func (e entry) check() (assignment, error) {
 }
 
 // writeFile puts each partition on a line of its own, for editing.
-func writeFile(out io.Writer, t targets, partitions []operations.Partition) error {
+func writeFile(out io.Writer, t clusterops.Targets, partitions []operations.Partition) error {
 	var lines []string
 	for _, p := range partitions {
 		e := entry{Topic: p.Topic, Partition: &p.Index}
-		for _, id := range t.of(p) {
+		for _, id := range t.Of(p) {
 			e.Replicas = append(e.Replicas, &id)
 		}
 		var line strings.Builder

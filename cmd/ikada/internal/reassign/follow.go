@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/operations"
+	clusterops "github.com/ikada-io/ikada/internal/operations/cluster"
 )
 
 const (
@@ -33,10 +34,10 @@ type progressState struct {
 type progressFunc func(context.Context, admin.Status) (progressState, error)
 
 // reassignmentsDone returns a progressFunc that is done once every partition has its target replicas.
-func reassignmentsDone(c *client.Client, moves []admin.Reassignment) progressFunc {
+func reassignmentsDone(c *client.Client, moves []clusterops.Move) progressFunc {
 	awaited := map[operations.Partition]bool{}
 	for _, m := range moves {
-		awaited[partitionOf(m)] = true
+		awaited[m.Partition] = true
 	}
 	return func(ctx context.Context, status admin.Status) (progressState, error) {
 		pending := slices.DeleteFunc(status.Reassigning, func(p admin.ReassignmentProgress) bool { return !awaited[partitionOf(p.Reassignment)] })
@@ -46,8 +47,8 @@ func reassignmentsDone(c *client.Client, moves []admin.Reassignment) progressFun
 		layout, err := c.Layout(ctx)
 		var astray []error
 		for _, m := range moves {
-			if p, exists := layout[partitionOf(m)]; exists && !slices.Equal(p.Replicas, m.To) {
-				astray = append(astray, fmt.Errorf("%s is on %v instead of %v: its reassignment was cancelled or replaced", partitionOf(m), p.Replicas, m.To))
+			if p, exists := layout[m.Partition]; exists && !slices.Equal(p.Replicas, m.To) {
+				astray = append(astray, fmt.Errorf("%s is on %v instead of %v: its reassignment was cancelled or replaced", m.Partition, p.Replicas, m.To))
 			}
 		}
 		return progressState{done: astray == nil, undone: output.FirstErrors(astray)}, err
@@ -64,7 +65,9 @@ func brokerRemoved(id int32) progressFunc {
 		} else if broker.Obstacle != "" {
 			s.undone = fmt.Errorf("broker %d stays marked as draining, but cannot be emptied: %s", id, broker.Obstacle)
 		}
-		s.pending = involving(status.Reassigning, id)
+		s.pending = slices.DeleteFunc(status.Reassigning, func(p admin.ReassignmentProgress) bool {
+			return !slices.Contains(p.From, id) && !slices.Contains(p.To, id)
+		})
 		return s, nil
 	}
 }

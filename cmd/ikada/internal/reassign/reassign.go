@@ -9,6 +9,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/operations"
+	clusterops "github.com/ikada-io/ikada/internal/operations/cluster"
 )
 
 // Command is `ikada reassign`.
@@ -37,17 +38,17 @@ partition that is being reassigned, the target replicas are printed.`,
 		ValidArgsFunction: cluster.Complete(operations.Topics),
 	}
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		t, err := readTargets(ctx, c)
+		t, err := clusterops.ReadTargets(ctx, c.Cluster)
 		if err != nil {
 			return err
 		}
 		named := map[string]bool{}
 		for _, name := range args {
-			if named[name] = true; t.of(operations.Partition{Topic: name}) == nil {
+			if named[name] = true; t.Of(operations.Partition{Topic: name}) == nil {
 				return c.Missing(ctx, operations.Topics, name)
 			}
 		}
-		return writeFile(cmd.OutOrStdout(), t, slices.DeleteFunc(t.partitions(), func(p operations.Partition) bool { return !named[p.Topic] }))
+		return writeFile(cmd.OutOrStdout(), t, slices.DeleteFunc(t.Partitions(), func(p operations.Partition) bool { return !named[p.Topic] }))
 	})
 	return cmd
 }
@@ -60,7 +61,8 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 given with --throttle; Kafka's throttle settings apply in addition.
 
 JSON: an array of {` + ProgressFields + `}.
-The throttle is in bytes per second, or 0.`,
+The throttle is in bytes per second, or 0. waits_for lists the brokers that a reassignment
+needs, and that are down or do not answer; a size that they would have told is 0.`,
 		Example: `  ikada reassign list
   ikada reassign list -o json | jq length`,
 		Args: cobra.NoArgs,
@@ -71,7 +73,7 @@ The throttle is in bytes per second, or 0.`,
 		if err != nil {
 			return err
 		}
-		moving, table := Describe(status.Reassigning)
+		moving, table := Describe(status)
 		return printer.Print(moving, table)
 	})
 	return cmd

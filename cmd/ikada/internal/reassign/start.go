@@ -1,10 +1,7 @@
 package reassign
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -12,8 +9,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/logdirs"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
-	"github.com/ikada-io/ikada/internal/admin"
-	"github.com/ikada-io/ikada/internal/operations"
+	clusterops "github.com/ikada-io/ikada/internal/operations/cluster"
 )
 
 func startCommand(cluster *client.Flags) *cobra.Command {
@@ -50,7 +46,7 @@ If log_dirs calls for any, there is also dir_moves, an array of
 			return err
 		}
 		return cluster.Run(cmd.Context(), func(ctx context.Context, c *client.Client) error {
-			t, err := readTargets(ctx, c)
+			t, err := clusterops.ReadTargets(ctx, c.Cluster)
 			if err != nil {
 				return err
 			}
@@ -70,8 +66,8 @@ If log_dirs calls for any, there is also dir_moves, an array of
 			if err := logdirs.Start(ctx, c, dirMoves); err != nil {
 				return err
 			}
-			started := slices.DeleteFunc(slices.Clone(moves), func(m admin.Reassignment) bool {
-				return !mover.throttleGiven() && slices.Equal(m.To, t.of(partitionOf(m)))
+			started := slices.DeleteFunc(slices.Clone(moves), func(m clusterops.Move) bool {
+				return !mover.throttleGiven() && slices.Equal(m.To, t.Of(m.Partition))
 			})
 			if err := mover.run(ctx, c, started, moves, show); err != nil || mover.detach || len(dirMoves) == 0 {
 				return err
@@ -82,29 +78,13 @@ If log_dirs calls for any, there is also dir_moves, an array of
 	return cmd
 }
 
-func reassignmentsFor(ctx context.Context, c *client.Client, t targets, assignments []assignment) (moves []admin.Reassignment, err error) {
+func reassignmentsFor(ctx context.Context, c *client.Client, t clusterops.Targets, assignments []assignment) (moves []clusterops.Move, _ error) {
 	for _, a := range assignments {
-		if err := checkAssignment(ctx, c, t, a); err != nil {
-			return nil, fmt.Errorf("cannot move %s: %w", a.Partition, err)
+		move, err := t.MoveTo(ctx, c.Cluster, a.Partition, a.replicas)
+		if err != nil {
+			return nil, err
 		}
-		if from := t.of(a.Partition); !slices.Equal(from, a.replicas) {
-			moves = append(moves, admin.Reassignment{Topic: a.Topic, Partition: a.Index, From: from, To: a.replicas})
-		} else if m, moving := t.moving[a.Partition]; moving {
-			moves = append(moves, m)
-		}
+		moves = append(moves, move...)
 	}
 	return moves, nil
-}
-
-func checkAssignment(ctx context.Context, c *client.Client, t targets, a assignment) error {
-	if t.of(a.Partition) == nil {
-		_, err := c.Choose(ctx, []string{a.Topic}, []int32{a.Index})
-		return cmp.Or(err, errors.New("it has only just been created; try again"))
-	}
-	for _, id := range a.replicas {
-		if _, err := operations.Registered(t.status, id); err != nil {
-			return err
-		}
-	}
-	return nil
 }
