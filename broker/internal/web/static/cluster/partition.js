@@ -2,6 +2,7 @@
 import { h } from '../lib/dom.js';
 import { bytes, count } from '../lib/format.js';
 import { href } from '../lib/router.js';
+import { may } from '../lib/state.js';
 import { tag } from '../lib/widgets.js';
 
 /** @typedef {import('../lib/widgets.js').Tone} Tone */
@@ -57,7 +58,8 @@ export function replicaList({ replicas }) {
     const change = (removing && 'being removed') || (adding && role !== 'adding' && 'being added');
     const words = [role !== 'in-sync' && roles[role].words, change].filter(Boolean).join(', ');
     const title = `Broker ${broker}: ${roles[role].words}, ${size === null ? 'size unknown' : bytes(size)}`;
-    return [h('a.tag.replica', { key: broker, class: roles[role].tone, href: href('broker', { broker }), title }, h('b', {}, broker), words && ` ${words}`), ' '];
+    const address = may('describe') && href('broker', { broker });
+    return [h(`${address ? 'a' : 'span'}.tag.replica`, { key: broker, class: roles[role].tone, href: address, title }, h('b', {}, broker), words && ` ${words}`), ' '];
   }));
 }
 
