@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -234,9 +235,11 @@ func (k *kubernetes) requireMetrics(p pod) {
 	request, err := http.NewRequestWithContext(k.t.Context(), http.MethodGet, p.url(endpoint.Scheme, endpoint.Port, endpoint.Path), http.NoBody)
 	require.NoError(k.t, err)
 	request.SetBasicAuth(string(read(endpoint.BasicAuth.Username)), string(read(endpoint.BasicAuth.Password)))
-	metrics, err := fetch(&http.Client{Transport: &http.Transport{TLSClientConfig: trust}}, request)
-	require.NoError(k.t, err)
-	require.Contains(k.t, string(metrics), "\nikada_")
+	require.EventuallyWithT(k.t, func(t *assert.CollectT) { // This broker may not have heard of the user yet.
+		metrics, err := fetch(&http.Client{Transport: &http.Transport{TLSClientConfig: trust}}, request)
+		require.NoError(t, err)
+		require.Contains(t, string(metrics), "\nikada_")
+	}, patience, time.Second)
 }
 
 // addServiceMonitors declares the Prometheus Operator's kind, without its schema.
@@ -269,7 +272,9 @@ func TestTheChartRunsASecuredCluster(t *testing.T) {
 		require.Regexp(t, `(?s)\n0 .*zone-a.*\n1 .*zone-b.*\n2 .*zone-c`, pods[0].ikada("broker list"))
 		require.Regexp(t, `log.retention.bytes +10000000000 `, pods[0].ikada("broker config 0 log.retention.bytes"))
 		require.Contains(t, k.runJob(), "shop has a new password; ACLs added: 4, deleted: 0")
-		k.requireMetrics(pods[2])
+		for _, p := range pods {
+			k.requireMetrics(p)
+		}
 
 		trust := k.files(map[string]string{"ca.crt": string(k.secret("ikada-tls")["ca.crt"])})
 		app := e.start(e.build("kafka"), spec{name: "app", cmd: []string{"sleep", "infinity"}, mounts: map[string]mount{"/mnt": {trust, true}}})
@@ -298,7 +303,7 @@ func TestTheChartRunsASecuredCluster(t *testing.T) {
 		require.Equal(t, first, made(), "an upgrade has replaced a secret")
 		require.Equal(t, "shop keeps its password; ACLs added: 0, deleted: 1\nbilling has a new password; ACLs added: 1, deleted: 1\n"+
 			"intern is deleted; ACLs added: 0, deleted: 1\nprometheus keeps its password; ACLs added: 0, deleted: 0\n", k.runJob())
-		require.NotContains(t, pods[0].ikada("user list")+pods[0].ikada("acl list"), "intern")
+		pods[0].await("the user to be gone", func() bool { return !strings.Contains(pods[0].ikada("user list")+pods[0].ikada("acl list"), "intern") })
 
 		// Without the cluster, helm makes up another secret, which the API server must refuse.
 		_, err = k.request(http.MethodPut, core+"/secrets/ikada-cluster", object{

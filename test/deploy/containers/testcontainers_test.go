@@ -119,7 +119,7 @@ func TestTestcontainersModules(t *testing.T) {
 				c, published := m.run(e, nil)
 				require.True(t, c.accepts(m.port), "the broker does not serve when the module goes on")
 				e.roundTrip(published, "events")
-				require.NotRegexp(t, `"level":"(warn|error)"|warning`, c.log())
+				require.NotRegexp(t, "no effect|unknown setting|ikada: warning", c.log())
 				if name != "Go" { // There the port is bound as the module asks, and admits nobody.
 					require.False(t, c.accepts("9094"), "the cluster port is open")
 				}

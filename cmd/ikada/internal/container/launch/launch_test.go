@@ -126,7 +126,7 @@ func TestEachListenerGetsTheUsersOfItsOwnSection(t *testing.T) {
 
 func TestABrokenLoginFileIsRefusedWithoutItsText(t *testing.T) {
 	t.Parallel()
-	for _, text := range []string{"hunter2", "A { hunter2 };", "A { hunter2; }", "A { hunter2;", "} hunter2", "A B { hunter2; };", "A { hunter2; } B { c; };"} {
+	for _, text := range []string{"", "// hunter2", "hunter2", "A { hunter2 };", "A { hunter2; }", "A { hunter2;", "} hunter2", "A B { hunter2; };", "A { hunter2; } B { c; };"} {
 		_, err := plainModules(text)
 		require.ErrorContains(t, err, "section number 1", text)
 		require.NotContains(t, err.Error(), "hunter2")

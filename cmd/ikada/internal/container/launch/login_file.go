@@ -70,7 +70,7 @@ func plainModules(text string) (map[string]string, error) {
 		return strings.HasPrefix(token, "//") || strings.HasPrefix(token, "/*")
 	})
 	modules := map[string]string{}
-	for number := 1; len(tokens) > 0; number++ {
+	for number := 1; number == 1 || len(tokens) > 0; number++ {
 		end := slices.Index(tokens, "}")
 		if end < 2 || tokens[1] != "{" || end > 2 && tokens[end-1] != ";" || end+1 == len(tokens) || tokens[end+1] != ";" {
 			return nil, fmt.Errorf("its section number %d must have the form NAME { MODULE required OPTIONS; }; with both semicolons", number)
