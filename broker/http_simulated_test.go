@@ -134,6 +134,13 @@ func TestBeforeItsLevelTheConsoleReadsAndStoresNothing(t *testing.T) {
 		require.Equal(t, http.StatusOK, c.session(2, http.MethodGet, both, "").status)
 		require.Equal(t, http.StatusUnauthorized, c.session(3, http.MethodGet, both, "").status)
 
+		const topics = " http://127.0.0.1:9094/api/v1/topics"
+		browser := c.network.Host("127.0.0.9:1")
+		require.Equal(t, http.StatusOK, askHTTP(t, browser, http.MethodGet+topics, both, "").status)
+		refusal := askHTTP(t, browser, http.MethodPost+topics, both, `{"name": "orders"}`)
+		require.Equal(t, http.StatusConflict, refusal.status)
+		require.Contains(t, refusal.body, "ikada cluster upgrade finalize")
+
 		require.JSONEq(t, `{"warnings": []}`, c.session(1, http.MethodDelete, first, "").body)
 		for id := 1; id <= 3; id++ {
 			require.Equal(t, http.StatusUnauthorized, c.session(id, http.MethodGet, first, "").status)
@@ -163,6 +170,23 @@ func TestABrokerThatDoesNotHearItsControllerIsStale(t *testing.T) {
 		heal()
 		time.Sleep(10 * time.Second)
 		require.Empty(t, staleness())
+
+		c.network.Impair(memnet.Impairment{Cut: true, Greeting: string(peer.Raft)}, clusterPortOf(controller), clusterPortOf(other))
+		require.NoError(t, c.servers[controller].createTopic(t.Context(), "unseen", nil))
+		time.Sleep(5 * time.Second)
+		require.NotEmpty(t, staleness(), "its heartbeats are answered, but it gets no metadata")
+	})
+}
+
+func TestABrokerThatStopsStillServesTheConsolesFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := startHTTPCluster(t, 0, false)
+		for other := 2; other <= 3; other++ { // The controlled shutdown then waits.
+			c.network.Impair(memnet.Impairment{Cut: true}, clusterPortOf(1), clusterPortOf(other))
+		}
+		c.servers[1].cancel(errStopRequested)
+		require.Equal(t, http.StatusOK, askHTTP(t, c.network.Host("127.0.0.9:1"), "GET http://127.0.0.1:9094/topics", "", "").status)
+		require.JSONEq(t, `{"status": 503, "title": "Service Unavailable", "detail": "this broker is not ready: stopping"}`, c.session(1, http.MethodGet, "", "").body)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -115,6 +116,16 @@ func TestSessions(t *testing.T) {
 		}
 	})
 
+	t.Run("a change is audited under the session's user and address", func(t *testing.T) {
+		c.apiIn(kept, 2).must("POST /topics", `{"name": "by-session"}`)
+		var events []audit.Event
+		eventually.True(t, "it is in the trail", func() bool {
+			events = slices.DeleteFunc(c.adminClient().trail(audit.Filter{}, audit.Changes), func(e audit.Event) bool { return e.Name != "by-session" })
+			return len(events) > 0
+		})
+		assert.Regexp(t, `^User:admin 127\.0\.0\.1:\d+ http$`, events[0].User+" "+events[0].Address+" "+events[0].Listener)
+	})
+
 	t.Run("a logout ends that session everywhere, and no other", func(t *testing.T) {
 		ended := c.api(1).logIn(credentialsOf("admin"))
 		response := c.apiIn(ended, 2).must("DELETE /session", "")
@@ -208,6 +219,13 @@ func TestASessionWithATokenLastsAsLongAsThat(t *testing.T) {
 	c.requireEnded(long, "key")
 }
 
+// firstRequests has what each part of the console cannot do without.
+var firstRequests = map[string]string{
+	"overview": "GET /cluster", "partitions": "GET /partitions", "moves": "GET /reassignments",
+	"topics": "GET /topics", "groups": "GET /groups", "links": "GET /links", "backup": "GET /backup", "metadata": "GET /metadata",
+	"users": "GET /users", "acls": "GET /acls", "quotas": "GET /quotas", "audit": "GET /audit",
+}
+
 func TestASessionSaysWhatItsUserMaySee(t *testing.T) {
 	t.Parallel()
 	c := newSecureCluster(t, 1, "SASL_PLAINTEXT")
@@ -229,6 +247,11 @@ func TestASessionSaysWhatItsUserMaySee(t *testing.T) {
 		session := decoded[apiSession](c.api(1, user, passwordOf(user)).with("X-Forwarded-For", "192.0.2.9"), "GET /session", "")
 		assert.Equal(t, want, fmt.Sprint(session.Rights, session.Parts), user)
 		assert.Nil(t, session.Expires)
+		for _, part := range session.Parts {
+			if request, listed := firstRequests[part]; listed {
+				c.api(1, user, passwordOf(user)).must(request, "")
+			}
+		}
 	}
 	assert.NotContains(t, c.logged(), "denied")
 }

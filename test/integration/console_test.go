@@ -109,22 +109,23 @@ func TestTheHTTPPortTakesLoginsAndObeysACLs(t *testing.T) {
 	t.Parallel()
 	c := newSecureCluster(t, 3, "SASL_SSL", "http.tls=true", "http.profiling=true")
 	c.addUsers("alice", "prometheus")
-	for _, topic := range []string{"readable", "described", "hidden"} {
+	for _, topic := range []string{"readable", "described", "salaries"} {
 		c.createTopic(topic, 3)
 		c.write(numbered(topic, 3, 3)...)
 		c.commitAt(topic+"-group", topic, 0)
 	}
-	c.commitAt("readable-group", "hidden", 0)
+	c.commitAt("readable-group", "salaries", 0)
 	c.allow("alice", onTopic(kmsg.ACLOperationRead, "readable"), onTopic(kmsg.ACLOperationDescribe, "described"), onGroup(kmsg.ACLOperationDescribe, "readable-group"))
 	c.allow("prometheus", onCluster(kmsg.ACLOperationDescribe))
 	as := func(user string) []string { return []string{user, passwordOf(user)} }
 
 	c.mustGet(1, "/health/ready")
 	for path, allowed := range map[string]string{
-		"/": "prometheus", "/moves": "prometheus", "/links": "prometheus", "/metrics": "prometheus", "/metadata": "", "/debug/pprof/heap": "",
-		"/api/v1/topics": "alice prometheus", "/groups": "alice prometheus", "/group?group=readable-group": "alice",
-		"/api/v1/topics/described/partitions": "alice", "/api/v1/topics/hidden/partitions": "",
-		"/api/v1/topics/readable/records": "alice", "/api/v1/topics/described/records": "", "/api/v1/topics/hidden/records": "",
+		"/api/v1/cluster": "prometheus", "/api/v1/reassignments": "prometheus",
+		"/api/v1/links": "prometheus", "/metrics": "prometheus", "/api/v1/metadata": "", "/debug/pprof/heap": "",
+		"/api/v1/topics": "alice prometheus", "/api/v1/groups": "alice prometheus", "/api/v1/groups/readable-group": "alice",
+		"/api/v1/topics/described/partitions": "alice", "/api/v1/topics/salaries/partitions": "",
+		"/api/v1/topics/readable/records": "alice", "/api/v1/topics/described/records": "", "/api/v1/topics/salaries/records": "",
 	} {
 		c.mustGet(1, path, as("admin")...)
 		for _, login := range [][]string{nil, {"admin", "wrong"}, {"nobody", ""}, {"", ""}, {"alice\x00admin", passwordOf("admin")}} {
@@ -135,13 +136,12 @@ func TestTheHTTPPortTakesLoginsAndObeysACLs(t *testing.T) {
 			status, page := c.get(1, path, as(user)...)
 			if strings.Contains(allowed, user) {
 				require.Equal(t, http.StatusOK, status, "%s as %s", path, user)
-			} else if user == "alice" || !strings.HasPrefix(path, "/group?") { // describing the cluster lists groups
-				require.Equal(t, http.StatusForbidden, status, "%s as %s: %s", path, user, textOf(page))
+			} else if user == "alice" || !strings.HasPrefix(path, "/api/v1/groups/") { // describing the cluster lists groups
+				require.Equal(t, http.StatusForbidden, status, "%s as %s: %s", path, user, page)
 				require.NotContains(t, page, "value-")
 			}
-			if user == "alice" && !strings.Contains(path, "hidden") {
-				require.NotContains(t, page, `"hidden"`, path)
-				require.NotContains(t, page, "hidden-group", path)
+			if user == "alice" && !strings.Contains(path, "salaries") {
+				require.NotContains(t, page, "salaries", path)
 			}
 		}
 	}

@@ -34,7 +34,7 @@ func TestAWaitingBrokerRefusesClientsAndServesMetrics(t *testing.T) {
 	}
 	status, refusal := c.get(1, "/api/v1/session")
 	require.Equal(t, http.StatusServiceUnavailable, status)
-	require.Regexp(t, `^\{.*"detail":"this broker is starting or stopping: \w`, refusal)
+	require.Regexp(t, `^\{.*"detail":"this broker is not ready: \w`, refusal)
 	require.Equal(t, http.StatusMisdirectedRequest, c.getAs("elsewhere.example", "/metrics", "User-Agent", "Mozilla/5.0"))
 	require.Equal(t, http.StatusOK, c.getAs("ikada-0.ikada.prod", "/metrics"))
 

@@ -1,9 +1,9 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"net/http"
-	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -78,8 +78,7 @@ func (b Waiting) handler(unready func() string) http.Handler {
 	routes.Handle("/", s.console())
 	routes.HandleFunc(httpapi.Prefix+"/", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
-		httpapi.WriteError(w, httpapi.Refusal(http.StatusServiceUnavailable,
-			strings.TrimSuffix("this broker is starting or stopping: "+unready(), ": ")))
+		httpapi.WriteError(w, httpapi.Refusal(http.StatusServiceUnavailable, "this broker is not ready: "+cmp.Or(unready(), "stopping")))
 	})
 	return routes
 }
