@@ -8,7 +8,8 @@ import { name, notice, tag } from '../lib/widgets.js';
 
 const howToTurnOn = () => h('div.panel.advice', {},
   h('h2', {}, 'ACLs are off on this cluster'),
-  h('p', {}, 'Every client that can connect may do everything. To turn ACLs on, give every broker these settings, with your own user, and restart them one at a time:'),
+  h('p', {}, 'Every client that can connect may do everything. ACLs need a listener on which clients log in, and in a cluster of several brokers also ',
+    h('code', {}, 'cluster.secret.file'), '. With those in place, give every broker these settings, with your own user, and restart them one at a time:'),
   h('pre', {}, 'authorizer.class.name=standard\nsuper.users=User:admin'),
   h('p', {}, 'From then on a client may do only what an ACL allows. To keep clients working while you add ACLs, also set ',
     h('code', {}, 'allow.everyone.if.no.acl.found=true'), '.'));
@@ -38,8 +39,10 @@ export default definePage({
         empty: principal || query.get('topic') ? 'There is no such ACL.' : 'There are no ACLs yet. Allow each application what it needs; super users need none.',
         columns: [
           { title: 'Principal', sort: 'principal', cell: (acl) => h('a.principal', { href: hrefWith({ principal: acl.principal, skip: '' }) }, name(acl.principal)) },
-          { title: 'Operation', sort: 'operation', cell: (acl) => [permissionOf(acl), ' ', acl.operation] },
-          { title: 'Resource', sort: 'name', cell: (acl) => h('span.resource', {}, resourceOf(acl)) },
+          { title: 'Operation', sort: 'operation', cell: (acl) => [
+            permissionOf(acl), ' ', acl.operation, h('span.resource.below.narrow', {}, resourceOf(acl), acl.host !== '*' && [' from ', hostOf(acl)]),
+          ] },
+          { title: 'Resource', sort: 'name', minor: true, cell: (acl) => h('span.resource', {}, resourceOf(acl)) },
           { title: 'From', sort: 'host', minor: true, cell: hostOf },
           may('alter') && canChange() && { title: '', cell: (acl) => h('div.actions', {}, deleteButton(acl)) },
         ],

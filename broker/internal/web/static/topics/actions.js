@@ -54,6 +54,9 @@ export const addPartitionsButton = (topic) => actionButton('Add partitions', {
   },
 }, '');
 
+/** @param {{from: number[], to: number[]}} move */
+const dropsReplicas = ({ from, to }) => to.length < from.length;
+
 /** @param {Record<string, string>} values */
 const factorRequest = (values) => ({ replication_factor: wholeNumber(values.replication_factor, 'replication factor') ?? 0, throttle: values.throttle.trim() });
 
@@ -68,9 +71,11 @@ export const replicationFactorButton = (topic) => actionButton('Replication', {
   ],
   preview: (values) => send('post', '/topics/{topic}/replication-factor/preview', { topic: topic.name }, factorRequest(values)),
   allows: (plan) => plan.moves.length > 0,
+  confirm: topic.name,
+  destroys: (plan) => plan.moves.some(dropsReplicas),
   showPreview: ({ moves, bytes: copied }) => [
     moves.length > 0 && notice('info', `${counted(moves.length, 'partition')} will change, with ${bytes(copied)} to copy.`),
-    moves.some(({ from, to }) => to.length < from.length) && notice('warning', 'Replicas will be deleted.', 'The topic will survive fewer broker failures.'),
+    moves.some(dropsReplicas) && notice('warning', 'Replicas will be deleted.', 'The topic will survive fewer broker failures.'),
     table({
       rows: moves.slice(0, previewRows), key: (move) => move.partition, empty: 'Every partition already has that many replicas.',
       columns: [
