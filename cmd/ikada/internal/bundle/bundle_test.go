@@ -215,6 +215,7 @@ func TestABundleOfAClusterWithoutAController(t *testing.T) {
 	}
 	assert.Contains(t, missing["brokers/2/"], "cannot be reached")
 	assert.Contains(t, missing["brokers/3/"], "is fenced")
-	assert.Contains(t, missing["cluster/partitions.json"], "some offsets are unknown")
+	assert.Contains(t, missing["cluster/partitions.json"], "partition(s) are unknown")
+	assert.Contains(t, files["cluster/partitions.json"], `"end_offset": 0`, "the dead leaders hide the offsets of the live one")
 	assert.Contains(t, missing["cluster/groups.json"], "coordinator does not answer")
 }

@@ -3,15 +3,17 @@ package bundle
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
@@ -32,10 +34,10 @@ var clusterParts = []part{
 var errSomeCoordinators = errors.New("it lacks those whose coordinator does not answer")
 
 type topic struct {
-	Name       string       `json:"name"`
-	ID         kadm.TopicID `json:"id"`
-	Error      string       `json:"error,omitempty"`
-	Partitions []partition  `json:"partitions"`
+	Name       string      `json:"name"`
+	ID         string      `json:"id"`
+	Error      string      `json:"error,omitempty"`
+	Partitions []partition `json:"partitions"`
 }
 
 type partition struct {
@@ -67,18 +69,60 @@ func readPartitions(ctx context.Context, s source) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	starts, ends, unknown := s.Bounds(ctx, names...)
-	topics := make([]topic, len(listed))
+	topics, led := make([]topic, len(listed)), map[int32][]operations.Partition{}
 	for i, t := range listed {
-		topics[i] = topic{Name: names[i], ID: t.TopicID, Error: codeName(t.ErrorCode)}
 		for _, p := range t.Partitions {
+			led[p.Leader] = append(led[p.Leader], operations.Partition{Topic: names[i], Index: p.Partition})
+		}
+	}
+	starts, ends, unknown := readBounds(ctx, s, led)
+	for i, t := range listed {
+		topics[i] = topic{Name: names[i], ID: base64.RawURLEncoding.EncodeToString(t.TopicID[:]), Error: codeName(t.ErrorCode)}
+		for _, p := range t.Partitions {
+			key := operations.Partition{Topic: names[i], Index: p.Partition}
 			topics[i].Partitions = append(topics[i].Partitions, partition{
-				p.Partition, codeName(p.ErrorCode), p.Leader, p.LeaderEpoch, p.Replicas, p.ISR, p.OfflineReplicas,
-				operations.Listed(starts, names[i], p.Partition), operations.Listed(ends, names[i], p.Partition),
+				p.Partition, codeName(p.ErrorCode), p.Leader, p.LeaderEpoch, p.Replicas, p.ISR, p.OfflineReplicas, starts[key], ends[key],
 			})
 		}
 	}
 	return topics, unknown
+}
+
+// readBounds asks the leaders that answer, side by side. Its error counts the partitions whose offsets are unknown.
+func readBounds(ctx context.Context, s source, led map[int32][]operations.Partition) (starts, ends map[operations.Partition]*int64, unknown error) {
+	starts, ends = map[operations.Partition]*int64{}, map[operations.Partition]*int64{}
+	var asking sync.WaitGroup
+	var mu sync.Mutex
+	cause := errors.New("no leader answers for them")
+	for _, leader := range s.answering {
+		for timestamp, into := range map[int64]map[operations.Partition]*int64{client.Earliest: starts, client.Latest: ends} {
+			asking.Go(func() {
+				offsets, failures := client.LeaderOffsets(ctx, s.Cluster, client.OffsetQuery{Leader: leader, Partitions: led[leader], Timestamp: timestamp})
+				mu.Lock()
+				defer mu.Unlock()
+				for p, offset := range offsets {
+					into[p] = &offset
+				}
+				for p, err := range failures {
+					cause = fmt.Errorf("%s is one: %w", p, err)
+					break
+				}
+			})
+		}
+	}
+	asking.Wait()
+	lacking := 0
+	for _, partitions := range led {
+		for _, p := range partitions {
+			if starts[p] == nil || ends[p] == nil {
+				lacking++
+			}
+		}
+	}
+	if lacking > 0 {
+		unknown = fmt.Errorf("the offsets of %d partition(s) are unknown; %w", lacking, cause)
+	}
+	return starts, ends, unknown
 }
 
 // readTopicSettings leaves out the defaults, which would make the file thirty times as long.

@@ -92,11 +92,11 @@ func (r rule) locally() rule {
 
 func always(call) bool { return true }
 
-// readsNoPipe reports whether the command's input can be read twice, once for a preview.
+// readsNoPipe reports whether the file that follows the command's first argument can be read twice, once for a preview.
 func readsNoPipe(c call) bool {
-	return !slices.ContainsFunc(append([]string{c.flag("file")}, c.args...), func(path string) bool {
+	return !slices.ContainsFunc(c.args[1:], func(path string) bool {
 		info, err := os.Stat(path)
-		return path == "-" || err == nil && !info.Mode().IsRegular() && !info.IsDir()
+		return path == "-" || err == nil && !info.Mode().IsRegular()
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"strconv"
 	"strings"
@@ -83,13 +84,18 @@ func pathOf(cmd *cobra.Command) string {
 	return strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ")
 }
 
-// Check returns an error that names each of the commands which the table lacks.
+// Check returns an error that names each of the commands which the table lacks, and each entry that has no command.
 func Check(commands []*cobra.Command) error {
 	var errs []error
+	unused := maps.Clone(rules)
 	for _, cmd := range commands {
 		if _, listed := rules[pathOf(cmd)]; !listed && !cmd.HasSubCommands() {
 			errs = append(errs, fmt.Errorf("say in confirm/commands.go what '%s' does", cmd.CommandPath()))
 		}
+		delete(unused, pathOf(cmd))
+	}
+	for path := range unused {
+		errs = append(errs, fmt.Errorf("confirm/commands.go lists %q, which is no command", path))
 	}
 	return errors.Join(errs...)
 }
@@ -138,13 +144,13 @@ func (g *guard) ask(c call) (asked bool, err error) {
 	if err != nil || len(losses) == 0 {
 		return false, err
 	}
-	lines := firstLines(losses)
+	lines := shortened(losses)
 	if g.preview != nil && g.preview(c) {
 		preview, err := g.previewOf(c.cmd)
 		if err != nil {
 			return false, err
 		}
-		lines = append(firstLines(preview), lines...)
+		lines = append(shortened(preview), lines...)
 	}
 	fmt.Fprintf(c.cmd.ErrOrStderr(), "On %s:\n", output.Escape(where))
 	for _, line := range lines {
@@ -174,9 +180,11 @@ func (g *guard) assess(c call) (where string, losses []string, err error) {
 	return where, losses, err
 }
 
-func firstLines(lines []string) []string {
+// shortened keeps the last line too, which may be a total.
+func shortened(lines []string) []string {
 	if len(lines) <= maxLines+1 {
 		return lines
 	}
-	return append(lines[:maxLines:maxLines], fmt.Sprintf("... and %d more lines", len(lines)-maxLines))
+	last := len(lines) - 1
+	return append(lines[:maxLines-1:maxLines-1], fmt.Sprintf("... %d more lines ...", len(lines)-maxLines), lines[last])
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,11 +24,11 @@ func (g *guard) previewOf(cmd *cobra.Command) ([]string, error) {
 	if err := root.ExecuteContext(context.WithValue(cmd.Context(), previewKey{}, g)); err != nil {
 		return nil, err
 	}
-	// A note that nothing is changed would mislead, just above the question.
-	return slices.DeleteFunc(strings.Split(strings.TrimSpace(printed.String()), "\n"), func(line string) bool {
-		return strings.HasPrefix(line, "ikada: ") && (strings.Contains(line, "dry run") || strings.Contains(line, "add --execute"))
-	}), nil
+	return strings.Split(strings.TrimSpace(dryRunNote.ReplaceAllString(printed.String(), "")), "\n"), nil
 }
+
+// dryRunNote matches what a dry run says of itself, which would mislead just above the question. A total that follows it stays.
+var dryRunNote = regexp.MustCompile(`(?m)^ikada: (this is a dry run: nothing is changed(; |\n)|this was a dry run, which |nothing has changed; add --execute.*\n)`)
 
 // runDry is the command's side of previewOf.
 func (g *guard) runDry(original *guard, cmd *cobra.Command, args []string) error {

@@ -33,6 +33,7 @@ func TestMistakesAreNamedWithoutQuotingTheFile(t *testing.T) {
 	path := usePath(t)
 	for text, want := range map[string]string{
 		"hunter2":                                         "line 1: entries of the form",
+		"current:\n" + start:                              "line 1: current must be the name",
 		"hunter2: x":                                      "line 1: only current and contexts",
 		start + "    hunter2: x":                          "line 5: a context has no such key",
 		start + "    pasword: hunter2":                    "did you mean password?",

@@ -38,8 +38,8 @@ func (f *File) parse(data []byte) error {
 	return eachEntry(document.Content[0], func(key, value *yaml.Node) error {
 		switch key.Value {
 		case "current":
-			if f.Current = scalar(value); f.Current != "" && CheckName(f.Current) != nil || value.Kind != yaml.ScalarNode {
-				return atLine(key, "current must be the name of a context")
+			if f.Current = scalar(value); CheckName(f.Current) != nil {
+				return atLine(key, "current must be the name of a context; to have none, remove the line")
 			}
 			return nil
 		case "contexts":

@@ -18,9 +18,6 @@ import (
 	"github.com/ikada-io/ikada/internal/operations"
 )
 
-// These are the timestamps by which ListOffsets asks for the two ends of a log.
-const earliest, latest = -2, -1
-
 // noEnd is the end of a partition that is followed.
 const noEnd = math.MaxInt64
 
@@ -93,28 +90,25 @@ func locate(ctx context.Context, c *client.Client, i interval, wanted []operatio
 	defer cancel()
 	byLeader, failures := findLeaders(ctx, c, wanted)
 	result := located{spans: map[operations.Partition]span{}, failures: failures}
+	found := map[operations.Partition]offsets{}
 	var asking sync.WaitGroup
-	listings := make([]*listing, 0, len(byLeader))
+	var mu sync.Mutex
 	for leader, partitions := range byLeader {
-		l := &listing{leader: c.Broker(int(leader)), found: map[operations.Partition]*offsets{}, failures: map[operations.Partition]error{}}
-		for _, p := range partitions {
-			l.found[p] = new(offsets)
-		}
-		listings = append(listings, l)
-		asking.Go(func() { l.run(ctx, i, c.BrokerWaitMillis()) })
+		asking.Go(func() {
+			listed, failed := i.ask(ctx, c, leader, partitions)
+			mu.Lock()
+			defer mu.Unlock()
+			maps.Copy(found, listed)
+			maps.Copy(failures, failed)
+		})
 	}
 	asking.Wait()
-	found := map[operations.Partition]*offsets{}
-	for _, l := range listings {
-		maps.Copy(found, l.found)
-		maps.Copy(failures, l.failures)
-	}
 	for _, p := range slices.SortedFunc(slices.Values(wanted), operations.Partition.Compare) {
 		var err error
 		if refusal, fromBroker := errors.AsType[*kerr.Error](failures[p]); fromBroker && !refusal.Retriable {
 			err = offsetsError(p, failures[p])
 		} else if failures[p] == nil {
-			result.spans[p], err = i.span(p, *found[p])
+			result.spans[p], err = i.span(p, found[p])
 		}
 		result.err = cmp.Or(result.err, err)
 	}
@@ -159,69 +153,33 @@ func findLeaders(ctx context.Context, c *client.Client, partitions []operations.
 	return byLeader, failures
 }
 
-// listing gets the offsets of the partitions that one broker leads. A partition that fails moves from found to failures.
-type listing struct {
-	leader   kmsg.Requestor
-	found    map[operations.Partition]*offsets
-	failures map[operations.Partition]error
-}
-
-func (l *listing) run(ctx context.Context, i interval, waitMillis int32) {
-	ask := func(timestamp int64, committed bool, set func(*offsets, int64)) {
-		request := kmsg.NewPtrListOffsetsRequest()
-		if request.TimeoutMillis = waitMillis; committed {
-			request.IsolationLevel = 1
+// ask gets the offsets of the partitions that one broker leads.
+func (i interval) ask(ctx context.Context, c *client.Client, leader int32, partitions []operations.Partition) (map[operations.Partition]offsets, map[operations.Partition]error) {
+	found, failures := map[operations.Partition]offsets{}, map[operations.Partition]error{}
+	list := func(timestamp int64, committed bool) map[operations.Partition]int64 {
+		listed, failed := client.LeaderOffsets(ctx, c.Cluster, client.OffsetQuery{Leader: leader, Partitions: partitions, Timestamp: timestamp, Committed: committed})
+		maps.Copy(failures, failed)
+		partitions = slices.Collect(maps.Keys(listed))
+		return listed
+	}
+	listAt := func(position operations.Position) map[operations.Partition]int64 {
+		if millis, isTime := position.AsMillis(); isTime {
+			return list(millis, false)
 		}
-		l.ask(ctx, request, timestamp, set)
+		return nil
 	}
-	ask(earliest, false, func(o *offsets, offset int64) { o.start = offset })
-	if millis, given := i.from.AsMillis(); given {
-		ask(millis, false, func(o *offsets, offset int64) { o.fromTime = offset })
-	}
+	starts := list(client.Earliest, false)
+	fromTimes := listAt(i.from)
 	// The ends are listed after the places to start at, so that they are not below those.
-	ask(latest, false, func(o *offsets, offset int64) { o.highWatermark, o.end = offset, offset })
+	marks := list(client.Latest, false)
+	ends := marks
 	if i.committed { // This comes second, so that a write between the two does not look like an open transaction.
-		ask(latest, true, func(o *offsets, offset int64) { o.end = offset })
+		ends = list(client.Latest, true)
 	}
 	// This comes last, so that it covers every record below the end.
-	if millis, given := i.until.AsMillis(); given {
-		ask(millis, false, func(o *offsets, offset int64) { o.untilTime = offset })
+	untilTimes := listAt(i.until)
+	for _, p := range partitions {
+		found[p] = offsets{starts[p], fromTimes[p], untilTimes[p], marks[p], ends[p]}
 	}
-}
-
-var errLeaderSilent = errors.New("its leader does not answer")
-
-func (l *listing) ask(ctx context.Context, request *kmsg.ListOffsetsRequest, timestamp int64, set func(*offsets, int64)) {
-	if len(l.found) == 0 {
-		return
-	}
-	byTopic := map[string][]kmsg.ListOffsetsRequestTopicPartition{}
-	for p := range l.found {
-		one := kmsg.NewListOffsetsRequestTopicPartition()
-		one.Partition, one.Timestamp = p.Index, timestamp
-		byTopic[p.Topic] = append(byTopic[p.Topic], one)
-	}
-	for topic, partitions := range byTopic {
-		request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: topic, Partitions: partitions})
-	}
-	answers := map[operations.Partition]kmsg.ListOffsetsResponseTopicPartition{}
-	response, err := request.RequestWith(ctx, l.leader)
-	if err == nil {
-		for _, topic := range response.Topics {
-			for _, answer := range topic.Partitions {
-				answers[operations.Partition{Topic: topic.Topic, Index: answer.Partition}] = answer
-			}
-		}
-	} else if ctx.Err() != nil {
-		err = errLeaderSilent
-	}
-	for p, o := range l.found {
-		answer, answered := answers[p]
-		if answered && answer.ErrorCode == 0 {
-			set(o, answer.Offset)
-			continue
-		}
-		l.failures[p] = cmp.Or(kerr.ErrorForCode(answer.ErrorCode), err, errLeaderSilent)
-		delete(l.found, p)
-	}
+	return found, failures
 }
