@@ -5,185 +5,104 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
+	"sync"
 
-	"github.com/dustin/go-humanize"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
-	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/operations/settings"
 )
 
-// This file finds the changes of settings that delete records.
+// This file finds the changes of settings that delete records. It judges them as the console does.
 
-// hazard is how a setting can delete records.
-type hazard struct {
-	// worse reports whether going from one value to another does.
-	worse       func(from, to string) bool
-	consequence string
-}
+const unchecked = "The settings in force cannot be read now, so it is not known whether this change deletes records."
 
-var (
-	shorterRetention = hazard{lowersLimit, "Older records are deleted for good."}
-	smallerRetention = hazard{lowersLimit, "The oldest records of a larger partition are deleted for good."}
-	newPolicy        = hazard{addsPolicy, "Old records, or all but the last of each key, are deleted for good."}
-	soonerCompaction = hazard{lowersLimit, "Compaction deletes replaced records or tombstones sooner."}
-)
-
-// hazards has the settings of topics, and the names under which brokers have their defaults.
-var hazards = map[string]hazard{
-	"retention.ms": shorterRetention, "log.retention.ms": shorterRetention,
-	"log.retention.minutes": shorterRetention, "log.retention.hours": shorterRetention,
-	"retention.bytes": smallerRetention, "log.retention.bytes": smallerRetention,
-	"cleanup.policy": newPolicy, "log.cleanup.policy": newPolicy,
-	"delete.retention.ms": soonerCompaction, "log.cleaner.delete.retention.ms": soonerCompaction,
-	"min.compaction.lag.ms": soonerCompaction, "log.cleaner.min.compaction.lag.ms": soonerCompaction,
-
-	config.RemoteStorageKey:          {turns("false"), "The records that are only in the object store are deleted for good."},
-	"unclean.leader.election.enable": {turns("true"), "A partition without a leader at once elects a replica that may lack acknowledged records."},
-}
-
-// lowersLimit takes a negative number for no limit. A value that cannot be read may be anything, so it counts as lower.
-func lowersLimit(from, to string) bool {
-	limit := func(text string, otherwise int64) int64 {
-		number, err := strconv.ParseInt(text, 10, 64)
-		if err != nil {
-			return otherwise
-		} else if number < 0 {
-			return math.MaxInt64
-		}
-		return number
-	}
-	return limit(to, 0) < limit(from, math.MaxInt64)
-}
-
-func addsPolicy(from, to string) bool {
-	return to == unknown || slices.ContainsFunc([]string{"delete", "compact"}, func(policy string) bool {
-		return strings.Contains(to, policy) && !strings.Contains(from, policy)
-	})
-}
-
-func turns(value string) func(from, to string) bool {
-	return func(from, to string) bool { return from != value && (to == value || to == unknown) }
-}
-
-// unknown stands for a value that could not be found out.
-const unknown = "an unknown value"
-
-// editsSettings reports whether a config command has anything to change.
-func editsSettings(c call) bool {
-	return c.cmd.Flags().Changed("unset") || slices.ContainsFunc(c.args, func(arg string) bool { return strings.Contains(arg, "=") })
-}
-
-func topicSettingsLoss(ctx context.Context, c call) ([]string, error) {
-	if _, err := c.Topic(ctx, c.args[0]); errors.Is(err, kerr.ResourceNotFound) {
-		return nil, err
-	}
-	inForce, _ := c.TopicConfigs(ctx, c.args[0])
-	return settingsLoss(c, fmt.Sprintf("topic %q", c.args[0]), inForce, kmsg.ConfigSourceDynamicTopicConfig), nil
-}
-
-func brokerSettingsLoss(ctx context.Context, c call) ([]string, error) {
-	var inForce []kadm.Config
-	if id, err := strconv.ParseInt(c.args[0], 10, 32); err == nil {
-		inForce = settingsOf(ctx, c, int32(id))
-	}
-	return settingsLoss(c, "broker "+c.args[0]+", for each topic that does not override it,", inForce, kmsg.ConfigSourceDynamicBrokerConfig), nil
-}
-
-// clusterSettingsLoss compares with every broker, since their files may differ.
-func clusterSettingsLoss(ctx context.Context, c call) ([]string, error) {
-	const owner = "the cluster, for each topic that does not override it,"
-	brokers, err := c.Admin.ListBrokers(ctx)
-	if err != nil {
-		return settingsLoss(c, owner, nil, kmsg.ConfigSourceDynamicDefaultBrokerConfig), nil
-	}
-	var losses []string
-	for _, id := range brokers.NodeIDs() {
-		losses = append(losses, settingsLoss(c, owner, settingsOf(ctx, c, id), kmsg.ConfigSourceDynamicDefaultBrokerConfig)...)
-	}
-	return slices.Compact(slices.Sorted(slices.Values(losses))), nil
-}
-
-// settingsOf is nil if the broker does not give them.
-func settingsOf(ctx context.Context, c call, broker int32) []kadm.Config {
-	if described, _ := c.Admin.DescribeBrokerConfigs(ctx, broker); len(described) == 1 {
-		return described[0].Configs
-	}
-	return nil
-}
-
-// settingsLoss goes through the command's edits. own is the source of the overrides that the command sets and drops.
-func settingsLoss(c call, owner string, inForce []kadm.Config, own kmsg.ConfigSource) (losses []string) {
-	current := map[string]kadm.Config{}
-	for _, setting := range inForce {
-		current[setting.Key] = setting
-	}
-	consider := func(key, to string) {
-		from := strings.ToLower(*cmp.Or(current[key].Value, new(unknown)))
-		if h, found := hazards[key]; found && h.worse(from, to) {
-			losses = append(losses, fmt.Sprintf("%s of %s goes from %s to %s. %s", key, owner, inWords(key, from), inWords(key, to), h.consequence))
-		}
-	}
+// edits returns what a config command is asked to change.
+func (c call) edits() (edits []settings.Edit) {
 	for _, arg := range c.args {
-		if key, value, isEdit := strings.Cut(arg, "="); isEdit {
-			// The command itself refuses a value whose unit it cannot read.
-			if exact, err := settings.Exact(strings.TrimSpace(key), value); err == nil {
-				consider(strings.TrimSpace(key), strings.ToLower(strings.TrimSpace(exact)))
-			}
+		if name, value, isEdit := strings.Cut(arg, "="); isEdit {
+			edits = append(edits, settings.Edit{Name: strings.TrimSpace(name), Value: &value})
 		}
 	}
 	unset, _ := c.cmd.Flags().GetStringSlice("unset")
-	for _, key := range unset {
-		key = strings.TrimSpace(key)
-		if setting, known := current[key]; !known || setting.Source == own {
-			consider(key, inherited(setting, own))
-		}
+	for _, name := range unset {
+		edits = append(edits, settings.Edit{Name: strings.TrimSpace(name)})
 	}
-	return losses
+	return edits
 }
 
-// inherited returns the value that a setting has without its override, in the setting's own unit.
-func inherited(setting kadm.Config, own kmsg.ConfigSource) string {
-	for _, synonym := range setting.Synonyms {
-		if synonym.Source == own || synonym.Value == nil {
-			continue
-		}
-		if number, err := strconv.ParseInt(*synonym.Value, 10, 64); err == nil && number > 0 && unitOf(setting.Key) > 0 && unitOf(synonym.Key) > 0 {
-			return strconv.FormatInt(number*unitOf(synonym.Key).Milliseconds()/unitOf(setting.Key).Milliseconds(), 10)
-		}
-		return strings.ToLower(*synonym.Value)
+func editsSettings(c call) bool { return len(c.edits()) > 0 }
+
+func topicSettingsLoss(ctx context.Context, c call) ([]string, error) {
+	topic, err := c.Topic(ctx, c.args[0])
+	if errors.Is(err, kerr.ResourceNotFound) {
+		return nil, err
 	}
-	return unknown
+	resource := settings.Topic(c.Cluster, c.args[0])
+	inForce, err := resource.Read(ctx)
+	if err != nil {
+		return []string{unchecked}, nil
+	}
+	preview, err := resource.PreviewTopic(ctx, inForce, topic.Partitions.NumReplicas(), c.edits())
+	if refusal, refused := errors.AsType[*kafkaerr.Error](err); refused && !kerr.IsRetriable(refusal) {
+		return nil, err
+	} else if err != nil {
+		return []string{unchecked}, nil
+	}
+	if len(preview.Losses) == 0 {
+		return nil, nil
+	}
+	var lines []string
+	for _, change := range preview.Changes {
+		lines = append(lines, fmt.Sprintf("%s of topic %q goes from %s to %s.", change.Name, c.args[0], inWords(change.Before), inWords(change.After)))
+	}
+	return append(preview.Losses, lines...), nil
 }
 
-// unitOf is 0 for a setting that is no time.
-func unitOf(key string) time.Duration {
-	return map[string]time.Duration{".ms": time.Millisecond, ".minutes": time.Minute, ".hours": time.Hour}[path.Ext(key)]
+func inWords(value *settings.Value) string {
+	if value == nil {
+		return "the default"
+	}
+	return cmp.Or(value.Human, "nothing")
 }
 
-// inWords adds a readable form to a time or a size, because a missing zero is the usual slip.
-func inWords(key, value string) string {
-	const day = 24 * time.Hour
-	number, err := strconv.ParseInt(value, 10, 64)
-	switch unit := unitOf(key); {
-	case err != nil:
-		return cmp.Or(value, "nothing")
-	case number < 0:
-		return value + " (no limit)"
-	case unit == 0:
-		return fmt.Sprintf("%s (%s)", value, output.Bytes(number))
-	case number >= int64(2*day/unit):
-		return fmt.Sprintf("%s (%s days)", value, humanize.FtoaWithDigits(float64(number)/float64(day/unit), 1))
-	default:
-		return fmt.Sprintf("%s (%s)", value, time.Duration(number)*unit)
+func brokerSettingsLoss(ctx context.Context, c call) ([]string, error) {
+	id, err := strconv.ParseInt(strings.TrimSpace(c.args[0]), 10, 32)
+	if err != nil {
+		return nil, nil // The command refuses that.
 	}
+	return defaultsLoss(ctx, c, settings.Broker(c.Cluster, int32(id)), int32(id)), nil
+}
+
+func clusterSettingsLoss(ctx context.Context, c call) ([]string, error) {
+	brokers, err := c.Admin.ListBrokers(ctx)
+	if err != nil {
+		return []string{unchecked}, nil
+	}
+	return defaultsLoss(ctx, c, settings.Cluster(c.Cluster), brokers.NodeIDs()...), nil
+}
+
+// defaultsLoss compares the edits with the settings of each of the brokers, since their files may differ.
+func defaultsLoss(ctx context.Context, c call, edited settings.Resource, brokers ...int32) []string {
+	found, failures, edits := make([][]string, len(brokers)), make([]error, len(brokers)), c.edits()
+	var reading sync.WaitGroup
+	for i, id := range brokers {
+		reading.Go(func() {
+			var inForce settings.InForce
+			if inForce, failures[i] = settings.Broker(c.Cluster, id).Read(ctx); failures[i] == nil {
+				found[i] = edited.DefaultLosses(inForce, edits)
+			}
+		})
+	}
+	reading.Wait()
+	losses := slices.Compact(slices.Sorted(slices.Values(slices.Concat(found...))))
+	if len(losses) > 0 {
+		return append([]string{"This applies to every topic that does not override the setting."}, losses...)
+	} else if !slices.Contains(failures, nil) {
+		return []string{unchecked}
+	}
+	return nil
 }
