@@ -15,8 +15,6 @@ import (
 // Span holds the start and end offsets of a partition, and the offset that a Position resolves to.
 type Span struct {
 	Start, At, End int64
-	// HighWatermark is past End if the Position is Stable and a transaction is open.
-	HighWatermark int64
 }
 
 // Locate finds a position in the chosen partitions of a topic, or in all if none is chosen.
@@ -51,26 +49,22 @@ func (c *Cluster) locate(ctx context.Context, topic string, partitions []int32, 
 		times, timeErr = c.Admin.ListOffsetsAfterMilli(ctx, p.value, topic)
 	}
 	// The ends are listed last, so that they are not below the others.
-	marks, markErr := c.Admin.ListEndOffsets(ctx, topic)
-	ends, endErr := marks, markErr
-	if p.Stable { // This comes second, so that a write between the two does not look like an open transaction.
-		ends, endErr = c.Admin.ListCommittedOffsets(ctx, topic)
-	}
+	ends, endErr := c.Admin.ListEndOffsets(ctx, topic)
 	spans := make(map[int32]Span, len(partitions))
 	for _, partition := range partitions {
-		start, at, end, mark := Listed(starts, topic, partition), Listed(times, topic, partition), Listed(ends, topic, partition), Listed(marks, topic, partition)
-		if start == nil || at == nil || end == nil || mark == nil {
-			cause := firstCause(startErr, timeErr, markErr, endErr, starts.Error(), times.Error(), ends.Error(), marks.Error(), errNoAnswer)
+		start, at, end := Listed(starts, topic, partition), Listed(times, topic, partition), Listed(ends, topic, partition)
+		if start == nil || at == nil || end == nil {
+			cause := firstCause(startErr, timeErr, endErr, starts.Error(), times.Error(), ends.Error(), errNoAnswer)
 			return nil, fmt.Errorf("cannot get the offsets of partition %d of %q: %w", partition, topic, cause)
 		}
-		span := Span{*start, *at, *end, max(*mark, *end)}
+		span := Span{*start, *at, *end}
 		switch p.kind {
 		case beforeEnd:
 			span.At = max(span.Start, span.End-p.value)
 		case atOffset:
-			if span.At = p.value; span.At < span.Start || span.At > span.HighWatermark {
+			if span.At = p.value; span.At < span.Start || span.At > span.End {
 				return nil, Invalid("offset %d is outside partition %d of %q, which starts at %d and ends at %d; --partition chooses partitions",
-					span.At, partition, topic, span.Start, span.HighWatermark)
+					span.At, partition, topic, span.Start, span.End)
 			}
 		}
 		spans[partition] = span

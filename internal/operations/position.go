@@ -13,9 +13,6 @@ the first record at or after it.`
 
 // Position is a place in each partition of a topic. The zero value is the start.
 type Position struct {
-	// Stable takes the first record of a transaction that is still open for the end.
-	Stable bool
-
 	kind  positionKind
 	value int64
 }

@@ -41,6 +41,9 @@ var rules = withHarmless(map[string]rule{
 	"link failover": destroys(aboutLink("Copying ends at once and for good. Records that have not been copied stay at the source, and open transactions are aborted.")),
 	"link reverse": destroys(aboutLink("The topics here turn read-only at once. Their records that the other cluster lacks are saved to files, " +
 		"and then removed.")),
+
+	"consume":       rule{changes: true}.only(func(c call) bool { return c.flag("group") != "" }),
+	"backup verify": rule{changes: true}.onlyWith("repair"),
 })
 
 // changing lists the commands that alter a cluster and lose nothing.
@@ -52,8 +55,8 @@ var changing = []string{
 
 // others lists the commands that only read a cluster, that run brokers, or that keep the user's own files.
 var others = []string{
-	"acl list", "audit", "backup status", "backup verify", "broker dirs list", "broker list",
-	"cluster bundle", "cluster health", "cluster secret", "cluster status", "cluster upgrade status", "config check", "consume",
+	"acl list", "audit", "backup status", "broker dirs list", "broker list",
+	"cluster bundle", "cluster health", "cluster secret", "cluster status", "cluster upgrade status", "config check",
 	"context delete", "context list", "context set", "context show", "context use", "dev",
 	"group describe", "group list", "group offsets export", "link describe", "link list", "link verify", "log dump", "log verify",
 	"meta backup", "meta get", "meta ls", "meta tree", "meta watch", "quota list", "reassign export", "reassign list", "serve",
@@ -101,6 +104,6 @@ func readsNoPipe(c call) bool {
 }
 
 // onlyShows reports whether a command that can change a cluster leaves it alone in this call.
-func onlyShows(c call) bool {
-	return c.isDryRun() || c.cmd.Flags().Lookup("unset") != nil && !editsSettings(c)
+func (r rule) onlyShows(c call) bool {
+	return c.isDryRun() || r.loss == nil && r.when != nil && !r.when(c) || c.cmd.Flags().Lookup("unset") != nil && !editsSettings(c)
 }

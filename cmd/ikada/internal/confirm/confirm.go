@@ -32,7 +32,8 @@ type rule struct {
 	// loss is nil for a command that never destroys anything. It returns a sentence for each thing that this call would
 	// lose, and none if this call is harmless. It fails if the command is bound to fail in the same way.
 	loss func(context.Context, call) ([]string, error)
-	// when, unless it is nil, says from the command line alone whether the call may lose anything.
+	// when, unless it is nil, says from the command line alone whether the call may lose anything. For a command
+	// without a loss, it says whether the call changes anything.
 	when func(call) bool
 	// preview, unless it is nil, says whether the command's own dry run is shown too.
 	preview func(call) bool
@@ -122,7 +123,7 @@ func (g *guard) runE(cmd *cobra.Command, args []string) error {
 		}
 	}
 	// The current context may have been chosen days ago in another shell, so no change is made through it in silence.
-	if g.cluster != nil && !asked && !onlyShows(c) {
+	if g.cluster != nil && !asked && !g.onlyShows(c) {
 		if name, addresses := g.cluster.ImplicitContext(); name != "" {
 			output.Report(cmd.ErrOrStderr(), fmt.Errorf("using the current context %q (%s)", name, addresses))
 		}
