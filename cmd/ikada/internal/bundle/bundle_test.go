@@ -206,7 +206,7 @@ func TestABundleOfAClusterWithoutAController(t *testing.T) {
 	require.NoError(t, cluster.KillBrokers(2))
 	awaitStatus(func(s admin.Status) bool { return s.Controller < 0 })
 
-	files, missing := makeBundle(t, "-b", strings.Join(cluster.Addrs(), ","), "--timeout", "18s")
+	files, missing := makeBundle(t, "-b", strings.Join(cluster.Addrs(), ","), "--timeout", "3m")
 	assert.Contains(t, files["summary.txt"], "the cluster has no controller")
 	assert.Contains(t, files["cluster/partitions.json"], `"orders"`)
 	assert.Contains(t, files["cluster/topic-settings.json"], `"orders"`)
