@@ -78,6 +78,7 @@ func TestTheSurvivorOfTwoKilledBrokersSaysWhatItCannotKnow(t *testing.T) {
 	require.Equal(t, "online", broker.LogDirs[0].State)
 	require.Greater(t, *broker.LogDirs[0].Bytes, int64(100_000))
 	require.Contains(t, string(api.must("GET /brokers/2/settings?filter=log.retention.ms", "").Body), `"value":"600000","source":"static","human":"10 min"`)
+	require.Regexp(t, `"human":"50 MiB/s".*"human":"unlimited"`, string(api.must("GET /brokers/2/settings", "").Body))
 	require.Empty(t, decoded[clusterops.Traffic](api, "GET /cluster/traffic", "").Lacks)
 	for _, path := range []string{"/brokers/9", "/brokers/9/traffic", "/brokers/9/settings"} {
 		require.Contains(t, api.refused(http.StatusNotFound, "GET "+path, ""), "the cluster has 1, 2, 3")

@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
 )
 
 func TestAPageNamesWhatItsAddressLacks(t *testing.T) {

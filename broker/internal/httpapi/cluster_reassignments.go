@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/operations/cluster"
 	"github.com/ikada-io/ikada/internal/units"
@@ -87,6 +88,16 @@ func (choice PartitionChoice) resolve(ctx context.Context, c *operations.Cluster
 		chosen.Add(p.Topic, p.Index)
 	}
 	return chosen, nil
+}
+
+// inProgress returns the reassignments of the chosen partitions, and the status that lists them.
+func (choice PartitionChoice) inProgress(ctx context.Context, c *operations.Cluster) ([]cluster.Move, admin.Status, error) {
+	chosen, err := choice.resolve(ctx, c)
+	if err != nil {
+		return nil, admin.Status{}, err
+	}
+	s, err := c.Ikada.QuickStatus(ctx)
+	return cluster.InProgress(s, chosen), s, err
 }
 
 type electionRequest struct {
@@ -189,28 +200,19 @@ func throttleReassignments(ctx context.Context, c *operations.Cluster, in *struc
 	if err != nil {
 		return affectedMoves{}, err
 	}
-	chosen, err := in.Body.resolve(ctx, c)
+	moves, _, err := in.Body.inProgress(ctx, c)
 	if err != nil {
 		return affectedMoves{}, err
 	}
-	s, err := c.Ikada.QuickStatus(ctx)
-	if err != nil {
-		return affectedMoves{}, err
-	}
-	moves := cluster.InProgress(s, chosen)
 	return affectedMoves{Moves: moves}, cluster.Start(ctx, c, moves, throttle)
 }
 
 func cancelReassignments(ctx context.Context, c *operations.Cluster, in *struct{ Body PartitionChoice }) (affectedMoves, error) {
-	chosen, err := in.Body.resolve(ctx, c)
+	moves, s, err := in.Body.inProgress(ctx, c)
 	if err != nil {
 		return affectedMoves{}, err
 	}
-	s, err := c.Ikada.QuickStatus(ctx)
-	if err != nil {
-		return affectedMoves{}, err
-	}
-	cancelled, refusals, err := cluster.Cancel(ctx, c, cluster.InProgress(s, chosen))
+	cancelled, refusals, err := cluster.Cancel(ctx, c, moves)
 	if len(cancelled) == 0 && len(refusals) > 0 {
 		return affectedMoves{}, refusals[0]
 	}

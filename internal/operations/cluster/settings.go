@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/operations/settings"
+	"github.com/ikada-io/ikada/internal/units"
 )
 
 // BrokerSetting is one setting in force on a broker.
@@ -46,7 +50,7 @@ func BrokerSettings(ctx context.Context, c *operations.Cluster, id int32) (all [
 		entry := inForce[name]
 		setting := BrokerSetting{Setting: settings.SettingOf(entry), Secret: entry.IsSensitive}
 		if entry.Value != nil {
-			setting.Human = new(settings.Human(name, *entry.Value))
+			setting.Human = new(inHumanUnits(name, *entry.Value))
 		}
 		if entry.Documentation != nil {
 			setting.Description = *entry.Documentation
@@ -54,4 +58,16 @@ func BrokerSettings(ctx context.Context, c *operations.Cluster, id int32) (all [
 		all = append(all, setting)
 	}
 	return all, nil
+}
+
+// inHumanUnits also knows the rates, which only brokers have as settings.
+func inHumanUnits(name, exact string) string {
+	rate, err := strconv.ParseInt(exact, 10, 64)
+	switch isRate := strings.HasSuffix(name, ".bytes.per.second") || strings.HasSuffix(name, ".throttled.rate"); {
+	case !isRate || err != nil || rate <= 0:
+		return settings.Human(name, exact)
+	case rate == math.MaxInt64:
+		return "unlimited"
+	}
+	return units.FormatSize(rate) + "/s"
 }

@@ -28,7 +28,8 @@ export default definePage({
     section('Brokers', cluster.controller !== null && [cluster.not_preferred > 0 && electPreferred({}), cluster.brokers.length > 1 && rebalance()],
       brokerTable(cluster, query)),
     h('p.footnote', {}, `Cluster ${cluster.cluster_id}, level ${cluster.level}`, cluster.not_preferred > 0 && [' · ',
-      h('a', { href: href('partitions', { state: 'not-preferred' }) }, `${counted(cluster.not_preferred, 'partition')} without the preferred leader`)]),
+      h('a', { href: href('partitions', { state: 'not-preferred' }) }, `${counted(cluster.not_preferred, 'partition')} without the preferred leader`)],
+    ' · Only ', h('code', {}, 'ikada cluster health'), ' also tries the advertised addresses.'),
   ],
 });
 
