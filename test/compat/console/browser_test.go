@@ -37,14 +37,14 @@ func parallel(t *testing.T) {
 }
 
 type browser struct {
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 	// site is the address of the console, with a slash at its end.
 	site string
 }
 
 // newBrowser can reach nothing but loopback.
-func newBrowser(t *testing.T, httpAddress string) *browser {
+func newBrowser(t testing.TB, httpAddress string) *browser {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*testbed.Timeout)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1280, 800), chromedp.DisableGPU,

@@ -45,14 +45,14 @@ type Bed struct {
 }
 
 // Start runs three brokers until the test ends.
-func Start(t *testing.T, settings map[string]string) *Bed {
+func Start(t testing.TB, settings map[string]string) *Bed {
 	bed := &Bed{Cluster: harness.Run(t, harness.Options{System: System(), Settings: settings})}
 	bed.Admin = kadm.NewClient(bed.Client(t))
 	return bed
 }
 
 // Client returns a franz-go client that is closed when the test ends.
-func (b *Bed) Client(t *testing.T, opts ...kgo.Opt) *kgo.Client {
+func (b *Bed) Client(t testing.TB, opts ...kgo.Opt) *kgo.Client {
 	opts = append(opts, kgo.SeedBrokers(b.Addrs()...), kgo.MetadataMinAge(50*time.Millisecond))
 	client, err := kgo.NewClient(opts...)
 	require.NoError(t, err)
@@ -113,7 +113,7 @@ func (b *Bed) Stored(t *testing.T, topic string) []*kgo.Record {
 func CodecOf(record *kgo.Record) string { return Codecs[record.Attrs.CompressionType()] }
 
 // Eventually repeats a check until it holds.
-func Eventually(t *testing.T, check func(*assert.CollectT)) {
+func Eventually(t testing.TB, check func(*assert.CollectT)) {
 	t.Helper()
 	require.EventuallyWithT(t, check, Timeout, 100*time.Millisecond)
 }
