@@ -49,7 +49,7 @@ func TestAGroupsOffsetsAreMovedExportedAndDeleted(t *testing.T) {
 
 	b := newBrowser(t, bed.Broker(1).HTTPAddr)
 	b.open("groups")
-	b.await(`active Stable classic 1 \S+ 2,000 .* spare Empty classic 0 \S+ 10 `)
+	b.await(`active Stable classic \d 1 \S+ 2,000 .* spare Empty classic \d 0 \S+ 10 `)
 	b.click("Lag")
 	b.await(`active Stable .* 1,700 .* spare Empty`)
 	b.look("groups")

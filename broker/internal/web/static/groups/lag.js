@@ -1,4 +1,5 @@
 // How a group's state and lag are put into words, in the list and on the group's page.
+import { h } from '../lib/dom.js';
 import { count, decimal, duration } from '../lib/format.js';
 import { absent, tag } from '../lib/widgets.js';
 
@@ -20,12 +21,27 @@ export const lagNotes = {
 };
 
 /**
+ * @param {string} value
+ * @param {string} reason
+ */
+const atLeast = (value, reason) => [h('span.lower-bound', { title: reason }, 'at least'), ' ', h('span.unbroken', {}, value)];
+
+/**
+ * Rounds an estimate, so that it claims no more precision than it has.
+ * @param {number} seconds
+ */
+function roughly(seconds) {
+  const unit = [86_400, 3600, 60, 10].find((size) => seconds >= 2 * size) ?? 1;
+  return duration(Math.round(seconds / unit) * unit);
+}
+
+/**
  * Shows a group's lag in records. A sum that lacks a part is marked as a lower bound.
  * @param {Summary} group
  */
 export function lagOf({ total_lag, known_lag, lag_status }) {
   if (total_lag !== null) return count(total_lag);
-  if (known_lag > 0) return [absent('at least', lagNotes[lag_status]), ' ', count(known_lag)];
+  if (known_lag > 0) return atLeast(count(known_lag), lagNotes[lag_status]);
   return absent({ complete: '', no_offsets: 'no offsets', unavailable: 'unknown', hidden: 'hidden', forbidden: 'hidden' }[lag_status], lagNotes[lag_status]);
 }
 
@@ -36,7 +52,7 @@ export function lagOf({ total_lag, known_lag, lag_status }) {
 export function waitOf({ lag_seconds, lag_seconds_at_least }) {
   if (lag_seconds === null) return absent('unknown');
   if (!lag_seconds_at_least) return duration(lag_seconds);
-  return [absent('at least', 'The coordinator has not seen exactly when every unread record arrived'), ' ', duration(lag_seconds)];
+  return atLeast(duration(lag_seconds), 'The coordinator has not seen exactly when every unread record arrived');
 }
 
 /**
@@ -51,7 +67,7 @@ export function trendOf({ trend, total_lag, member_count }) {
     case 'keeping_up':
       return { text: total_lag === 0 ? 'Caught up' : 'Keeping up', tone: 'good', note: '' };
     case 'shrinking':
-      return { text: `Zero in ${duration(trend.seconds_to_zero)}`, tone: 'info', note: `Shrinking by ${rate}` };
+      return { text: `Zero in ${roughly(trend.seconds_to_zero ?? 0)}`, tone: 'info', note: `Shrinking by ${rate}` };
     case 'growing':
       return { text: 'Growing', tone: 'warning', note: `By ${rate}` };
     case 'steady':

@@ -23,6 +23,7 @@ export default definePage({
     group.topics.length > 0 && charts(group),
     facts([
       ['State', stateTag(group.state)],
+      ['Members', group.member_count === null ? absent('hidden') : count(group.member_count)],
       ['Type', [group.type, group.type === 'classic' && group.protocol_type && group.protocol_type !== 'consumer' && [' (', name(group.protocol_type), ')']]],
       group.assignor !== '' && ['Assignor', name(group.assignor)],
       ['Coordinator', may('describe') ? h('a', { href: href('broker', { broker: group.coordinator }) }, `broker ${group.coordinator}`) : `broker ${group.coordinator}`],
@@ -38,9 +39,8 @@ function headline(group) {
   const reads = group.topics.length > 0;
   return figures([
     { label: 'Lag', value: lagOf(group), note: lagNotes[group.lag_status], tone: group.lag_status === 'unavailable' ? 'warning' : '' },
-    reads && { label: 'Oldest unread record has waited', value: waitOf(group) },
+    reads && { label: 'Waited', value: waitOf(group), note: 'By the oldest unread record' },
     reads && { label: 'Trend', value: trend?.text ?? absent('unknown'), tone: trend?.tone, note: trend ? trend.note : group.total_lag !== null && 'It takes some samples to tell' },
-    { label: 'Members', value: group.member_count === null ? absent('hidden') : count(group.member_count) },
   ]);
 }
 
@@ -51,7 +51,10 @@ function headline(group) {
 function charts(group) {
   const latest = group.history.at(-1);
   const partial = group.lag_status === 'hidden';
-  const present = { ...group, timestamp_ms: (latest?.timestamp_ms ?? 0) + 1000, lag: partial && latest?.lag !== null ? group.known_lag : group.total_lag };
+  // The browser's clock is trusted only within the ten seconds between two samples.
+  const sampledAt = latest?.timestamp_ms ?? Date.now();
+  const now = Math.min(Math.max(Date.now(), sampledAt + 1), sampledAt + 10_000);
+  const present = { ...group, timestamp_ms: now, lag: partial && latest?.lag !== null ? group.known_lag : group.total_lag };
   const samples = [...group.history, present];
   const scope = partial ? ', in the topics that you may see' : '';
   const bounded = samples.some((sample) => sample.lag_seconds_at_least);
@@ -75,7 +78,7 @@ function partitions(group, query) {
     empty: group.lag_status === 'hidden' ? 'You may not see the topics of this group.' : 'The group has no offsets, and subscribes to no topic that exists.',
     columns: [
       { title: 'Topic', sort: 'topic', cell: ({ topic }) => h('a', { href: href('topic', { topic }) }, name(topic)) },
-      { title: 'Partition', number: true, cell: (p) => p.partition },
+      { title: '#', number: true, cell: (p) => p.partition },
       {
         title: group.type === 'share' ? 'Start' : 'Committed',
         number: true,

@@ -31,7 +31,8 @@ export default definePage({
         columns: [
           { title: 'Group', sort: 'name', cell: nameOf },
           { title: 'State', sort: 'state', minor: true, cell: (group) => stateTag(group.state) },
-          { title: 'Type', sort: 'type', minor: true, cell: (group) => h('span', { title: `Coordinated by broker ${group.coordinator}` }, group.type) },
+          { title: 'Type', sort: 'type', minor: true, cell: (group) => group.type },
+          { title: 'Broker', number: true, minor: true, cell: (group) => h('span', { title: 'The coordinator' }, group.coordinator) },
           { title: 'Members', sort: 'members', number: true, minor: true, cell: membersOf },
           !topic && { title: 'Topics', minor: true, cell: topicsOf },
           { title: topic ? 'Lag here' : 'Lag', sort: 'lag', number: true, cell: lagOf },
