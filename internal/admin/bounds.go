@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -36,7 +37,7 @@ func (c *Client) bounds(ctx context.Context, topics []string) (map[string][]logB
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the partitions: %w", err)
 	}
-	bounds, led := map[string][]logBounds{}, map[string][]int32{}
+	bounds, led := map[string][]logBounds{}, map[int32]map[string][]int32{}
 	var leaderless error
 	for _, topic := range response.Topics {
 		switch err := kerr.ErrorForCode(topic.ErrorCode); {
@@ -51,7 +52,10 @@ func (c *Client) bounds(ctx context.Context, topics []string) (map[string][]logB
 		bounds[*topic.Topic] = slices.Repeat([]logBounds{{Unknown, Unknown}}, len(topic.Partitions))
 		for _, p := range topic.Partitions {
 			if p.Leader >= 0 {
-				led[*topic.Topic] = append(led[*topic.Topic], p.Partition)
+				if led[p.Leader] == nil {
+					led[p.Leader] = map[string][]int32{}
+				}
+				led[p.Leader][*topic.Topic] = append(led[p.Leader][*topic.Topic], p.Partition)
 			} else if leaderless == nil {
 				leaderless = fmt.Errorf("partition %d of %q has no leader", p.Partition, *topic.Topic)
 			}
@@ -67,22 +71,36 @@ func (c *Client) bounds(ctx context.Context, topics []string) (map[string][]logB
 	return bounds, cmp.Or(leaderless, endErr, startErr)
 }
 
-// listOffsets sends one request to each leader, and stores each answer in bounds through set.
-func (c *Client) listOffsets(ctx context.Context, partitions map[string][]int32, timestamp int64, bounds map[string][]logBounds, set func(*logBounds, int64)) (failure error) {
-	if len(partitions) == 0 {
-		return nil
-	}
-	request := kmsg.NewPtrListOffsetsRequest()
-	for name, indexes := range partitions {
-		topic := kmsg.ListOffsetsRequestTopic{Topic: name}
-		for _, index := range indexes {
-			p := kmsg.NewListOffsetsRequestTopicPartition()
-			p.Partition, p.Timestamp = index, timestamp
-			topic.Partitions = append(topic.Partitions, p)
+// askLeaders sends ListOffsets for the partitions that each broker leads.
+func (c *Client) askLeaders(ctx context.Context, led map[int32]map[string][]int32, timestamp int64) []kgo.ResponseShard {
+	build := func(partitions map[string][]int32) kmsg.Request {
+		request := kmsg.NewPtrListOffsetsRequest()
+		for name, indexes := range partitions {
+			topic := kmsg.ListOffsetsRequestTopic{Topic: name}
+			for _, index := range indexes {
+				p := kmsg.NewListOffsetsRequestTopicPartition()
+				p.Partition, p.Timestamp = index, timestamp
+				topic.Partitions = append(topic.Partitions, p)
+			}
+			request.Topics = append(request.Topics, topic)
 		}
-		request.Topics = append(request.Topics, topic)
+		return request
 	}
-	for _, shard := range c.kafka.RequestSharded(ctx, request) {
+	if c.isBound() || len(led) == 0 {
+		return toBrokers(ctx, c.kafka, led, build)
+	}
+	all := map[string][]int32{}
+	for _, partitions := range led {
+		for topic, indexes := range partitions {
+			all[topic] = append(all[topic], indexes...)
+		}
+	}
+	return c.kafka.RequestSharded(ctx, build(all))
+}
+
+// listOffsets sends one request to each leader, and stores each answer in bounds through set.
+func (c *Client) listOffsets(ctx context.Context, led map[int32]map[string][]int32, timestamp int64, bounds map[string][]logBounds, set func(*logBounds, int64)) (failure error) {
+	for _, shard := range c.askLeaders(ctx, led, timestamp) {
 		if shard.Err != nil {
 			failure = cmp.Or(failure, fmt.Errorf("a leader has not given its offsets: %w", shard.Err))
 			continue

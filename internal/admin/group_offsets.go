@@ -65,6 +65,13 @@ func (c *Client) Offsets(ctx context.Context, groups map[string]Group) map[strin
 			others = append(others, name)
 		}
 	}
+	if len(share) > 0 {
+		c.readShareOffsets(ctx, share, offsets)
+	}
+	if c.isBound() && len(others) > 0 {
+		c.readCommittedOffsets(ctx, others, offsets)
+		return offsets
+	}
 	for name, response := range kadm.NewClient(c.kafka).FetchManyOffsets(ctx, others...) {
 		found := GroupOffsets{Err: unlessMissing(response.Err)}
 		response.Fetched.Each(func(o kadm.OffsetResponse) {
@@ -72,19 +79,18 @@ func (c *Client) Offsets(ctx context.Context, groups map[string]Group) map[strin
 		})
 		offsets[name] = found
 	}
-	if len(share) > 0 {
-		c.readShareOffsets(ctx, share, offsets)
-	}
 	return offsets
 }
 
 // readShareOffsets sends the request itself, for the same reason as Groups.
 func (c *Client) readShareOffsets(ctx context.Context, names []string, offsets map[string]GroupOffsets) {
-	request := new(kmsg.DescribeShareGroupOffsetsRequest)
-	for _, name := range names {
-		request.Groups = append(request.Groups, kmsg.DescribeShareGroupOffsetsRequestGroup{GroupID: name})
-	}
-	for _, shard := range c.kafka.RequestSharded(ctx, request) {
+	for _, shard := range c.toCoordinators(ctx, names, func(names []string) kmsg.Request {
+		request := new(kmsg.DescribeShareGroupOffsetsRequest)
+		for _, name := range names {
+			request.Groups = append(request.Groups, kmsg.DescribeShareGroupOffsetsRequestGroup{GroupID: name})
+		}
+		return request
+	}) {
 		if shard.Err != nil {
 			for _, g := range shard.Req.(*kmsg.DescribeShareGroupOffsetsRequest).Groups {
 				offsets[g.GroupID] = GroupOffsets{Err: shard.Err}

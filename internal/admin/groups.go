@@ -74,7 +74,7 @@ func (c *Client) Groups(ctx context.Context, names ...string) map[string]Group {
 }
 
 func (c *Client) describeClassic(ctx context.Context, names []string, groups map[string]Group) {
-	for _, shard := range c.kafka.RequestSharded(ctx, &kmsg.DescribeGroupsRequest{Groups: names}) {
+	for _, shard := range c.toCoordinators(ctx, names, func(names []string) kmsg.Request { return &kmsg.DescribeGroupsRequest{Groups: names} }) {
 		if shard.Err != nil {
 			for _, name := range shard.Req.(*kmsg.DescribeGroupsRequest).Groups {
 				groups[name] = Group{Err: shard.Err}
@@ -112,7 +112,7 @@ func classicMember(m kmsg.DescribeGroupsResponseGroupMember, protocolType string
 }
 
 func (c *Client) describeConsumer(ctx context.Context, names []string, groups map[string]Group) {
-	for _, shard := range c.kafka.RequestSharded(ctx, &kmsg.ConsumerGroupDescribeRequest{Groups: names}) {
+	for _, shard := range c.toCoordinators(ctx, names, func(names []string) kmsg.Request { return &kmsg.ConsumerGroupDescribeRequest{Groups: names} }) {
 		if shard.Err != nil {
 			for _, name := range shard.Req.(*kmsg.ConsumerGroupDescribeRequest).Groups {
 				groups[name] = Group{Err: shard.Err}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
@@ -20,7 +21,7 @@ import (
 // A topic, if one is given, is as for Summarize.
 func List(ctx context.Context, c *operations.Cluster, topic string) (summaries []Summary, warnings []error, err error) {
 	if topic != "" {
-		if _, err := c.Topic(ctx, topic); err != nil {
+		if err := requireTopic(ctx, c, topic); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -36,6 +37,16 @@ func List(ctx context.Context, c *operations.Cluster, topic string) (summaries [
 	}
 	summaries, more := Summarize(ctx, c, listed, topic)
 	return summaries, append(warnings, more...), nil
+}
+
+// requireTopic checks that the caller may describe a topic. It uses Cluster.Topic only to word a failure, because
+// after that call the client asks brokers at random, even a frozen one.
+func requireTopic(ctx context.Context, c *operations.Cluster, name string) error {
+	response, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}}).RequestWith(ctx, c.AnyBroker)
+	if err != nil || len(response.Topics) != 1 || response.Topics[0].ErrorCode != 0 {
+		_, err = c.Topic(ctx, name)
+	}
+	return err
 }
 
 // Summarize adds their members and lag to listed groups, in order of name. The number of its requests does not grow

@@ -26,7 +26,7 @@ func patience(c *operations.Cluster) time.Duration { return c.Timeout / 6 }
 // lookUp describes a group. The error for one that does not exist is kerr.GroupIDNotFound.
 func lookUp(ctx context.Context, c *operations.Cluster, name string) (group, error) {
 	var g admin.Group
-	err := whileCoordinatorMoves(ctx, c, func() error {
+	err := whileCoordinatorMoves(ctx, func() error {
 		g = c.Ikada.Groups(ctx, name)[name]
 		return g.Err
 	})
@@ -64,14 +64,18 @@ func (g group) offsets(ctx context.Context, c *operations.Cluster) (map[string]m
 	return offsets.Topics, nil
 }
 
+// electionWait is how long a request is repeated for a coordinator that is not available, as before the first group.
+const electionWait = 2 * time.Second
+
 // whileCoordinatorMoves repeats a request while its coordinator changes or loads. The Kafka client does not do that
 // for the requests of share groups, and a client in a broker has few retries for any.
-func whileCoordinatorMoves(ctx context.Context, c *operations.Cluster, request func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
-	defer cancel()
+func whileCoordinatorMoves(ctx context.Context, request func() error) error {
+	began := time.Now()
 	for backoff := (notify.Backoff{Limit: time.Second}); ; {
 		err := request()
-		if !errors.Is(err, kerr.NotCoordinator) && !errors.Is(err, kerr.CoordinatorLoadInProgress) || !backoff.Wait(ctx, nil) {
+		passing := errors.Is(err, kerr.NotCoordinator) || errors.Is(err, kerr.CoordinatorLoadInProgress) ||
+			errors.Is(err, kerr.CoordinatorNotAvailable) && time.Since(began) < electionWait
+		if !passing || !backoff.Wait(ctx, nil) {
 			return err
 		}
 	}

@@ -182,5 +182,5 @@ func allOrNone(ctx context.Context, c *operations.Cluster, topics []string, send
 	if err != nil {
 		return err
 	}
-	return whileCoordinatorMoves(ctx, c, func() error { return send(topics) })
+	return whileCoordinatorMoves(ctx, func() error { return send(topics) })
 }
