@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -202,18 +203,20 @@ func TestAnyBrokerShowsHowLongRecordsHaveWaited(t *testing.T) {
 	written := time.Now()
 	c.write(&kgo.Record{Topic: "ancient", Timestamp: time.Unix(1, 0)})
 
-	eventually.True(t, "the record of 1970 has a wait", func() bool { return numberOrNull(c.api(2).group("late").LagSeconds) != "0" })
-	late := c.api(3).group("late")
-	require.LessOrEqual(t, float64(*late.LagSeconds), (time.Since(written) + 3*admin.LagInterval).Seconds())
+	awaitWait := func(name string) (seconds int64) {
+		eventually.True(t, name+" has waited", func() bool {
+			seconds = *cmp.Or(c.api(3).group(name).LagSeconds, new(int64))
+			return seconds > 0
+		})
+		return seconds
+	}
+	require.LessOrEqual(t, float64(awaitWait("late")), (time.Since(written) + 3*admin.LagInterval).Seconds(), "the record's timestamp is of 1970")
+	awaitWait("early")
+	awaitWait("behind")
 	eventually.True(t, "markers and aborted records keep nobody waiting", func() bool {
 		done := c.api(2).group("done")
 		return lagLine(done.Summary) == "done 5 5 complete" && numberOrNull(done.LagSeconds) == "0" && done.Trend.State == admin.TrendKeepingUp
 	})
-	for _, name := range []string{"behind", "early"} {
-		eventually.True(t, name+" has waited", func() bool {
-			return !slices.Contains([]string{"0", "null"}, numberOrNull(c.api(3).group(name).LagSeconds))
-		})
-	}
 }
 
 func TestAGroupWhoseCoordinatorIsDownIsSaidToBeMissing(t *testing.T) {
