@@ -84,7 +84,7 @@ func TestTheAPIMovesExportsAndDeletesOffsets(t *testing.T) {
 	require.Contains(t, a.refused(http.StatusNotFound, "GET /groups/lat", ""), `did you mean "late"`)
 	a.refused(http.StatusNotFound, "GET /groups?topic=absent", "")
 
-	const preview, move = "POST /groups/a%2Fb/move-preview", "POST /groups/a%2Fb/move"
+	const preview, move = "POST /groups/a%2Fb/move/preview", "POST /groups/a%2Fb/move"
 	previewed := string(a.must(preview, `{"to": "50", "topics": ["orders"]}`).Body)
 	require.JSONEq(t, `{"name": "a/b", "share": false, "partitions": [
 		{"topic": "orders", "partition": 0, "old_offset": 40, "new_offset": 50, "skipped": 10, "repeated": 0, "new_lag": 50},
@@ -104,7 +104,7 @@ func TestTheAPIMovesExportsAndDeletesOffsets(t *testing.T) {
 	require.Contains(t, a.refused(http.StatusConflict, move, previewed), "preview the move again")
 
 	exported := string(a.must("GET /groups/a%2Fb/offsets", "").Body)
-	a.must("POST /groups/copy/import-preview", exported)
+	a.must("POST /groups/copy/offsets/preview", exported)
 	a.refused(http.StatusNotFound, "GET /groups/copy", "")
 	a.must("PUT /groups/copy/offsets", exported)
 	require.Equal(t, a.group("a%2Fb").rows(), a.group("copy").rows())
@@ -167,12 +167,12 @@ func TestTheGroupsAPIObeysACLs(t *testing.T) {
 	require.ErrorIs(t, err, kerr.GroupAuthorizationFailed)
 
 	const both = `{"offsets": [{"topic": "open", "partition": 0, "offset": 9}, {"topic": "secret", "partition": 0, "offset": 9}]}`
-	previewed := string(alice.must("POST /groups/mixed/move-preview", `{"to": "+1"}`).Body)
+	previewed := string(alice.must("POST /groups/mixed/move/preview", `{"to": "+1"}`).Body)
 	alice.refused(http.StatusForbidden, "POST /groups/mixed/move", previewed)
 	alice.refused(http.StatusForbidden, "PUT /groups/mixed/offsets", `{"offsets": [{"topic": "open", "partition": 0, "offset": 9}]}`)
 	alice.refused(http.StatusForbidden, "DELETE /groups/mixed/offsets/open", "")
 	alice.refused(http.StatusForbidden, "DELETE /groups/mixed", "")
-	require.Contains(t, bob.refused(http.StatusForbidden, "POST /groups/mixed/import-preview", both), `"secret"`)
+	require.Contains(t, bob.refused(http.StatusForbidden, "POST /groups/mixed/offsets/preview", both), `"secret"`)
 	require.Contains(t, bob.refused(http.StatusForbidden, "PUT /groups/mixed/offsets", both), `"secret"`)
 	require.Equal(t, []string{"open 0 3 10 7", "secret 0 0 1000 1000"}, root.group("mixed").rows())
 

@@ -42,11 +42,11 @@ func (s *server) addGroupRoutes() {
 		description: "The group must have no members, and need not exist. Nothing is committed unless every offset is valid. Offsets in other partitions stay.",
 	}, importOffsets)
 	handle(s, route{
-		method: http.MethodPost, path: "/groups/{group}/import-preview", id: "previewGroupImport", tag: tag, preview: true, maxBody: maxOffsetsBody,
+		method: http.MethodPost, path: "/groups/{group}/offsets/preview", id: "previewGroupImport", tag: tag, preview: true, maxBody: maxOffsetsBody,
 		summary: "Check an import, and show its effect",
 	}, previewImport)
 	handle(s, route{
-		method: http.MethodPost, path: "/groups/{group}/move-preview", id: "previewGroupMove", tag: tag, preview: true,
+		method: http.MethodPost, path: "/groups/{group}/move/preview", id: "previewGroupMove", tag: tag, preview: true,
 		summary: "Work out new offsets for a group", description: "A time without a zone is in UTC.",
 	}, previewMove)
 	handle(s, route{

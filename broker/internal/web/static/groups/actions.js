@@ -65,7 +65,7 @@ function moveButton(group) {
       { name: 'topics', label: 'Topics', required: true, placeholder: 'orders, refunds', when: ({ topic }) => topic === '/' },
       { name: 'partitions', label: 'Partitions', placeholder: 'All', help: 'For example 0, 3, 7.' },
     ],
-    preview: async (values) => send('post', '/groups/{group}/move-preview', { group: group.name }, {
+    preview: async (values) => send('post', '/groups/{group}/move/preview', { group: group.name }, {
       to: destinationOf(values),
       topics: words(values.topics || values.topic),
       partitions: words(values.partitions).map((text) => wholeNumber(text, 'partition') ?? 0),
@@ -150,7 +150,7 @@ function importButton(group) {
       { name: 'offsets', label: 'Offsets', type: 'textarea', required: true, help: 'Paste an export, of this group or of another.' },
       { name: 'clamp', label: 'Move an offset that is outside its log to the nearer end', type: 'checkbox' },
     ],
-    preview: async ({ offsets, clamp }) => send('post', '/groups/{group}/import-preview', { group: group.name, clamp: clamp === 'on' }, parseExport(offsets)),
+    preview: async ({ offsets, clamp }) => send('post', '/groups/{group}/offsets/preview', { group: group.name, clamp: clamp === 'on' }, parseExport(offsets)),
     ...committingPlan(group),
   }, '');
 }
