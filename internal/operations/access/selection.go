@@ -1,6 +1,7 @@
 package access
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -23,8 +24,11 @@ type Selection struct {
 // Filter is one combination of a Selection. What that leaves out is ANY or nil.
 type Filter = kmsg.DeleteACLsRequestFilter
 
-// maxCombinations bounds a Selection, of which a short one can stand for billions.
-const maxCombinations = 10_000
+// These bound a Selection, of which a short one can stand for billions of combinations, each with its own copy of the names.
+const (
+	maxCombinations  = 10_000
+	maxCombinedBytes = 6 << 20
+)
 
 // Filters returns the combinations.
 func (s Selection) Filters(spell Spelling) ([]Filter, error) {
@@ -35,6 +39,11 @@ func (s Selection) Filters(spell Spelling) ([]Filter, error) {
 	}
 	if combinations > maxCombinations {
 		return nil, operations.Invalid("the principals, hosts, operations and resources make %.0f combinations, and the limit is %d", combinations, maxCombinations)
+	}
+	resources := slices.Concat(s.Topics, s.Groups, s.TransactionalIDs)
+	each := meanLength(s.Principals) + meanLength(s.Hosts) + meanLength(s.Operations) + meanLength(resources)
+	if size := combinations * each; size > maxCombinedBytes {
+		return nil, operations.Invalid("the names in the %.0f combinations have %.0f bytes together, and the limit is %d", combinations, size, maxCombinedBytes)
 	}
 	filters = vary(filters, s.Principals, func(f *Filter, name string) {
 		user, typed := strings.CutPrefix(name, "User:")
@@ -51,6 +60,13 @@ func (s Selection) Filters(spell Spelling) ([]Filter, error) {
 		}
 	})
 	return filters, err
+}
+
+func meanLength(names []string) (mean float64) {
+	for _, name := range names {
+		mean += float64(len(name)) / float64(len(names))
+	}
+	return mean
 }
 
 // OperationNames lists what an ACL can allow or deny.
