@@ -154,3 +154,30 @@ func TestARequestOfAnotherSiteIsToldFromOneThroughAProxy(t *testing.T) {
 		assert.Equal(t, allowed, err == nil, headers)
 	}
 }
+
+func TestAPageThatABrowserDoesNotNameCannotSearch(t *testing.T) {
+	s := handlerWith(t, "http.hosts=proxy.example")
+	const browser = "User-Agent: Mozilla/5.0; Accept-Language: en"
+	for headers, allowed := range map[string]bool{
+		browser: false,
+		"User-Agent: Mozilla/5.0; Accept-Language: ":    false,
+		browser + "; Referer: http://other.example/":    false,
+		browser + "; Referer: http://broker:8080/":      false,
+		browser + "; Referer: http://broker:9094/topic": true,
+		browser + "; Referer: http://proxy.example/a":   true,
+		browser + "; Sec-Fetch-Site: none":              true,
+		browser + "; " + scriptHeader + ": console":     true,
+		"User-Agent: Mozilla/5.0 PowerShell/7.4":        true,
+		"User-Agent: node; Accept-Language: *":          true,
+	} {
+		r := requestOver(t, "192.0.2.9 192.0.2.1", "/api/v1/topics/orders/records?search=a")
+		for header := range strings.SplitSeq(headers, "; ") {
+			name, value, _ := strings.Cut(header, ": ")
+			r.Header.Set(name, value)
+		}
+		assert.Equal(t, allowed, s.CheckSite(r, "a request") == nil, headers)
+		if r.URL.RawQuery = ""; headers == browser {
+			assert.NoError(t, s.CheckSite(r, "a request"), "a typed address without a query works")
+		}
+	}
+}

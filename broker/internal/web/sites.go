@@ -23,14 +23,35 @@ const scriptHeader = "X-Requested-With"
 
 var errCrossSite = errors.New("a page of another site may not use this; if a proxy is in between, have it pass on the Host header, or add its name to http.hosts")
 
+var errUnknownSite = errors.New("without TLS a browser does not say which page has sent a request, so it may not add a query to this address; " +
+	"use the console or a program such as curl")
+
 // CheckSite implements httpapi.Gate. It refuses reads too, since they cost work and their duration tells something.
 func (s *handler) CheckSite(r *http.Request, action string) error {
 	asChange := &http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}
-	if new(http.CrossOriginProtection).Check(asChange) == nil || s.isThroughKnownProxy(r) {
+	var refusal error
+	switch {
+	case new(http.CrossOriginProtection).Check(asChange) != nil && !s.isThroughKnownProxy(r):
+		refusal = errCrossSite
+	case r.URL.RawQuery != "" && s.isFromUnknownPage(r):
+		refusal = errUnknownSite
+	default:
 		return nil
 	}
-	s.Access.RecordRefusal(tunnel.Principal{Address: r.RemoteAddr}, action, errCrossSite)
-	return httpapi.Refusal(http.StatusForbidden, errCrossSite.Error())
+	s.Access.RecordRefusal(tunnel.Principal{Address: r.RemoteAddr}, action, refusal)
+	return httpapi.Refusal(http.StatusForbidden, refusal.Error())
+}
+
+// isFromUnknownPage recognizes what a browser sends without TLS, for a typed address and for a foreign page's image or frame
+// alike. That page could time searches, and so learn what records hold. It cannot change the User-Agent or drop
+// Accept-Language, which the programs that call themselves Mozilla do not send.
+func (s *handler) isFromUnknownPage(r *http.Request) bool {
+	if !strings.HasPrefix(r.UserAgent(), "Mozilla/") || r.Header.Values("Accept-Language") == nil ||
+		r.Header.Get("Sec-Fetch-Site")+r.Header.Get("Origin")+r.Header.Get(scriptHeader) != "" {
+		return false
+	}
+	page, err := url.Parse(r.Referer())
+	return err != nil || page.Host != r.Host && !hasName(config.HTTPHosts.Get(s.settings), page.Hostname())
 }
 
 // isThroughKnownProxy recognizes the console behind a proxy without TLS that replaces the Host header. There a browser sends
