@@ -153,7 +153,7 @@ func listReassignments(ctx context.Context, c *operations.Cluster, in *ListQuery
 type wantedMove struct {
 	operations.Partition
 	From  []int32 `json:"from,omitempty" minItems:"1" doc:"The replicas that it has, or is moving to. If they have changed, the status is 409. A plan gives them."`
-	To    []int32 `json:"to" minItems:"1" uniqueItems:"true" doc:"The replicas that it is to have, with the preferred leader first."`
+	To    []int32 `json:"to" minItems:"1" doc:"The replicas that it is to have, with the preferred leader first."`
 	Bytes int64   `json:"bytes,omitempty" doc:"Only allowed so that a plan's moves can be sent as they are."`
 }
 

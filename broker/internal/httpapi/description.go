@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 )
@@ -41,15 +42,24 @@ func configuration() huma.Config {
 // Describe returns the OpenAPI description of every route.
 func Describe() *huma.OpenAPI { return newServer(Options{}).api.OpenAPI() }
 
-// addDescription must follow all other routes. The description is the same on every cluster, and so needs no login.
+const descriptionPattern = "GET " + Prefix + "/openapi.json"
+
+// addDescription must follow all other routes. The description is the same on every cluster, and so needs no login. All
+// its readers share one copy.
 func (s *server) addDescription() {
 	description := s.api.OpenAPI()
 	for _, schema := range description.Components.Schemas.Map() {
 		forbidNullArrays(schema)
 	}
-	s.mux.HandleFunc("GET "+Prefix+"/openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+	encoded := sync.OnceValues(func() ([]byte, error) { return json.Marshal(description) })
+	s.mux.HandleFunc(descriptionPattern, func(w http.ResponseWriter, _ *http.Request) {
+		text, err := encoded()
+		if err != nil {
+			WriteError(w, err)
+			return
+		}
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(description)
+		_, _ = w.Write(text)
 	})
 }
 

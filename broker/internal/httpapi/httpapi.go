@@ -64,6 +64,8 @@ type server struct {
 	reads, changes chan struct{}
 	longChanges    chan struct{}
 	unsent         *semaphore.Weighted
+
+	waitingBytes, waitingValues *semaphore.Weighted
 }
 
 // New returns the handler for every path under Prefix. It builds the routes on the first request, so
@@ -76,6 +78,7 @@ func New(o Options) http.Handler {
 func newServer(o Options) *server {
 	s := &server{
 		Options: o, mux: http.NewServeMux(), unsent: semaphore.NewWeighted(unsentBytes),
+		waitingBytes: semaphore.NewWeighted(waitingBytes), waitingValues: semaphore.NewWeighted(waitingValues),
 		reads: make(chan struct{}, concurrentReads), changes: make(chan struct{}, concurrentChanges), longChanges: make(chan struct{}, concurrentLongChanges),
 	}
 	s.api = humago.NewWithPrefix(s.mux, Prefix, configuration())
@@ -99,8 +102,14 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'; sandbox")
+	w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+	_, pattern := s.mux.Handler(r)
+	if pattern == descriptionPattern { // It needs no login, and so must not use up the memory of those who have one.
+		s.mux.ServeHTTP(w, r)
+		return
+	}
 	s.mux.ServeHTTP(response, r)
-	if _, pattern := s.mux.Handler(r); pattern == "" && response.status >= http.StatusBadRequest {
+	if pattern == "" && response.status >= http.StatusBadRequest {
 		WriteError(w, Refusal(response.status, fmt.Sprintf("the API has no %s %.200s; %s/openapi.json lists what it has", r.Method, r.URL.EscapedPath(), Prefix)))
 		return
 	}

@@ -20,7 +20,7 @@ const (
 
 // StoppedTopics chooses what to promote or fail over. It is exported so that huma sees it when it is embedded.
 type StoppedTopics struct {
-	Topics string `json:"topics,omitempty" doc:"A regular expression for whole names. The link goes on with the others. Without it, the whole link ends."`
+	Topics string `json:"topics,omitempty" maxLength:"20000" doc:"A regular expression for whole names. The link goes on with the others. Without it, the whole link ends."`
 }
 
 type promotion struct {

@@ -39,7 +39,7 @@ type route struct {
 	timeout time.Duration
 	// long marks a change that may take minutes. It has places of its own, and goes on if its client goes away.
 	long bool
-	// maxBody replaces the limit of 1 MiB on a request's body.
+	// maxBody replaces defaultMaxBody.
 	maxBody int64
 }
 
@@ -71,7 +71,7 @@ func handleRaw[In, Out any](s *server, r route, run func(context.Context, *opera
 	}
 	described := huma.Operation{
 		Method: r.method, Path: r.path, OperationID: r.id, Tags: []string{r.tag}, Summary: r.summary, Description: r.description,
-		DefaultStatus: r.status, MaxBodyBytes: r.maxBody, Middlewares: huma.Middlewares{s.admit(r, timeout)},
+		DefaultStatus: r.status, MaxBodyBytes: cmp.Or(r.maxBody, defaultMaxBody), Middlewares: huma.Middlewares{s.admit(r, timeout)},
 	}
 	described.Extensions = map[string]any{"x-changes": r.changes()}
 	huma.Register(s.api, described, func(ctx context.Context, in *In) (*Out, error) {
@@ -88,6 +88,7 @@ func handleRaw[In, Out any](s *server, r route, run func(context.Context, *opera
 		select {
 		case places <- struct{}{}:
 			defer func() { <-places }()
+			ctx.Value(reservationKey{}).(*reservation).release()
 		case <-ctx.Done():
 			return nil, Refusal(http.StatusServiceUnavailable, "this broker is busy with other HTTP requests; try again")
 		}
@@ -121,7 +122,7 @@ func (s *server) detach(request context.Context) (ctx context.Context, release f
 	}
 }
 
-// admit returns the checks that a request must pass before its body is read.
+// admit returns the checks that a request must pass before its body is decoded.
 func (s *server) admit(r route, timeout time.Duration) func(huma.Context, func(huma.Context)) {
 	return func(ctx huma.Context, next func(huma.Context)) {
 		request, w := humago.Unwrap(ctx)
@@ -135,6 +136,11 @@ func (s *server) admit(r route, timeout time.Duration) func(huma.Context, func(h
 				s.Gate.RecordRefusal(caller.Principal, r.action(), err)
 			}
 		}
+		held := new(reservation)
+		defer held.release()
+		if err == nil {
+			err = s.readBody(r, request, caller.Principal, held)
+		}
 		if err != nil {
 			WriteError(w, err)
 			return
@@ -143,7 +149,7 @@ func (s *server) admit(r route, timeout time.Duration) func(huma.Context, func(h
 			w.Header().Set(staleHeader, reason)
 		}
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(timeout + sendTimeout))
-		next(huma.WithValue(ctx, callerKey{}, caller))
+		next(huma.WithValue(huma.WithValue(ctx, callerKey{}, caller), reservationKey{}, held))
 	}
 }
 
