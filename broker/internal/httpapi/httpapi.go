@@ -61,8 +61,8 @@ type server struct {
 	Options
 	api            huma.API
 	mux            *http.ServeMux
-	reads, changes chan struct{}
-	longChanges    chan struct{}
+	reads, changes *places
+	longChanges    *places
 	unsent         *semaphore.Weighted
 
 	waitingBytes, waitingValues *semaphore.Weighted
@@ -79,7 +79,7 @@ func newServer(o Options) *server {
 	s := &server{
 		Options: o, mux: http.NewServeMux(), unsent: semaphore.NewWeighted(unsentBytes),
 		waitingBytes: semaphore.NewWeighted(waitingBytes), waitingValues: semaphore.NewWeighted(waitingValues),
-		reads: make(chan struct{}, concurrentReads), changes: make(chan struct{}, concurrentChanges), longChanges: make(chan struct{}, concurrentLongChanges),
+		reads: newPlaces(concurrentReads), changes: newPlaces(concurrentChanges), longChanges: newPlaces(concurrentLongChanges),
 	}
 	s.api = humago.NewWithPrefix(s.mux, Prefix, configuration())
 	s.addSessionRoutes()

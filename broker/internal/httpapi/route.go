@@ -76,7 +76,7 @@ func handleRaw[In, Out any](s *server, r route, run func(context.Context, *opera
 	described.Extensions = map[string]any{"x-changes": r.changes()}
 	huma.Register(s.api, described, func(ctx context.Context, in *In) (*Out, error) {
 		if r.long {
-			if len(places) == cap(places) {
+			if places.areFull() {
 				return nil, Refusal(http.StatusServiceUnavailable, "this broker is busy with other long operations; try another broker, or again later")
 			}
 			var release func()
@@ -85,12 +85,15 @@ func handleRaw[In, Out any](s *server, r route, run func(context.Context, *opera
 		}
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		select {
-		case places <- struct{}{}:
-			defer func() { <-places }()
-			ctx.Value(reservationKey{}).(*reservation).release()
-		case <-ctx.Done():
+		leave, placed := places.take(ctx, callerOf(ctx).Principal)
+		defer leave()
+		if !placed {
 			return nil, Refusal(http.StatusServiceUnavailable, "this broker is busy with other HTTP requests; try again")
+		}
+		ctx.Value(reservationKey{}).(*reservation).release()
+		// The login may have ended during the wait for the body and for the place.
+		if err := recheck(ctx); err != nil {
+			return nil, problemOf(err)
 		}
 		open := func(more ...kgo.Opt) (*kgo.Client, error) {
 			return tunnel.NewClient(s.Cluster, s.Self, callerOf(ctx), more...)
@@ -102,14 +105,22 @@ func handleRaw[In, Out any](s *server, r route, run func(context.Context, *opera
 		defer cluster.Close()
 		out, err := run(ctx, cluster, in)
 		// A read may have waited past the end of its login, and must not deliver what was written since.
-		if recheck := ctx.Value(callerKey{}).(Caller).Recheck; err == nil && recheck != nil && !r.changes() {
-			err = recheck()
+		if err == nil && !r.changes() {
+			err = recheck(ctx)
 		}
 		if err != nil {
 			return nil, problemOf(err)
 		}
 		return out, nil
 	})
+}
+
+// recheck fails if the login of an authenticated request has ended.
+func recheck(ctx context.Context) error {
+	if check := ctx.Value(callerKey{}).(Caller).Recheck; check != nil {
+		return check()
+	}
+	return nil
 }
 
 // detach returns a context with the request's values, which ends with the broker and not with the client's connection.
