@@ -120,7 +120,7 @@ func (s *server) lastReplicated(broker int32) time.Time {
 }
 
 func (s *server) logSizes() (sizes []client.LogSize) {
-	for _, log := range s.logs.Logs() {
+	for _, log := range s.logs.UnsortedLogs() {
 		sizes = append(sizes, client.LogSize{Key: keyOf(log), Bytes: log.Size()})
 	}
 	return sizes

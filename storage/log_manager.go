@@ -147,13 +147,16 @@ func (m *LogManager) Start() error {
 
 // Logs returns every log, sorted by path. A log whose topic ID could not be read has a zero one,
 // appears empty, and can only be marked as stray or deleted.
-func (m *LogManager) Logs() (logs []*Log) {
+func (m *LogManager) Logs() []*Log { return sortedByPath(m.UnsortedLogs()) }
+
+// UnsortedLogs is Logs for a caller that needs no order. With many logs, sorting is most of the cost.
+func (m *LogManager) UnsortedLogs() (logs []*Log) {
 	m.mu.Lock() // A log that changes directories is then in exactly one.
+	defer m.mu.Unlock()
 	for _, d := range m.dirs {
 		logs = d.appendLogs(logs)
 	}
-	m.mu.Unlock()
-	return sortedByPath(logs)
+	return logs
 }
 
 func sortedByPath(logs []*Log) []*Log {

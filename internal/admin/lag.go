@@ -14,15 +14,38 @@ const Unknown = -1
 
 // GroupLag is how far a group is behind. The command line, the console and the metrics all show it.
 type GroupLag struct {
-	// Partitions has, in order, every partition of each topic that the group has committed an offset
-	// in, is assigned a part of, subscribes to, or has as an input of its topology. Topics that do not
-	// exist, or that the caller may not describe, are left out.
-	Partitions []PartitionLag
+	// Topics has, in order, each topic that the group has committed an offset in, is assigned a part of,
+	// subscribes to, or has as an input of its topology. Topics that do not exist, or that the caller may
+	// not describe, are left out.
+	Topics []TopicLag
 	// HidesTopics means that the group's members name a topic that the caller may not describe. Kafka's
 	// requests leave out the offsets of such a topic without a trace, so only a GroupHistory tells of those.
 	HidesTopics bool
-	// Err says why Partitions may lack some.
+	// Err says why Topics may lack some.
 	Err error
+
+	group   Group
+	offsets GroupOffsets
+	bounds  map[string][]logBounds
+}
+
+// TopicLag sums up a group's lag in all partitions of a topic.
+type TopicLag struct {
+	Topic string
+	// KnownLag leaves out the partitions whose lag is Unknown, which UnknownParts counts.
+	KnownLag     int64
+	UnknownParts int
+	// Committed reports whether the group has an offset in any partition.
+	Committed bool
+}
+
+// add counts a partition's lag in the sum or, with a sign of -1, takes it out again.
+func (t *TopicLag) add(lag int64, sign int) {
+	if lag == Unknown {
+		t.UnknownParts += sign
+	} else {
+		t.KnownLag += lag * int64(sign)
+	}
 }
 
 // PartitionLag is a group's place in one partition. Committed is a share group's start offset. It is
@@ -49,26 +72,105 @@ func (g GroupLag) Total() (total int64) {
 	if g.Err != nil {
 		return Unknown
 	}
-	for _, p := range g.Partitions {
-		total = addLag(total, p.Lag)
+	for _, topic := range g.Topics {
+		if topic.UnknownParts > 0 {
+			return Unknown
+		}
+		total += topic.KnownLag
 	}
 	return total
 }
 
-// ByTopic gives each topic's total, which is Unknown if that of one of its partitions is.
-func (g GroupLag) ByTopic() map[string]int64 {
-	totals := map[string]int64{}
-	for _, p := range g.Partitions {
-		totals[p.Topic] = addLag(totals[p.Topic], p.Lag)
+// Partitions returns every partition of the Topics, in order.
+func (g GroupLag) Partitions() (lags []PartitionLag) {
+	for _, topic := range g.Topics {
+		owners := ownersOf(g.group, topic.Topic)
+		for index := range int32(len(g.bounds[topic.Topic])) {
+			p := g.partition(topic.Topic, index)
+			p.Owner = owners[index]
+			lags = append(lags, p)
+		}
 	}
-	return totals
+	return lags
 }
 
-func addLag(a, b int64) int64 {
-	if a == Unknown || b == Unknown {
-		return Unknown
+// partition returns the lag in one partition, without its Owner.
+func (g GroupLag) partition(topic string, index int32) PartitionLag {
+	log := g.bounds[topic][index]
+	p := PartitionLag{Topic: topic, Partition: index, Committed: Unknown, End: log.end, Lag: Unknown}
+	switch offset, found := g.offsets.Topics[topic][index]; {
+	case !found:
+		p.Lag = g.withoutOffset().lagIn(log)
+	case g.offsets.Err == nil && offset.Err == nil:
+		p.Committed, p.Lag = offset.At, lagOf(offset.At, log.start, log.end)
+		if g.group.Type == ShareGroup {
+			// Both are upper bounds. The coordinator's may count records that retention has deleted.
+			p.Lag = min(p.Lag, offset.ShareLag)
+		}
 	}
-	return a + b
+	return p
+}
+
+// missingOffset says what it means that a group has no offset in a partition.
+type missingOffset int
+
+const (
+	// nothingRead is for a group that has not recorded reading any record.
+	nothingRead missingOffset = iota
+	// startsAtEnd is for a share group. Its first fetch will fix its start, and by default that is the end of the log.
+	startsAtEnd
+	// offsetsUnknown is for a group whose coordinator has not answered.
+	offsetsUnknown
+)
+
+func (g GroupLag) withoutOffset() missingOffset {
+	switch {
+	case g.offsets.Err != nil:
+		return offsetsUnknown
+	case g.group.Type == ShareGroup:
+		return startsAtEnd
+	}
+	return nothingRead
+}
+
+func (m missingOffset) lagIn(log logBounds) int64 {
+	switch m {
+	case offsetsUnknown:
+		return Unknown
+	case startsAtEnd:
+		return min(lagOf(Unknown, log.start, log.end), 0)
+	}
+	return lagOf(Unknown, log.start, log.end)
+}
+
+// baselines caches the lag that a group without offsets has in a topic. Many groups may share a topic of many
+// partitions, so each group's sum starts from that, and visits only the partitions in which it has an offset.
+type baselines map[baselineKey]TopicLag
+
+type baselineKey struct {
+	topic   string
+	missing missingOffset
+}
+
+func (g GroupLag) sum(topic string, cache baselines) TopicLag {
+	logs, missing := g.bounds[topic], g.withoutOffset()
+	sum, cached := cache[baselineKey{topic, missing}]
+	if !cached {
+		sum.Topic = topic
+		for _, log := range logs {
+			sum.add(missing.lagIn(log), 1)
+		}
+		cache[baselineKey{topic, missing}] = sum
+	}
+	for index := range g.offsets.Topics[topic] {
+		if index >= 0 && int(index) < len(logs) {
+			p := g.partition(topic, index)
+			sum.add(missing.lagIn(logs[index]), -1)
+			sum.add(p.Lag, 1)
+			sum.Committed = sum.Committed || p.Committed != Unknown
+		}
+	}
+	return sum
 }
 
 // Lag works out the lag of groups that Groups has described, and waits for the partitions' leaders
@@ -88,16 +190,20 @@ func (c *Client) Lag(ctx context.Context, groups map[string]Group, leaderWait ti
 	ctx, cancel := context.WithTimeout(ctx, leaderWait)
 	defer cancel()
 	bounds, failure := c.bounds(ctx, slices.Collect(maps.Keys(allTopics)))
-	lags := make(map[string]GroupLag, len(groups))
+	lags, cache := make(map[string]GroupLag, len(groups)), baselines{}
 	for _, name := range names {
-		var lag GroupLag
+		lag := GroupLag{group: groups[name], offsets: commits[name], bounds: bounds}
 		if err := cmp.Or(commits[name].FirstError(), unlessMissing(groups[name].Err)); err != nil {
 			lag.Err = fmt.Errorf("group %q: %w", name, err)
 		}
 		if bounds == nil && len(topicsOf[name]) > 0 {
 			lag.Err = cmp.Or(lag.Err, failure)
 		}
-		lag.Partitions = partitionLags(topicsOf[name], groups[name], commits[name], bounds)
+		for _, topic := range topicsOf[name] {
+			if len(bounds[topic]) > 0 {
+				lag.Topics = append(lag.Topics, lag.sum(topic, cache))
+			}
+		}
 		lag.HidesTopics = slices.ContainsFunc(topicsOf[name], func(topic string) bool {
 			partitions, listed := bounds[topic]
 			return listed && partitions == nil
@@ -125,32 +231,6 @@ func topicsRead(group Group, offsets GroupOffsets) []string {
 		}
 	}
 	return slices.Sorted(maps.Keys(topics))
-}
-
-func partitionLags(topics []string, group Group, offsets GroupOffsets, bounds map[string][]logBounds) (lags []PartitionLag) {
-	for _, topic := range topics {
-		owners := ownersOf(group, topic)
-		for index, log := range bounds[topic] {
-			p := PartitionLag{topic, int32(index), Unknown, log.end, Unknown, owners[int32(index)]}
-			offset, found := offsets.Topics[topic][p.Partition]
-			if offsets.Err == nil && offset.Err == nil {
-				if found {
-					p.Committed = offset.At
-				}
-				switch p.Lag = lagOf(p.Committed, log.start, log.end); {
-				case group.Type != ShareGroup:
-				case found:
-					// Both are upper bounds. The coordinator's may count records that retention has deleted.
-					p.Lag = min(p.Lag, offset.ShareLag)
-				default:
-					// The group's first fetch will fix its start, and by default that is the end of the log.
-					p.Lag = min(p.Lag, 0)
-				}
-			}
-			lags = append(lags, p)
-		}
-	}
-	return lags
 }
 
 // ownersOf returns the members by the partitions of a topic that each alone reads.

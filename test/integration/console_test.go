@@ -97,7 +97,7 @@ func TestIdleHTTPConnectionsGiveWayToHealthChecks(t *testing.T) {
 func TestAStopHangsUpOnAnUnfinishedRequest(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)
-	conn := c.beginHTTP("GET /static/main.js HTTP/1.1\r\nHost: localhost\r\nContent-Length: 10\r\n\r\n")
+	conn := c.beginHTTP("GET /static/any/main.js HTTP/1.1\r\nHost: localhost\r\nContent-Length: 10\r\n\r\n")
 	c.mustGet(1, "/")
 	c.stop(1)
 	answer, _ := io.ReadAll(conn)

@@ -29,7 +29,7 @@ func TestAWaitingBrokerRefusesClientsAndServesMetrics(t *testing.T) {
 	c := prepareCluster(t, 2)
 	first := c.launch(1)
 	c.requireWaiting(1)
-	for _, path := range []string{"/", "/login", "/static/main.js"} {
+	for _, path := range []string{"/", "/login", "/static/any/main.js"} {
 		c.mustGet(1, path)
 	}
 	status, refusal := c.get(1, "/api/v1/session")

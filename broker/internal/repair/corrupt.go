@@ -13,7 +13,7 @@ import (
 // operator first.
 func CorruptReplicas(image *metadata.Image, self int32, logs *storage.LogManager) (replicas []admin.CorruptReplica) {
 	var repairable []admin.CorruptReplica
-	for _, log := range logs.Logs() {
+	for _, log := range logs.UnsortedLogs() {
 		offset, corrupt := log.FirstCorruptOffset()
 		if !corrupt {
 			continue

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -21,10 +22,33 @@ var assets embed.FS
 const contentPolicy = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src 'self'; " +
 	"form-action 'none'; frame-ancestors 'none'; base-uri 'none'; require-trusted-types-for 'script'"
 
+// assetsDigest is part of the addresses from which the document loads the other files. So a browser can keep those
+// for good, and still never uses old ones after an upgrade.
+var assetsDigest = sync.OnceValue(func() string {
+	digest := sha256.New()
+	_ = fs.WalkDir(assets, ".", func(name string, _ fs.DirEntry, _ error) error {
+		content, _ := assets.ReadFile(name) // It fails only for a directory.
+		fmt.Fprintf(digest, "%s %d %s", name, len(content), content)
+		return nil
+	})
+	return fmt.Sprintf("%.8x", digest.Sum(nil))
+})
+
 // addConsole serves the console. Each script in static/pages has an address, at which the same document loads it.
 func addConsole(routes *http.ServeMux) {
-	routes.HandleFunc("GET /static/", func(w http.ResponseWriter, r *http.Request) { serveAsset(w, r, r.URL.Path[1:]) })
-	document := func(w http.ResponseWriter, r *http.Request) { serveAsset(w, r, "static/index.html") }
+	routes.HandleFunc("GET /static/{digest}/{name...}", func(w http.ResponseWriter, r *http.Request) {
+		content, err := assets.ReadFile("static/" + r.PathValue("name"))
+		if err != nil {
+			http.NotFound(w, r)
+			return
+		}
+		// During an upgrade, a load balancer may bring the request of another build's document.
+		serveAsset(w, r, r.PathValue("name"), content, r.PathValue("digest") == assetsDigest())
+	})
+	document := func(w http.ResponseWriter, r *http.Request) {
+		content, _ := assets.ReadFile("static/index.html")
+		serveAsset(w, r, "index.html", bytes.ReplaceAll(content, []byte("DIGEST"), []byte(assetsDigest())), false)
+	}
 	routes.HandleFunc("GET /{$}", document)
 	scripts, _ := fs.Glob(assets, "static/pages/*.js") // It fails only for a bad pattern.
 	for _, script := range scripts {
@@ -32,17 +56,13 @@ func addConsole(routes *http.ServeMux) {
 	}
 }
 
-// serveAsset has the browser check its copy each time, so that an upgrade never leaves it with old files.
-func serveAsset(w http.ResponseWriter, r *http.Request, name string) {
-	content, err := assets.ReadFile(name)
-	if err != nil {
-		http.NotFound(w, r)
-		return
-	}
+func serveAsset(w http.ResponseWriter, r *http.Request, name string, content []byte, immutable bool) {
 	w.Header().Set("Content-Security-Policy", contentPolicy)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Referrer-Policy", "same-origin")
 	w.Header().Set("Cache-Control", "no-cache")
-	w.Header().Set("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(content)))
+	if immutable {
+		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
+	}
 	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
 }

@@ -155,7 +155,7 @@ func (s *handler) collectDisks(out series) {
 		}
 	}
 	stored := map[string]int64{}
-	for _, log := range s.Logs.Logs() {
+	for _, log := range s.Logs.UnsortedLogs() {
 		stored[log.ID().Topic] += log.Size()
 	}
 	corrupt := repair.CorruptReplicas(s.Node.Image(), s.Self.ID, s.Logs)

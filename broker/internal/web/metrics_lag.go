@@ -20,16 +20,17 @@ func (s *handler) collectLag(out series) {
 	lags, err := s.ownLag()
 	out.gauge("group_lag_complete", "0 if the lag of some group or partition could not be found out.", one(err == nil))
 	// Two names that are not UTF-8 may share a label, and a series must not appear twice.
-	byLabel := map[string]admin.GroupLag{}
+	type labels struct{ group, topic string }
+	sums := map[labels]admin.TopicLag{}
 	for group, lag := range lags {
-		label := labelValue(group)
-		byLabel[label] = admin.GroupLag{Partitions: append(byLabel[label].Partitions, lag.Partitions...)}
+		for _, t := range lag.Topics {
+			key := labels{labelValue(group), t.Topic}
+			sums[key] = admin.TopicLag{KnownLag: sums[key].KnownLag + t.KnownLag, UnknownParts: sums[key].UnknownParts + t.UnknownParts}
+		}
 	}
-	for group, lag := range byLabel {
-		for topic, total := range lag.ByTopic() {
-			if total != admin.Unknown {
-				out.gauge("group_lag_records", "Stored offsets of a topic that a group has yet to commit or, in a share group, to finish.", total, "group", group, "topic", topic)
-			}
+	for key, sum := range sums {
+		if sum.UnknownParts == 0 {
+			out.gauge("group_lag_records", "Stored offsets of a topic that a group has yet to commit or, in a share group, to finish.", sum.KnownLag, "group", key.group, "topic", key.topic)
 		}
 	}
 }

@@ -99,7 +99,7 @@ func coordinatorDown(name string, cause error) error {
 }
 
 func (o observed) description() Description {
-	d := Description{o.summary(), o.Assignor, []Member{}, make([]Progress, 0, len(o.lag.Partitions)), o.MissingSources}
+	d := Description{o.summary(), o.Assignor, []Member{}, []Progress{}, o.MissingSources}
 	for _, m := range o.Members {
 		assignment := map[string][]int32{}
 		for topic, partitions := range m.Owns {
@@ -109,7 +109,7 @@ func (o observed) description() Description {
 		}
 		d.Members = append(d.Members, Member{m.ID, m.InstanceID, m.ClientID, m.Host, assignment})
 	}
-	for _, p := range o.lag.Partitions {
+	for _, p := range o.lag.Partitions() {
 		row := Progress{p.Topic, p.Partition, known(p.Committed), known(p.End), known(p.Lag), nil, nil, waitOf(o.waitIn(p))}
 		if p.Owner != nil {
 			row.MemberID, row.Host = &p.Owner.ID, &p.Owner.Host

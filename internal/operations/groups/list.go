@@ -80,8 +80,8 @@ func Summarize(ctx context.Context, c *operations.Cluster, listed kadm.ListedGro
 	var forbidden int
 	for _, o := range all {
 		o.lag, o.oneTopic = lags[o.Name], topic != ""
-		o.lag.Partitions = slices.DeleteFunc(o.lag.Partitions, func(p admin.PartitionLag) bool { return o.oneTopic && p.Topic != topic })
-		if !o.oneTopic || len(o.lag.Partitions) > 0 {
+		o.lag.Topics = slices.DeleteFunc(o.lag.Topics, func(t admin.TopicLag) bool { return o.oneTopic && t.Topic != topic })
+		if !o.oneTopic || len(o.lag.Topics) > 0 {
 			summaries = append(summaries, o.summary())
 		} else if o.lagStatus() == LagForbidden {
 			forbidden++

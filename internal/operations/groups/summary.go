@@ -131,10 +131,9 @@ func (o observed) summary() Summary {
 	if o.Err == nil {
 		s.MemberCount = new(len(o.Members))
 	}
-	for _, p := range o.lag.Partitions {
-		if s.KnownLag += max(0, p.Lag); p.Partition == 0 {
-			s.Topics = append(s.Topics, p.Topic)
-		}
+	for _, t := range o.lag.Topics {
+		s.KnownLag += t.KnownLag
+		s.Topics = append(s.Topics, t.Topic)
 	}
 	wait := unknownWait
 	if o.history != nil && len(s.Topics) > 0 {
@@ -162,7 +161,7 @@ func (o observed) lagStatus() string {
 		return LagHidden
 	case o.lag.Total() == admin.Unknown:
 		return LagUnavailable
-	case !slices.ContainsFunc(o.lag.Partitions, func(p admin.PartitionLag) bool { return p.Committed != admin.Unknown }):
+	case !slices.ContainsFunc(o.lag.Topics, func(t admin.TopicLag) bool { return t.Committed }):
 		return LagNoOffsets
 	}
 	return LagComplete

@@ -10,10 +10,10 @@ import (
 
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ikada-io/ikada/test/compat/internal/testbed"
 )
@@ -49,7 +49,10 @@ func BenchmarkPages(b *testing.B) {
 						browser.site = "http://" + bed.Broker(int32(1+len(times)%3)).HTTPAddr + "/"
 						browser.open(address)
 						times = append(times, ask(browser, chromedp.Evaluate[float64]("shown", chromedp.EvalAwaitPromise)))
-						require.Empty(b, evaluate[string](browser, `() => root.querySelector(".notice.bad, .warnings .notice")?.innerText ?? ""`))
+						// A thousand groups on one wide topic are past the limit of the lag's history. Nothing else may be missing.
+						for _, notice := range evaluate[[]string](browser, `() => [...root.querySelectorAll(".notice.bad, .warnings .notice")].map(e => e.innerText)`) {
+							require.Contains(b, notice, "no room for the history")
+						}
 					}
 					slices.Sort(times)
 					b.ReportMetric(0, "ns/op")
@@ -81,6 +84,8 @@ func largeCluster(b *testing.B, topics int) *testbed.Bed {
 	require.NoError(b, bed.Client(b, kgo.RecordPartitioner(kgo.ManualPartitioner())).ProduceSync(ctx, records...).FirstErr())
 
 	const each = benchmarkPartitions / benchmarkGroups
+	var commits errgroup.Group
+	commits.SetLimit(20)
 	for group := range benchmarkGroups {
 		read := records[group*each : (group+1)*each]
 		if group == 0 {
@@ -90,7 +95,8 @@ func largeCluster(b *testing.B, topics int) *testbed.Bed {
 		for _, record := range read {
 			offsets.AddOffset(record.Topic, record.Partition, 0, -1)
 		}
-		testbed.Eventually(b, func(c *assert.CollectT) { assert.NoError(c, bed.Admin.CommitAllOffsets(ctx, fmt.Sprint("g", group), offsets)) })
+		commits.Go(func() error { return bed.Admin.CommitAllOffsets(ctx, fmt.Sprint("g", group), offsets) })
 	}
+	require.NoError(b, commits.Wait())
 	return bed
 }

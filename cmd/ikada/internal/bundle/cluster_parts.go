@@ -207,8 +207,11 @@ func newGroup(name string, g admin.Group, lag admin.GroupLag) group {
 		}
 		result.Members = append(result.Members, member{m.ID, m.ClientID, m.Host, owned})
 	}
-	for _, p := range lag.Partitions {
-		result.Offsets = append(result.Offsets, position{p.Topic, p.Partition, output.Known(p.Committed), output.Known(p.Lag)})
+	for _, p := range lag.Partitions() {
+		// The other partitions would repeat a wide topic for each of its groups, and say nothing about them.
+		if p.Committed != admin.Unknown || p.Owner != nil {
+			result.Offsets = append(result.Offsets, position{p.Topic, p.Partition, output.Known(p.Committed), output.Known(p.Lag)})
+		}
 	}
 	return result
 }

@@ -4,7 +4,7 @@ import { APIError, broker, sentenceOf } from './api.js';
 import { h } from './dom.js';
 import { clock } from './format.js';
 import { mayOpen, state } from './state.js';
-import { name, notice } from './widgets.js';
+import { iconAddress, name, notice } from './widgets.js';
 
 /** The menu's entries by heading, each a page and its label. */
 const menu = {
@@ -29,7 +29,7 @@ function sidebar() {
   const { shown, session } = state;
   const usable = Object.entries(menu).map(([heading, entries]) => ({ heading, entries: entries.filter(([page]) => mayOpen(page)) }));
   return h('aside', {},
-    h('a.brand', { href: './' }, h('img', { src: 'static/icon.svg', alt: '' }), 'Ikada'),
+    h('a.brand', { href: './' }, h('img', { src: iconAddress, alt: '' }), 'Ikada'),
     h('nav', { 'aria-label': 'Pages' }, usable.map(({ heading, entries }) => entries.length > 0 && [
       heading && h('span.heading', { key: heading }, heading),
       entries.map(([page, label]) =>

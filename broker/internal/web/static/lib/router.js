@@ -89,11 +89,14 @@ async function load(samePage, background = false) {
   let page;
   let delay = refreshInterval;
   try {
+    // The first session is fetched while the page's script loads.
+    const firstSession = state.session || name === 'login' ? undefined : get('/session', {}, signal);
+    firstSession?.catch(() => {}); // It is awaited below, unless the script cannot be loaded.
     page = /** @type {Page<unknown>} */ ((await import(`../pages/${name}.js`)).default);
     const previous = kept?.query.toString() === query.toString() ? kept.data : undefined;
     // A page asks only for what the user may see, so the first one waits for the session.
-    const isFirst = page.section && !state.session;
-    if (isFirst) state.session = await get('/session', {}, signal);
+    const isFirst = firstSession !== undefined;
+    if (isFirst) state.session = await firstSession;
     if (signal.aborted) return;
     if (name === 'overview' && !mayOpen(name)) {
       if (!isFirst) state.session = await get('/session', {}, signal);

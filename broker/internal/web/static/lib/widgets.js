@@ -4,6 +4,8 @@ import { h } from './dom.js';
 
 /** @typedef {'good' | 'warning' | 'bad' | 'info' | ''} Tone */
 
+export const iconAddress = new URL('../icon.svg', import.meta.url).href;
+
 /**
  * Shows somebody's text exactly. Space at its ends is marked, and its direction cannot affect what is around it.
  * @param {string} text

@@ -2,7 +2,7 @@ import { APIError, get, send, sentenceOf } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { definePage, hrefWith, navigate, redraw } from '../lib/router.js';
 import { state } from '../lib/state.js';
-import { notice, tabs } from '../lib/widgets.js';
+import { iconAddress, notice, tabs } from '../lib/widgets.js';
 
 /** @typedef {{passwords: boolean, tokens: boolean, ended: string, problem: string, working: boolean}} Form */
 
@@ -105,7 +105,7 @@ export default definePage({
         reason(form, query),
         byToken ? tokenField() : passwordFields(),
         h('button.primary', { disabled: form.working }, form.working ? 'Logging in…' : 'Log in')),
-      h('p.login-site', {}, h('img', { src: 'static/icon.svg', alt: '' }), `Ikada at ${location.host}`),
+      h('p.login-site', {}, h('img', { src: iconAddress, alt: '' }), `Ikada at ${location.host}`),
     ];
   },
 });
