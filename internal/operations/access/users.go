@@ -97,13 +97,30 @@ func DeleteUsers(ctx context.Context, c *operations.Cluster, names ...string) er
 	return nil
 }
 
+// alterUsers changes all of a user's mechanisms at once where it can. Apache Kafka takes only one change for each user in
+// a request, so the changes that it refuses for that reason are sent again one by one.
 func alterUsers(ctx context.Context, c *operations.Cluster, request *kmsg.AlterUserSCRAMCredentialsRequest) error {
 	response, err := request.RequestWith(ctx, c.AnyBroker)
 	if err != nil {
 		return err
 	}
+	repeated := map[string]bool{}
 	for _, result := range response.Results {
-		err = errors.Join(err, refused(result.ErrorCode, result.ErrorMessage))
+		if result.ErrorCode == kerr.DuplicateResource.Code && len(request.Deletions)+len(request.Upsertions) > 1 {
+			repeated[result.User] = true
+		} else {
+			err = errors.Join(err, refused(result.ErrorCode, result.ErrorMessage))
+		}
+	}
+	for i, deletion := range request.Deletions {
+		if err == nil && repeated[deletion.Name] {
+			err = alterUsers(ctx, c, &kmsg.AlterUserSCRAMCredentialsRequest{Deletions: request.Deletions[i : i+1]})
+		}
+	}
+	for i, upsertion := range request.Upsertions {
+		if err == nil && repeated[upsertion.Name] {
+			err = alterUsers(ctx, c, &kmsg.AlterUserSCRAMCredentialsRequest{Upsertions: request.Upsertions[i : i+1]})
+		}
 	}
 	return err
 }
