@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -86,12 +88,28 @@ func FromJSON(text []byte) (*kgo.Record, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&input); err != nil {
-		return nil, fmt.Errorf(`it is no record such as {"key":"k","value":"v"}: %w`, err)
+		return nil, fmt.Errorf(`it is no record such as {"key":"k","value":"v"}: %w`, explainJSON(err))
 	}
 	if len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0 {
 		return nil, errors.New("there is more text after the record; give one record per line")
 	}
 	return input.Record()
+}
+
+// explainJSON rewords the decoder's errors, which name Go's types.
+func explainJSON(err error) error {
+	mismatch, found := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("it ends too early; give each record on one line, as jq -c does")
+	case !found:
+		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
+	case mismatch.Field == "":
+		return fmt.Errorf("it is a JSON %s; give one object per line", mismatch.Value)
+	case mismatch.Field == "headers":
+		return errors.New(`"headers" must be an array such as [{"key":"k","value":"v"}]`)
+	}
+	return fmt.Errorf("%q cannot be this %s", mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:], mismatch.Value)
 }
 
 // Record leaves the topic and the offset to the producer. Its partition is AnyPartition unless the input names one.

@@ -9,12 +9,16 @@ import (
 
 func TestBadJSON(t *testing.T) {
 	for line, want := range map[string]string{
-		`hello`:                      `it is no record such as`,
-		`{"key":"k"}`:                `it has no "value"`,
-		`null`:                       `it has no "value"`,
-		`{"vaule":"v"}`:              `unknown field "vaule"`,
-		`{"value":"a"}{"value":"b"}`: `one record per line`,
-		"{\"value\":\"\xff\"}":       `not UTF-8`,
+		`hello`:                           `it is no record such as`,
+		`{"key":"k"}`:                     `it has no "value"`,
+		`[{"value":1}]`:                   `it is a JSON array`,
+		`{`:                               `on one line`,
+		`{"value":1,"headers":{"a":"b"}}`: `"headers" must be an array`,
+		`{"value":1,"partition":"2"}`:     `"partition" cannot be this string`,
+		`null`:                            `it has no "value"`,
+		`{"vaule":"v"}`:                   `unknown field "vaule"`,
+		`{"value":"a"}{"value":"b"}`:      `one record per line`,
+		"{\"value\":\"\xff\"}":            `not UTF-8`,
 		`{"value":"!","value_encoding":"base64"}`: `illegal base64`,
 		`{"value":{},"value_encoding":"base64"}`:  `must be a string`,
 		`{"value":"00","value_encoding":"hex"}`:   `must be "base64"`,
