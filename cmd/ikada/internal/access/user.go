@@ -4,21 +4,17 @@ package access
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/terminal"
 	"github.com/ikada-io/ikada/internal/admin"
-	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/operations/access"
 )
 
@@ -83,7 +79,7 @@ JSON: {name, mechanisms}, and old_password_until while one is kept.`,
 		if *keep < 0 || *keep > admin.MaxKeepOld {
 			return fmt.Errorf("--keep-old %s must be from 0s to %.0fh", *keep, admin.MaxKeepOld.Hours())
 		}
-		password, err := askPassword(cmd)
+		password, err := terminal.ReadPassword(cmd, "New password: ", "Again: ")
 		if err != nil {
 			return err
 		}
@@ -101,36 +97,6 @@ JSON: {name, mechanisms}, and old_password_until while one is kept.`,
 		})
 	}
 	return cmd
-}
-
-func askPassword(cmd *cobra.Command) (string, error) {
-	if input, isFile := cmd.InOrStdin().(*os.File); isFile && term.IsTerminal(int(input.Fd())) {
-		return typePassword(cmd.ErrOrStderr(), int(input.Fd()))
-	}
-	data, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), access.MaxPasswordBytes+1))
-	if err != nil {
-		return "", err
-	}
-	if len(data) > access.MaxPasswordBytes {
-		return "", fmt.Errorf("a password has at most %d bytes", access.MaxPasswordBytes)
-	}
-	return config.ParsePassword(data, "standard input")
-}
-
-func typePassword(prompts io.Writer, terminal int) (string, error) {
-	var typed [2][]byte
-	for i, prompt := range []string{"New password: ", "Again: "} {
-		var err error
-		fmt.Fprint(prompts, prompt)
-		typed[i], err = term.ReadPassword(terminal)
-		if fmt.Fprintln(prompts); err != nil {
-			return "", err
-		}
-	}
-	if !slices.Equal(typed[0], typed[1]) {
-		return "", errors.New("the two passwords differ")
-	}
-	return config.ParsePassword(typed[0], "the answer")
 }
 
 func listUsersCommand(cluster *client.Flags) *cobra.Command {

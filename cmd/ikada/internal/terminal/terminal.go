@@ -15,12 +15,10 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/operations/access"
 )
 
-const (
-	maxPasswordBytes = 4096
-	maxAnswerBytes   = 4096
-)
+const maxAnswerBytes = 4096
 
 // keyboard returns the descriptor of the command's standard input, if that is a terminal.
 func keyboard(cmd *cobra.Command) (descriptor int, found bool) {
@@ -44,21 +42,28 @@ func Attended(cmd *cobra.Command) bool {
 	return err != nil || int32(foreground) == int32(unix.Getpgrp()) // It fails where the terminal has no job control.
 }
 
-// Agrees asks a question, and reports whether the answer is y or yes. It reads a byte at a time, so that what is typed
-// after the answer is left for the command or the shell.
+// Agrees asks a question, and reports whether the answer is y or yes.
 func Agrees(cmd *cobra.Command, question string) bool {
 	fmt.Fprint(cmd.ErrOrStderr(), question+" [y/N] ")
-	var answer []byte
-	for next := make([]byte, 1); len(answer) < maxAnswerBytes; answer = append(answer, next[0]) {
-		if _, err := io.ReadFull(cmd.InOrStdin(), next); err != nil {
-			fmt.Fprintln(cmd.ErrOrStderr())
-			return false
+	answer, err := readLine(cmd.InOrStdin())
+	if err != nil {
+		fmt.Fprintln(cmd.ErrOrStderr())
+		return false
+	}
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(string(answer))))
+}
+
+// readLine reads a byte at a time, so that what is typed after the line is left for the command or the shell.
+func readLine(in io.Reader) (line []byte, err error) {
+	for next := make([]byte, 1); len(line) <= maxAnswerBytes; line = append(line, next[0]) {
+		if _, err := io.ReadFull(in, next); err != nil {
+			return nil, fmt.Errorf("no answer was given: %w", err)
 		}
 		if next[0] == '\n' {
-			return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(string(answer))))
+			return line, nil
 		}
 	}
-	return false
+	return nil, fmt.Errorf("an answer has at most %d bytes", maxAnswerBytes)
 }
 
 // ReadPassword asks for a password once for each prompt, without showing it, and requires the answers to agree.
@@ -66,19 +71,24 @@ func Agrees(cmd *cobra.Command, question string) bool {
 func ReadPassword(cmd *cobra.Command, prompts ...string) (string, error) {
 	descriptor, found := keyboard(cmd)
 	if !found {
-		data, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), maxPasswordBytes+1))
+		data, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), access.MaxPasswordBytes+1))
 		if err != nil {
 			return "", err
 		}
-		if len(data) > maxPasswordBytes {
-			return "", fmt.Errorf("a password has at most %d bytes", maxPasswordBytes)
+		if len(data) > access.MaxPasswordBytes {
+			return "", fmt.Errorf("a password has at most %d bytes", access.MaxPasswordBytes)
 		}
 		return config.ParsePassword(data, "standard input")
 	}
+	show, err := hideTyping(descriptor)
+	if err != nil {
+		return "", fmt.Errorf("cannot hide the password on this terminal: %w", err)
+	}
+	defer show()
 	var first []byte
 	for i, prompt := range prompts {
 		fmt.Fprint(cmd.ErrOrStderr(), prompt)
-		typed, err := term.ReadPassword(descriptor)
+		typed, err := readLine(cmd.InOrStdin())
 		if fmt.Fprintln(cmd.ErrOrStderr()); err != nil {
 			return "", err
 		}
