@@ -59,14 +59,15 @@ func TestTheClusterPortIsOpenOnlyWhereKafkaWouldBe(t *testing.T) {
 	open := protocols(plaintext, plaintext, plaintext)
 	for variables, want := range map[string]string{
 		open: "open",
-		protocols("SSL", plaintext, plaintext) + keys:                                       "open",
-		open + "KAFKA_CONTROLLER_QUORUM_VOTERS=1@a:9093":                                    "closed",
-		open + "IKADA_CLUSTER_INSECURE=false":                                               "would give whoever reaches it",
-		open + acls:                                                                         "no key store or PLAIN users",
-		protocols(sasl, sasl, plaintext):                                                    "no key store or PLAIN users",
-		protocols(plaintext, plaintext, "SSL"):                                              "no key store or PLAIN users",
-		protocols(sasl, plaintext, plaintext) + users:                                       "derived from the PLAIN users' passwords of listener OUTER",
-		protocols(sasl, sasl, plaintext) + users:                                            "derived from the PLAIN users' passwords of listener INNER",
+		protocols("SSL", plaintext, plaintext) + keys:    "open",
+		open + "KAFKA_CONTROLLER_QUORUM_VOTERS=1@a:9093": "closed",
+		open + "IKADA_CLUSTER_INSECURE=false":            "would give whoever reaches it",
+		open + acls:                                      "no key store or PLAIN users",
+		protocols(sasl, sasl, plaintext):                 "no key store or PLAIN users",
+		protocols(plaintext, plaintext, "SSL"):           "no key store or PLAIN users",
+		protocols(sasl, plaintext, plaintext) + users:    "derived from the PLAIN users' passwords of listener OUTER",
+		protocols(sasl, sasl, plaintext) + users:         "derived from the PLAIN users' passwords of listener INNER",
+		protocols(sasl, sasl, plaintext) + users + "KAFKA_SASL_MECHANISM_INTER_BROKER_PROTOCOL=SCRAM-SHA-512": "are only clients",
 		protocols(sasl, sasl, "SSL") + users:                                                "no key store or PLAIN users",
 		protocols(sasl, sasl, sasl) + users:                                                 "weaker than the controller's SASL_PLAINTEXT listener",
 		protocols("SSL", "SSL", "SASL_SSL") + keys:                                          "weaker than the controller's SASL_SSL listener",
@@ -86,6 +87,7 @@ func TestTheClusterPortIsOpenOnlyWhereKafkaWouldBe(t *testing.T) {
 			assert.Contains(t, log, "can read and change everything", variables)
 		default:
 			assert.Contains(t, log, "secret is "+want, variables)
+			assert.Equal(t, !strings.Contains(want, "key store"), strings.Contains(log, "test guesses"), variables)
 			assert.Equal(t, config.AdmitSameSecret, settings.Node().Admission, variables)
 		}
 	}
@@ -100,6 +102,20 @@ func TestTheDerivedSecretStaysTheSame(t *testing.T) {
 	derived, err := os.ReadFile(settings.Node().SecretFile)
 	require.NoError(t, err)
 	require.Equal(t, "50e252195dc0d127911997ed6b8b2c6302c6d780b5261c1b5fa5b775c9d4f888\n", string(derived))
+}
+
+// Every client sees the certificates, so they must not be enough to work out the secret.
+func TestTheDerivedSecretDependsOnThePrivateKey(t *testing.T) {
+	t.Parallel()
+	variables := threeNodes + protocols("SSL", "SSL", "SSL") + "KAFKA_SSL_KEYSTORE_LOCATION=" + writeFile(t, "certificates")
+	secretWith := func(key string) string {
+		settings, _, err := prepared(t, testPaths(t), variables+" IKADA_SSL_KEY_LOCATION="+writeFile(t, key))
+		require.NoError(t, err)
+		derived, err := os.ReadFile(settings.Node().SecretFile)
+		require.NoError(t, err)
+		return string(derived)
+	}
+	require.NotEqual(t, secretWith("one key"), secretWith("another key"))
 }
 
 func TestEachListenerGetsTheUsersOfItsOwnSection(t *testing.T) {

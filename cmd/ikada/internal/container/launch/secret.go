@@ -89,7 +89,7 @@ func (n *node) deriveSecret(settings *config.Settings) error {
 	return nil
 }
 
-// sharedCredentials returns what only the brokers know, and names it. It is what Kafka's brokers would show each
+// sharedCredentials returns what the brokers have in common, and names it. It is what Kafka's brokers would show each
 // other, or, if they would show nothing, what they would show to clients.
 func (n *node) sharedCredentials(settings *config.Settings) (material, origin string, err error) {
 	interBroker := n.interBrokerListener()
@@ -113,23 +113,30 @@ func (n *node) sharedCredentials(settings *config.Settings) (material, origin st
 			return "", "", fmt.Errorf("one derived from these settings would be weaker than the controller's %s listener", controllerProtocol)
 		case keys != "":
 			return keys, "the key store of listener " + listener, nil
+		case users != "" && listener == interBroker && !n.brokersLogInWithPlain():
+			return "", "", fmt.Errorf("the PLAIN users of listener %s are only clients, who would know one that is derived from their passwords", listener)
 		case users != "" && controllerProtocol == plaintext:
+			n.logf("warning: a client that reaches the cluster port can test guesses at the PLAIN passwords offline, " +
+				"and one that knows them all has the cluster's secret")
 			return users, "the PLAIN users' passwords of listener " + listener, nil
 		}
 	}
 	return "", "", errors.New("their settings have no key store or PLAIN users from which to derive one")
 }
 
+// brokersLogInWithPlain is false if Kafka's brokers would use another mechanism with each other.
+func (n *node) brokersLogInWithPlain() bool {
+	mechanism := n.given["sasl.mechanism.inter.broker.protocol"]
+	return mechanism == "" || strings.EqualFold(mechanism, "PLAIN")
+}
+
+// keyStoreBytes includes the private key, wherever the settings put it, so the certificates that TLS shows do not reveal it.
 func keyStoreBytes(p config.Protection) (string, error) {
-	text := p.Stores.Keys.Text
-	for _, path := range p.Stores.Keys.Files {
-		data, err := os.ReadFile(path)
-		if err != nil {
-			return "", fmt.Errorf("the key store cannot be read (%w)", err)
-		}
-		text += string(data)
+	data, err := p.Stores.Keys.Read()
+	if err != nil {
+		return "", fmt.Errorf("the key store cannot be read (%w)", err)
 	}
-	return text, nil
+	return string(data), nil
 }
 
 func usersText(users map[string]string) (text string) {
