@@ -74,7 +74,7 @@ func flagUsages(cmd *cobra.Command, connection *pflag.FlagSet) string {
 
 // markdown marks the commands, flags, variables and JSON fields in a help text as code.
 func markdown(help string) string {
-	return regexp.MustCompile(`'(ikada [^']+)'|(\{[^}]+\}|--[a-z-]+(?: json)?|(?:IKADA|KAFKA)_\*)`).ReplaceAllString(help, "`$1$2`")
+	return regexp.MustCompile(`'(ikada [^']+)'|(%[a-zA-Z]\{\w+\}|\\[\\{nrt0c]|\{[^}]+\}|--[a-z-]+(?: json)?|(?:IKADA|KAFKA)_\*)`).ReplaceAllString(help, "`$1$2`")
 }
 
 func TestExamplesUseRealCommandsAndFlags(t *testing.T) {

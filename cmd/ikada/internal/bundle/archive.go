@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -51,7 +52,10 @@ type manifest struct {
 type archive struct {
 	path    string
 	created time.Time
-	file    *renameio.PendingFile
+	// file is nil for standard output, which gets the archive from held once it is whole.
+	file   *renameio.PendingFile
+	held   bytes.Buffer
+	stdout io.Writer
 
 	mu  sync.Mutex
 	zip *zip.Writer
@@ -60,25 +64,38 @@ type archive struct {
 	err error
 }
 
-func createArchive(path string, now time.Time) (*archive, error) {
+// standardOutput is the path that stands for it.
+const standardOutput = "-"
+
+func createArchive(path string, stdout io.Writer, now time.Time) (*archive, error) {
+	a := &archive{path: path, created: now, stdout: stdout, contents: contents{[]string{}, []gap{}}}
+	if path == standardOutput {
+		if output.IsTerminal(stdout) {
+			return nil, errors.New("a bundle cannot go to a terminal; redirect it to a file, and run kubectl exec or docker exec without -t")
+		}
+		a.zip = zip.NewWriter(&a.held)
+		return a, nil
+	}
 	if _, err := os.Lstat(path); err == nil {
 		return nil, fmt.Errorf("%s exists; name a new file, such as %s", path, filepath.Join(filepath.Dir(path), "bundle-2.zip"))
-	}
-	if path == "-" {
-		return nil, errors.New("a bundle cannot go to standard output; name a file")
 	}
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failure.Err // Its path is that of the temporary file.
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot write %s: %w", path, err)
+		return nil, fmt.Errorf("cannot write %s: %w; name another file, or - for standard output", path, err)
 	}
-	return &archive{path: path, created: now, file: file, zip: zip.NewWriter(file), contents: contents{[]string{}, []gap{}}}, nil
+	a.file, a.zip = file, zip.NewWriter(file)
+	return a, nil
 }
 
 // discard removes the file, unless finish has succeeded.
-func (a *archive) discard() { _ = a.file.Cleanup() }
+func (a *archive) discard() {
+	if a.file != nil {
+		_ = a.file.Cleanup()
+	}
+}
 
 // add writes a string as it is, and any other content as JSON. Everything in the archive passes through here.
 func (a *archive) add(name string, content any) {
@@ -120,13 +137,24 @@ func (a *archive) finish() (result, error) {
 	slices.Sort(a.Files)
 	slices.SortStableFunc(a.Missing, func(x, y gap) int { return strings.Compare(x.File, y.File) })
 	a.add("manifest.json", manifest{a.created, version.Build(), runtime.GOOS + "/" + runtime.GOARCH, a.contents})
+	var size int64
 	err := cmp.Or(a.err, a.zip.Close())
-	info, statErr := a.file.Stat()
-	if err = cmp.Or(err, statErr); err == nil {
-		err = a.file.CloseAtomicallyReplace()
+	if err == nil {
+		size, err = a.deliver()
 	}
 	if err != nil {
 		return result{}, fmt.Errorf("cannot write %s: %w", a.path, err)
 	}
-	return result{a.path, info.Size(), a.contents}, nil
+	return result{a.path, size, a.contents}, nil
+}
+
+func (a *archive) deliver() (size int64, err error) {
+	if a.file == nil {
+		return a.held.WriteTo(a.stdout)
+	}
+	info, err := a.file.Stat()
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), a.file.CloseAtomicallyReplace()
 }

@@ -25,7 +25,8 @@ func Command(cluster *client.Flags) *cobra.Command {
 		Long: `Write a zip archive with what a bug report needs. From each broker it has the version, status,
 problems, settings, log directories, metrics, goroutine stacks and latest log lines. It also has
 the partitions, topics' settings, groups, open transactions, links and the backup's status.
-FILE must not exist, and is by default named after the time.
+FILE must not exist, and is by default named after the time. With - the archive goes to
+standard output, and the result to standard error.
 
 The archive has no records, passwords, keys or tokens. It does have the names of topics,
 groups, users and machines, so look through it before you publish it.
@@ -37,13 +38,14 @@ answers. Stacks and log lines need Alter on the cluster.
 JSON: {file, bytes, files, missing}. files names what the archive holds, and missing is an
 array of {file, cause}, one for each part that is absent or incomplete.`,
 		Example: `  ikada cluster bundle
-  ikada cluster bundle incident.zip --timeout 2m`,
+  ikada cluster bundle incident.zip --timeout 2m
+  ikada cluster bundle - > incident.zip`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	printer := output.AddTextFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		now := time.Now().UTC()
-		archive, err := createArchive(cmp.Or(append(args, now.Format("ikada-bundle-20060102-150405.zip"))...), now)
+		archive, err := createArchive(cmp.Or(append(args, now.Format("ikada-bundle-20060102-150405.zip"))...), cmd.OutOrStdout(), now)
 		if err != nil {
 			return err
 		}
@@ -57,7 +59,12 @@ array of {file, cause}, one for each part that is absent or incomplete.`,
 		if err != nil {
 			return err
 		}
-		lines := []string{fmt.Sprintf("wrote %s (%d files, %s)", written.File, len(written.Files), output.Bytes(written.Bytes))}
+		place := written.File
+		if place == standardOutput {
+			place = "to standard output"
+			cmd.SetOut(cmd.ErrOrStderr())
+		}
+		lines := []string{fmt.Sprintf("wrote %s (%d files, %s)", place, len(written.Files), output.Bytes(written.Bytes))}
 		for _, gap := range written.Missing {
 			lines = append(lines, fmt.Sprintf("  missing from %s: %s", gap.File, gap.Cause))
 		}

@@ -157,7 +157,7 @@ func (f *Flags) AsContext() contextfile.Context {
 // FinishContext checks that a context's files can be read and that its values fit together. It then makes its paths
 // absolute. That comes second, because an error would show an absolute path, which may be a misplaced password.
 func FinishContext(saved contextfile.Context) error {
-	if _, _, err := new(Flags).resolveContext(saved); err != nil && !errors.Is(err, errNoPassword) {
+	if _, _, err := new(Flags).resolveContext(saved); err != nil && !errors.Is(err, ErrNoPassword) {
 		return err
 	}
 	for _, key := range contextfile.PathKeys {

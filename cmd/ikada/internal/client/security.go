@@ -17,7 +17,8 @@ import (
 	"github.com/ikada-io/ikada/internal/keystore"
 )
 
-var errNoPassword = fmt.Errorf("the user needs a password, in --password-file or $%s", passwordVariable)
+// ErrNoPassword says that a user is named without one.
+var ErrNoPassword = fmt.Errorf("the user needs a password, in --password-file or $%s", passwordVariable)
 
 // security is the flags that say how to log in. Each has a variable.
 type security struct {
@@ -112,7 +113,7 @@ func (s security) resolveLogin(c *config.Client) (err error) {
 	case c.User == "":
 		return errors.New("a login needs --user, or a username in the file of --command-config")
 	case c.Password == "":
-		return errNoPassword
+		return ErrNoPassword
 	}
 	if c.Mechanism = cmp.Or(c.Mechanism, "SCRAM-SHA-512"); clientauth.Mechanism(c.Mechanism, c.User, c.Password) == nil {
 		return fmt.Errorf("--sasl-mechanism %q must be SCRAM-SHA-512, SCRAM-SHA-256, PLAIN or OAUTHBEARER", c.Mechanism)

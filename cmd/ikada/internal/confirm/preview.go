@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 )
 
 // previewKey marks the context of a preview. Its value is the guard of the command that is being previewed.
@@ -21,14 +22,11 @@ func (g *guard) previewOf(cmd *cobra.Command) ([]string, error) {
 	root.SetArgs(os.Args[1:])
 	root.SetOut(&printed)
 	root.SetErr(&printed)
-	if err := root.ExecuteContext(context.WithValue(cmd.Context(), previewKey{}, g)); err != nil {
+	if err := root.ExecuteContext(context.WithValue(output.AsPreview(cmd.Context()), previewKey{}, g)); err != nil {
 		return nil, err
 	}
-	return strings.Split(strings.TrimSpace(dryRunNote.ReplaceAllString(printed.String(), "")), "\n"), nil
+	return strings.Split(strings.TrimSpace(printed.String()), "\n"), nil
 }
-
-// dryRunNote matches what a dry run says of itself, which would mislead just above the question. A total that follows it stays.
-var dryRunNote = regexp.MustCompile(`(?m)^ikada: (this is a dry run: nothing is changed(; |\n)|this was a dry run, which |nothing has changed; add --execute.*\n)`)
 
 // runDry is the command's side of previewOf.
 func (g *guard) runDry(original *guard, cmd *cobra.Command, args []string) error {

@@ -62,6 +62,9 @@ JSON: ` + jsonForm,
 		}
 		if saved[contextfile.ClusterIDKey] = *clusterID; *clusterID == "" {
 			found, err := cluster.Identify(cmd.Context(), saved)
+			if errors.Is(err, client.ErrNoPassword) {
+				err = fmt.Errorf("%w; or add --store-password to be asked for it", err)
+			}
 			if err != nil {
 				return fmt.Errorf("%w\nthe context is not saved; with --cluster-id it is saved without connecting", err)
 			}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
@@ -35,6 +36,7 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 		Use:   "list",
 		Short: "List groups with their lag",
 		Long: `List groups by name. The type is the group protocol: classic, consumer, share or streams.
+If a broker cannot be reached, the command lists the groups of the others, and then fails.
 
 ` + lagHelp + `
 
@@ -47,7 +49,12 @@ JSON: an array of {` + summaryFields + `}.
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
 		listed, err := c.ListGroups(ctx)
-		if err != nil {
+		if split, partial := errors.AsType[*kadm.ShardErrors](err); partial && len(listed) > 0 {
+			err = nil
+			for _, shard := range split.Errs {
+				err = errors.Join(err, fmt.Errorf("the groups that broker %d coordinates are missing: %w", shard.Broker.NodeID, shard.Err))
+			}
+		} else if err != nil {
 			return fmt.Errorf("cannot list groups: %w", err)
 		}
 		summaries, warnings := groups.Summarize(ctx, c.Cluster, listed, "")
@@ -56,7 +63,7 @@ JSON: an array of {` + summaryFields + `}.
 		for _, s := range summaries {
 			table.Add(s.Name, s.Type, s.State, s.Coordinator, membersCell(s), lagCell(s), waitCell(s.Wait), trendCell(s.Trend))
 		}
-		return printer.Print(summaries, table)
+		return errors.Join(printer.Print(summaries, table), err)
 	})
 	return cmd
 }

@@ -140,7 +140,7 @@ JSON: ` + exportFields,
 			return err
 		}
 		if dryRun {
-			output.Report(cmd.ErrOrStderr(), errors.New("this is a dry run: nothing is changed"))
+			output.ReportDryRun(cmd, "this is a dry run: nothing is changed", "")
 		}
 		table := output.NewTable("TOPIC", "PARTITION", "OFFSET")
 		for _, o := range deleted.Offsets {

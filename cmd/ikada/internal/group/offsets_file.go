@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +25,9 @@ const maxFileBytes = 32 << 20
 
 // csvForms are the two that kafka-consumer-groups.sh --export writes, for one group and for several.
 const csvForms = "TOPIC,PARTITION,OFFSET or GROUP,TOPIC,PARTITION,OFFSET"
+
+// separatorLine matches the text of a first line that tells Excel the separator.
+var separatorLine = regexp.MustCompile(`^sep=[,;\t]`)
 
 // exports holds a file's offsets by their group, which is "" if the file does not name it.
 type exports map[string]groups.Export
@@ -54,6 +58,8 @@ func parseFile(in io.Reader) (exports, error) {
 		return nil, err
 	case len(text) > maxFileBytes:
 		return nil, fmt.Errorf("it is larger than %s; split it", output.Bytes(maxFileBytes))
+	case bytes.HasPrefix(text, []byte("PK\x03\x04")):
+		return nil, errors.New("it is a workbook or another zip archive; save the sheet as CSV")
 	case bytes.HasPrefix(trimmed, []byte("{")), bytes.HasPrefix(trimmed, []byte("[")):
 		return parseJSON(text)
 	}
@@ -77,6 +83,8 @@ func parseJSON(text []byte) (exports, error) {
 	err := decoder.Decode(&file)
 	if mismatch, found := errors.AsType[*json.UnmarshalTypeError](err); found {
 		err = fmt.Errorf("line %d: a %s does not belong there", 1+bytes.Count(text[:mismatch.Offset], []byte("\n")), mismatch.Value)
+	} else if syntax, found := errors.AsType[*json.SyntaxError](err); found {
+		err = fmt.Errorf("line %d: %w", 1+bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n")), err)
 	} else if _, after := decoder.Token(); err == nil && !errors.Is(after, io.EOF) {
 		err = errors.New("more follows its first object")
 	}
@@ -93,8 +101,13 @@ func parseJSON(text []byte) (exports, error) {
 	return exports{file.Group: file.Export}, nil
 }
 
-// parseCSV also takes what a spreadsheet makes of such a file: other separators, a header, and empty rows and columns.
+// parseCSV also takes what a spreadsheet makes of such a file: other separators and line ends, a header, and empty rows
+// and columns.
 func parseCSV(text []byte) (exports, error) {
+	if !bytes.Contains(text, []byte("\n")) {
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
+	text = separatorLine.ReplaceAll(text, nil)
 	reader := csv.NewReader(bytes.NewReader(text))
 	reader.FieldsPerRecord = -1
 	first, _, _ := bytes.Cut(bytes.TrimSpace(text), []byte("\n"))

@@ -87,7 +87,7 @@ func carryOut(ctx context.Context, c *client.Client, cmd *cobra.Command, printer
 		}
 	}
 	if dryRun {
-		output.Report(cmd.ErrOrStderr(), fmt.Errorf("this is a dry run: nothing is changed; the group would skip %d offset(s) and read %d again", skipped, repeated))
+		output.ReportDryRun(cmd, "this is a dry run: nothing is changed; ", fmt.Sprintf("the group would skip %d offset(s) and read %d again", skipped, repeated))
 	} else if err := plan.Commit(ctx, c.Cluster); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -68,6 +69,9 @@ any, and commits what it has printed.
 	cobra.CheckErr(errors.Join(
 		cmd.RegisterFlagCompletionFunc("from", client.CompletePosition), cmd.RegisterFlagCompletionFunc("group", cluster.Complete(operations.Groups))))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if i := slices.IndexFunc(args, func(name string) bool { return strings.Contains(name, "%") }); i >= 0 && f.follow {
+			return fmt.Errorf("%.100q is no topic; unlike in kcat, -f means --follow, and a template goes after --format", args[i])
+		}
 		r, err := f.reader(cmd)
 		if err != nil {
 			return err
@@ -141,6 +145,10 @@ func (f *consumeFlags) interval(cmd *cobra.Command, now time.Time) (i interval, 
 	fromTime, fromIsTime := i.from.AsMillis()
 	untilOffset, untilIsOffset := i.until.AsOffset()
 	untilTime, untilIsTime := i.until.AsMillis()
+	// An offset past the end is allowed, so a timestamp in its place would stop nothing.
+	if at := time.UnixMilli(untilOffset).UTC(); untilIsOffset && at.Year() > 2001 && at.Year() < 2100 {
+		output.Report(cmd.ErrOrStderr(), fmt.Errorf("--until %s is taken as an offset; if it is a timestamp, write %s", f.until, at.Format(time.RFC3339Nano)))
+	}
 	switch {
 	case i.until == operations.End && i.follow:
 		return i, errors.New("--until end leaves nothing to follow")

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -65,7 +64,7 @@ old_metadata_dir are left out where there is none.`,
 			return err
 		}
 		if !request.Execute {
-			output.Report(cmd.ErrOrStderr(), errors.New("nothing has changed; add --execute to recover"))
+			output.ReportDryRun(cmd, "nothing has changed; add --execute to recover", "")
 		}
 		return nil
 	}

@@ -50,12 +50,12 @@ start_offset, new_start_offset, end_offset, records}. applied is false with --dr
 		for _, p := range trimmed.Partitions {
 			table.Add(p.Partition, p.StartOffset, p.NewStartOffset, p.EndOffset, p.Records)
 		}
-		if err = errors.Join(err, printer.Print(trimmed, table)); !printer.JSON() {
-			outcome := "deleted %d record(s)"
-			if *dryRun {
-				outcome = "this was a dry run, which would delete %d record(s)"
-			}
-			output.Report(cmd.ErrOrStderr(), fmt.Errorf(outcome, trimmed.Records))
+		switch err = errors.Join(err, printer.Print(trimmed, table)); {
+		case printer.JSON():
+		case *dryRun:
+			output.ReportDryRun(cmd, "this was a dry run, which ", fmt.Sprintf("would delete %d record(s)", trimmed.Records))
+		default:
+			output.Report(cmd.ErrOrStderr(), fmt.Errorf("deleted %d record(s)", trimmed.Records))
 		}
 		return err
 	})
