@@ -100,8 +100,10 @@ func TestManifestsAreValidForTheOldestKubernetes(t *testing.T) {
 func TestTheChartRefusesMistakes(t *testing.T) {
 	t.Parallel()
 	for values, cause := range map[string]string{
-		"replica: 3":                                                                   "'replica' not allowed",
-		"replicas: 2":                                                                  "/replicas",
+		"replica: 3":                     "'replica' not allowed",
+		"replicas: 2":                    "must be 1, or 3 and more",
+		"config: {num: {partitions: 6}}": "one key with dots",
+		"config: {log.cleanup.policy: [compact, delete]}":                              "one text with commas",
 		"tls: {enabled: 'false'}":                                                      "/tls/enabled",
 		"tls: null":                                                                    "missing property 'tls'",
 		"storage: {size: 100}":                                                         "/storage/size",
@@ -129,7 +131,10 @@ func TestTheChartRefusesMistakes(t *testing.T) {
 		assert.Error(t, err, values)
 		assert.Contains(t, printed, cause, values)
 	}
-	printed, err := runHelm(t, "{}", "template", "orders")
+	printed, err := runHelm(t, "image: {repository: 'registry:5000/ikada:v1', tag: v1}", "template", "orders")
+	require.Error(t, err)
+	require.Contains(t, printed, "ends in a tag")
+	printed, err = runHelm(t, "{}", "template", "orders")
 	require.Error(t, err)
 	require.Contains(t, printed, "set image.repository and image.tag")
 }

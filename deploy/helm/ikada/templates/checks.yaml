@@ -2,6 +2,12 @@
 {{- if not (and .Values.image.repository .Values.image.tag) }}
 {{- fail "set image.repository and image.tag to where you have pushed the image of 'docker build .'" }}
 {{- end }}
+{{- if regexMatch ":[^/]*$" .Values.image.repository }}
+{{- fail (printf "image.repository %s ends in a tag; put that in image.tag" .Values.image.repository) }}
+{{- end }}
+{{- if eq (int .Values.replicas) 2 }}
+{{- fail "replicas must be 1, or 3 and more: two brokers cannot keep a majority when one is down" }}
+{{- end }}
 {{- $name := include "ikada.name" . }}
 {{- if not (regexMatch "^[a-z][a-z0-9-]{0,44}$" $name) }}
 {{- fail (printf "the release's name gives the name %q, which must begin with a letter, have no dot, and have up to 45 characters" $name) }}
@@ -12,6 +18,12 @@
 {{- $managed = concat $managed (list "cluster\\.(listen|advertise|join|insecure|secret.*|admin\\..*)" "http\\.(listen|tls)") }}
 {{- $managed = concat $managed (list "authorizer\\.class\\.name" "ssl\\.key.*" "broker\\.rack") }}
 {{- range $key, $value := .Values.config }}
+{{- if kindIs "map" $value }}
+{{- fail (printf "config has keys nested under %s; write each setting as one key with dots, which --set needs escaped: --set 'config.num\\.partitions=6'" $key) }}
+{{- end }}
+{{- if kindIs "slice" $value }}
+{{- fail (printf "config has a list for %s; write it as one text with commas" $key) }}
+{{- end }}
 {{- if regexMatch (printf "^(%s)$" (join "|" $managed)) $key }}
 {{- fail (printf "config has %s, which the chart sets from its other values" $key) }}
 {{- end }}
