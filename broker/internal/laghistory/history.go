@@ -222,6 +222,11 @@ func (h *history) report(image *metadata.Image, g group.Positions, details bool,
 			if h.full {
 				report.Problem = fmt.Sprintf("the coordinator has no room for the history of this group's lag: it follows at most %d topics of groups, "+
 					"with %d partitions of which %d are distinct", h.limits.series, h.limits.cursors, h.limits.partitions)
+				// A list of all groups must not do the work for each partition that the limits have refused.
+				if !details {
+					present = present.plus(sample{read: restarted, wait: admin.Wait{AtLeast: true}})
+					continue
+				}
 			}
 		}
 		cursors, read := placesOf(int32(len(timelines)), positions, s.cursors)

@@ -20,3 +20,30 @@ func TestAPageWhoseBrokerDiesSaysHowOldItIs(t *testing.T) {
 	b.await(`The broker does not answer\. This page shows the state at \d\d:\d\d:\d\d UTC\.`)
 	b.look("broker-gone")
 }
+
+func TestARefreshKeepsTheFocusAndWhatIsTyped(t *testing.T) {
+	parallel(t)
+	bed := oneBroker(t, nil)
+	create := func(topic string) {
+		_, err := bed.Admin.CreateTopic(t.Context(), 1, 1, nil, topic)
+		require.NoError(t, err)
+	}
+	create("orders-m")
+	create("refunds")
+	b := newBrowser(t, bed.Broker(1).HTTPAddr)
+	b.open("topics")
+	b.await(`orders-m .* refunds`)
+	focused := func() string {
+		return evaluate[string](b, `() => document.activeElement.value ?? document.activeElement.innerText`)
+	}
+
+	b.fill("filter", "orders")
+	create("orders-z")
+	require.NotContains(t, b.await(`orders-m .* orders-z`), "refunds")
+	require.Equal(t, "orders", focused())
+
+	b.settled("focus a row", `() => { [...root.querySelectorAll("td a")].find(a => a.innerText === "orders-m").focus(); return true; }`)
+	create("orders-a")
+	b.await(`orders-a .* orders-m`)
+	require.Equal(t, "orders-m", focused())
+}

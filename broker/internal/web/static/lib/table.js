@@ -3,7 +3,7 @@ import { h } from './dom.js';
 import { count } from './format.js';
 import { hrefWith, setQuery } from './router.js';
 
-const rowsPerPage = 100;
+const rowsPerPage = 50;
 
 /**
  * @template Row

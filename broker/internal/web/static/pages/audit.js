@@ -10,7 +10,7 @@ import { absent, button, facts, name, notice, tag, warnings } from '../lib/widge
 /** @typedef {ParamsOf<'/audit', 'get'>} Params */
 
 const filters = ['kind', 'user', 'resource', 'outcome', 'hours', 'since', 'until'];
-const [usualLimit, highestLimit] = [100, 500];
+const [usualLimit, highestLimit] = [50, 500];
 
 /** A row has so many phrases of so many characters, and the event's dialog has the rest. */
 const [rowPhrases, rowCharacters] = [3, 120];
