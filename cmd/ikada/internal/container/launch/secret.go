@@ -115,6 +115,9 @@ func (n *node) sharedCredentials(settings *config.Settings) (material, origin st
 			return keys, "the key store of listener " + listener, nil
 		case users != "" && listener == interBroker && !n.brokersLogInWithPlain():
 			return "", "", fmt.Errorf("the PLAIN users of listener %s are only clients, who would know one that is derived from their passwords", listener)
+		case users != "" && n.roles() == "broker":
+			// Kafka's open controller listener may be on a network that clients cannot reach, and this node's cluster port is not.
+			return "", "", errors.New("on a node that is only a broker, clients could test guesses at one that is derived from passwords alone")
 		case users != "" && controllerProtocol == plaintext:
 			n.logf("warning: a client that reaches the cluster port can test guesses at the PLAIN passwords offline, " +
 				"and one that knows them all has the cluster's secret")
