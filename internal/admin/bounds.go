@@ -7,28 +7,101 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/notify"
 )
 
-// logBounds is a partition's log start offset and its high watermark. Either may be Unknown.
-type logBounds struct{ start, end int64 }
+// LogBounds is a partition's log start offset and its high watermark. Err says why one of them is Unknown.
+type LogBounds struct {
+	Start, End int64
+	Err        error
+}
 
-// These are the timestamps by which ListOffsets asks for the two ends of a log.
-const (
-	earliestTimestamp = -2
-	latestTimestamp   = -1
-)
+// Bounds has the bounds of each topic's partitions, by index.
+type Bounds map[string][]LogBounds
 
-// bounds gives the bounds of each topic's partitions by index, or nil if the partitions could not be
-// listed. It leaves out topics that are missing, gives no partitions for those that are hidden from the
-// caller, and does not wait for a partition that has no leader. The error is the first reason for an Unknown.
-func (c *Client) bounds(ctx context.Context, topics []string) (map[string][]logBounds, error) {
+// Of returns a partition's start and end offsets, each of which is nil if it is unknown.
+func (b Bounds) Of(topic string, partition int32) (start, end *int64) {
+	if int(partition) >= len(b[topic]) {
+		return nil, nil
+	}
+	return Known(b[topic][partition].Start), Known(b[topic][partition].End)
+}
+
+// Known returns nil for the negative number by which a broker says that it does not know one.
+func Known[Number int32 | int64](number Number) *Number {
+	if number < 0 {
+		return nil
+	}
+	return &number
+}
+
+// BoundsOf asks the leaders once, and returns the bounds in the order of the partitions. The error is the first among them.
+func (c *Client) BoundsOf(ctx context.Context, partitions []LedPartition) (bounds []LogBounds, first error) {
+	var starts []ListedOffset
+	var listing sync.WaitGroup
+	listing.Go(func() { starts = c.ListOffsets(ctx, OffsetQuery{Timestamp: Earliest}, partitions) })
+	ends := c.ListOffsets(ctx, OffsetQuery{Timestamp: Latest}, partitions)
+	listing.Wait()
+	bounds = make([]LogBounds, len(partitions))
+	for i, p := range partitions {
+		b := LogBounds{starts[i].Offset, ends[i].Offset, cmp.Or(ends[i].Err, starts[i].Err)}
+		if b.Err == nil {
+			b.End = max(b.Start, b.End) // The start may have passed an end that was read before it.
+		} else if first == nil {
+			first = p.Failure(b.Err)
+		}
+		bounds[i] = b
+	}
+	return bounds, first
+}
+
+// Failure names the partition in an error that is about it.
+func (p LedPartition) Failure(err error) error {
+	if p.Leader < 0 {
+		return kafkaerr.New(kerr.LeaderNotAvailable, "partition %d of %q has no leader", p.Index, p.Topic)
+	}
+	return fmt.Errorf("partition %d of %q: %w", p.Index, p.Topic, err)
+}
+
+// boundsPause is the time between two attempts of Bounds.
+const boundsPause = 100 * time.Millisecond
+
+// Bounds returns nil if the partitions could not be listed. It leaves out topics that are missing, gives no partitions
+// for those that are hidden from the caller, and does not wait for a partition that has no leader. Until ctx ends, it
+// asks again while a leader may be changing, unless the Client is bound to one broker. The error is the first reason
+// for an Unknown.
+func (c *Client) Bounds(ctx context.Context, topics ...string) (Bounds, error) {
 	if len(topics) == 0 {
 		return nil, nil
 	}
+	bounds, err := c.boundsOnce(ctx, topics)
+	for !c.isBound() && bounds.mayImprove() && notify.Sleep(ctx, boundsPause, nil) {
+		// An attempt that the deadline has cut short knows less than the one before it.
+		if again, newer := c.boundsOnce(ctx, topics); again != nil && ctx.Err() == nil {
+			bounds, err = again, newer
+		}
+	}
+	return bounds, err
+}
+
+func (b Bounds) mayImprove() bool {
+	for _, logs := range b {
+		if slices.ContainsFunc(logs, func(log LogBounds) bool {
+			return kerr.IsRetriable(log.Err) && !errors.Is(log.Err, kerr.LeaderNotAvailable)
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Client) boundsOnce(ctx context.Context, topics []string) (Bounds, error) {
 	request := &kmsg.MetadataRequest{}
 	for _, topic := range topics {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
@@ -37,8 +110,8 @@ func (c *Client) bounds(ctx context.Context, topics []string) (map[string][]logB
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the partitions: %w", err)
 	}
-	bounds, led := map[string][]logBounds{}, map[int32]map[string][]int32{}
-	var leaderless error
+	bounds := Bounds{}
+	var led []LedPartition
 	for _, topic := range response.Topics {
 		switch err := kerr.ErrorForCode(topic.ErrorCode); {
 		case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.InvalidTopicException):
@@ -49,72 +122,16 @@ func (c *Client) bounds(ctx context.Context, topics []string) (map[string][]logB
 		case err != nil:
 			return nil, fmt.Errorf("cannot list the partitions of %q: %w", *topic.Topic, err)
 		}
-		bounds[*topic.Topic] = slices.Repeat([]logBounds{{Unknown, Unknown}}, len(topic.Partitions))
+		bounds[*topic.Topic] = slices.Repeat([]LogBounds{{Unknown, Unknown, errUnanswered}}, len(topic.Partitions))
 		for _, p := range topic.Partitions {
-			if p.Leader >= 0 {
-				if led[p.Leader] == nil {
-					led[p.Leader] = map[string][]int32{}
-				}
-				led[p.Leader][*topic.Topic] = append(led[p.Leader][*topic.Topic], p.Partition)
-			} else if leaderless == nil {
-				leaderless = fmt.Errorf("partition %d of %q has no leader", p.Partition, *topic.Topic)
+			if p.Partition >= 0 && int(p.Partition) < len(topic.Partitions) {
+				led = append(led, LedPartition{*topic.Topic, p.Partition, p.Leader})
 			}
 		}
 	}
-	var listing sync.WaitGroup
-	var startErr error
-	listing.Go(func() {
-		startErr = c.listOffsets(ctx, led, earliestTimestamp, bounds, func(b *logBounds, offset int64) { b.start = offset })
-	})
-	endErr := c.listOffsets(ctx, led, latestTimestamp, bounds, func(b *logBounds, offset int64) { b.end = offset })
-	listing.Wait()
-	return bounds, cmp.Or(leaderless, endErr, startErr)
-}
-
-// askLeaders sends ListOffsets for the partitions that each broker leads.
-func (c *Client) askLeaders(ctx context.Context, led map[int32]map[string][]int32, timestamp int64) []kgo.ResponseShard {
-	build := func(partitions map[string][]int32) kmsg.Request {
-		request := kmsg.NewPtrListOffsetsRequest()
-		for name, indexes := range partitions {
-			topic := kmsg.ListOffsetsRequestTopic{Topic: name}
-			for _, index := range indexes {
-				p := kmsg.NewListOffsetsRequestTopicPartition()
-				p.Partition, p.Timestamp = index, timestamp
-				topic.Partitions = append(topic.Partitions, p)
-			}
-			request.Topics = append(request.Topics, topic)
-		}
-		return request
+	logs, err := c.BoundsOf(ctx, led)
+	for i, p := range led {
+		bounds[p.Topic][p.Index] = logs[i]
 	}
-	if c.isBound() || len(led) == 0 {
-		return toBrokers(ctx, c.kafka, led, build)
-	}
-	all := map[string][]int32{}
-	for _, partitions := range led {
-		for topic, indexes := range partitions {
-			all[topic] = append(all[topic], indexes...)
-		}
-	}
-	return c.kafka.RequestSharded(ctx, build(all))
-}
-
-// listOffsets sends one request to each leader, and stores each answer in bounds through set.
-func (c *Client) listOffsets(ctx context.Context, led map[int32]map[string][]int32, timestamp int64, bounds map[string][]logBounds, set func(*logBounds, int64)) (failure error) {
-	for _, shard := range c.askLeaders(ctx, led, timestamp) {
-		if shard.Err != nil {
-			failure = cmp.Or(failure, fmt.Errorf("a leader has not given its offsets: %w", shard.Err))
-			continue
-		}
-		for _, topic := range shard.Resp.(*kmsg.ListOffsetsResponse).Topics {
-			for _, p := range topic.Partitions {
-				logs, err := bounds[topic.Topic], kerr.ErrorForCode(p.ErrorCode)
-				if err == nil && p.Partition >= 0 && int(p.Partition) < len(logs) {
-					set(&logs[p.Partition], p.Offset)
-				} else if failure == nil {
-					failure = fmt.Errorf("partition %d of %q: %w", p.Partition, topic.Topic, cmp.Or(err, errUnanswered))
-				}
-			}
-		}
-	}
-	return failure
+	return bounds, err
 }

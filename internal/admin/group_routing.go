@@ -36,17 +36,17 @@ func (c *Client) toCoordinators(ctx context.Context, names []string, build func(
 			byBroker[coordinator.NodeID] = append(byBroker[coordinator.NodeID], coordinator.Key)
 		}
 	}
-	return append(shards, toBrokers(ctx, c.kafka, byBroker, build)...)
+	return append(shards, c.toBrokers(ctx, byBroker, build)...)
 }
 
 // toBrokers sends each broker the request that build makes of its part, side by side.
-func toBrokers[Part any](ctx context.Context, kafka *kgo.Client, parts map[int32]Part, build func(Part) kmsg.Request) []kgo.ResponseShard {
+func (c *Client) toBrokers(ctx context.Context, parts map[int32][]string, build func([]string) kmsg.Request) []kgo.ResponseShard {
 	shards := make([]kgo.ResponseShard, 0, len(parts))
 	var sending sync.WaitGroup
 	for id, part := range parts {
 		shards = append(shards, kgo.ResponseShard{Meta: kgo.BrokerMetadata{NodeID: id}, Req: build(part)})
 		shard := &shards[len(shards)-1]
-		sending.Go(func() { shard.Resp, shard.Err = kafka.Broker(int(id)).RetriableRequest(ctx, shard.Req) })
+		sending.Go(func() { shard.Resp, shard.Err = c.kafka.Broker(int(id)).RetriableRequest(ctx, shard.Req) })
 	}
 	sending.Wait()
 	return shards

@@ -26,7 +26,7 @@ type GroupLag struct {
 
 	group   Group
 	offsets GroupOffsets
-	bounds  map[string][]logBounds
+	bounds  Bounds
 }
 
 // TopicLag sums up a group's lag in all partitions of a topic.
@@ -97,12 +97,12 @@ func (g GroupLag) Partitions() (lags []PartitionLag) {
 // partition returns the lag in one partition, without its Owner.
 func (g GroupLag) partition(topic string, index int32) PartitionLag {
 	log := g.bounds[topic][index]
-	p := PartitionLag{Topic: topic, Partition: index, Committed: Unknown, End: log.end, Lag: Unknown}
+	p := PartitionLag{Topic: topic, Partition: index, Committed: Unknown, End: log.End, Lag: Unknown}
 	switch offset, found := g.offsets.Topics[topic][index]; {
 	case !found:
 		p.Lag = g.withoutOffset().lagIn(log)
 	case g.offsets.Err == nil && offset.Err == nil:
-		p.Committed, p.Lag = offset.At, lagOf(offset.At, log.start, log.end)
+		p.Committed, p.Lag = offset.At, lagOf(offset.At, log.Start, log.End)
 		if g.group.Type == ShareGroup {
 			// Both are upper bounds. The coordinator's may count records that retention has deleted.
 			p.Lag = min(p.Lag, offset.ShareLag)
@@ -133,14 +133,14 @@ func (g GroupLag) withoutOffset() missingOffset {
 	return nothingRead
 }
 
-func (m missingOffset) lagIn(log logBounds) int64 {
+func (m missingOffset) lagIn(log LogBounds) int64 {
 	switch m {
 	case offsetsUnknown:
 		return Unknown
 	case startsAtEnd:
-		return min(lagOf(Unknown, log.start, log.end), 0)
+		return min(lagOf(Unknown, log.Start, log.End), 0)
 	}
-	return lagOf(Unknown, log.start, log.end)
+	return lagOf(Unknown, log.Start, log.End)
 }
 
 // baselines caches the lag that a group without offsets has in a topic. Many groups may share a topic of many
@@ -189,7 +189,7 @@ func (c *Client) Lag(ctx context.Context, groups map[string]Group, leaderWait ti
 	}
 	ctx, cancel := context.WithTimeout(ctx, leaderWait)
 	defer cancel()
-	bounds, failure := c.bounds(ctx, slices.Collect(maps.Keys(allTopics)))
+	bounds, failure := c.Bounds(ctx, slices.Collect(maps.Keys(allTopics))...)
 	lags, cache := make(map[string]GroupLag, len(groups)), baselines{}
 	for _, name := range names {
 		lag := GroupLag{group: groups[name], offsets: commits[name], bounds: bounds}

@@ -11,13 +11,13 @@ import (
 func TestATopicsLagIsTheSumOverItsPartitions(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		offset, failure := rapid.Int64Range(Unknown, 20), rapid.SampledFrom([]error{nil, nil, nil, errors.New("no answer")})
-		var logs []logBounds
+		var logs []LogBounds
 		for range rapid.IntRange(1, 6).Draw(t, "partitions") {
-			logs = append(logs, logBounds{offset.Draw(t, "start"), offset.Draw(t, "end")})
+			logs = append(logs, LogBounds{Start: offset.Draw(t, "start"), End: offset.Draw(t, "end")})
 		}
 		cache := baselines{}
 		for range 4 {
-			g := GroupLag{bounds: map[string][]logBounds{"t": logs}, offsets: GroupOffsets{Err: failure.Draw(t, "group error")}}
+			g := GroupLag{bounds: Bounds{"t": logs}, offsets: GroupOffsets{Err: failure.Draw(t, "group error")}}
 			if rapid.Bool().Draw(t, "share") {
 				g.group.Type = ShareGroup
 			}

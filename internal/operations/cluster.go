@@ -65,6 +65,24 @@ func (c *Cluster) BrokerWaitMillis() int32 {
 	return int32(min(c.Timeout, time.Hour).Milliseconds() * 4 / 5)
 }
 
+// Patience is how long one step of a report waits, so that the rest still comes out while a broker is silent.
+func (c *Cluster) Patience() time.Duration { return c.Timeout / 6 }
+
+// Routed runs one request for which the Kafka client must look up a leader or a coordinator. A client that knows the
+// brokers asks any of them for that, even a frozen one. So inside a broker it gives send a new client, which knows
+// only that broker.
+func (c *Cluster) Routed(send func(*Cluster) error) error {
+	if !c.options.Local {
+		return send(c)
+	}
+	fresh, err := Connect(c.options)
+	if err != nil {
+		return err
+	}
+	defer fresh.Close()
+	return send(fresh)
+}
+
 // Another opens a second client to the same cluster, for producing or consuming. The caller closes it.
 func (c *Cluster) Another(options ...kgo.Opt) (*kgo.Client, error) { return c.options.Open(options...) }
 

@@ -1,6 +1,8 @@
 package operations
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/kafkaerr"
@@ -21,6 +23,11 @@ func NotFound(format string, args ...any) error {
 // Conflict is the error for a request that the present state of the cluster does not allow.
 func Conflict(format string, args ...any) error {
 	return kafkaerr.New(kerr.PolicyViolation, format, args...)
+}
+
+// ResponseError is BrokerError for the error code and the message in a response. It is nil for the code 0.
+func ResponseError(code int16, message *string) error {
+	return BrokerError(kerr.ErrorForCode(code), *cmp.Or(message, new("")))
 }
 
 // BrokerError returns an error with the broker's own message if it sent one, and otherwise with the

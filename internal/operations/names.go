@@ -2,11 +2,11 @@ package operations
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/agnivade/levenshtein"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/ikada-io/ikada/internal/admin"
 )
@@ -21,12 +21,15 @@ type Names struct {
 // The kinds of name.
 var (
 	Topics = Names{"topic", "topic", func(ctx context.Context, c *Cluster) ([]string, error) {
-		topics, err := c.Admin.ListTopicsWithInternal(ctx)
-		// The client's cache may add the names that it has just failed to find.
-		return slices.DeleteFunc(topics.Names(), func(name string) bool { return topics[name].Err != nil }), err
+		topics, err := c.TopicDetails(ctx)
+		return topics.Names(), err
 	}}
 	Groups = Names{"group", "group", func(ctx context.Context, c *Cluster) ([]string, error) {
-		groups, err := c.Admin.ListGroups(ctx)
+		var groups kadm.ListedGroups
+		err := c.Routed(func(c *Cluster) (err error) {
+			groups, err = c.Admin.ListGroups(ctx)
+			return err
+		})
 		return groups.Groups(), err
 	}}
 	Links = Names{"link", "link", func(ctx context.Context, c *Cluster) (names []string, err error) {

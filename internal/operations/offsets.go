@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/notify"
 )
 
 // Span holds the start and end offsets of a partition, and the offset that a Position resolves to.
@@ -18,96 +19,76 @@ type Span struct {
 }
 
 // Locate finds a position in the chosen partitions of a topic, or in all if none is chosen.
-func (c *Cluster) Locate(ctx context.Context, name string, chosen []int32, p Position) (kadm.TopicDetail, map[int32]Span, error) {
-	topic, err := c.Topic(ctx, name)
-	if err != nil {
-		return topic, nil, err
-	}
-	partitions, err := Partitions(topic, chosen)
-	if err != nil {
-		return topic, nil, err
-	}
-	spans, err := c.locate(ctx, name, partitions, p)
-	for kerr.IsRetriable(err) { // a leader is being elected
-		select {
-		case <-ctx.Done():
-			return topic, nil, err
-		case <-time.After(RetryPause):
-		}
-		again, newer := c.locate(ctx, name, partitions, p)
-		if newer == nil || ctx.Err() == nil { // the timeout says less than the error before it
+func (c *Cluster) Locate(ctx context.Context, name string, chosen []int32, p Position) (map[int32]Span, error) {
+	spans, err := c.locate(ctx, name, chosen, p)
+	for kerr.IsRetriable(err) && notify.Sleep(ctx, RetryPause, nil) { // A leader is being elected.
+		again, newer := c.locate(ctx, name, chosen, p)
+		if newer == nil || ctx.Err() == nil { // The timeout says less than the error before it.
 			spans, err = again, newer
 		}
 	}
-	return topic, spans, err
+	return spans, err
 }
 
-func (c *Cluster) locate(ctx context.Context, topic string, partitions []int32, p Position) (map[int32]Span, error) {
-	starts, startErr := c.Admin.ListStartOffsets(ctx, topic)
-	times, timeErr := starts, startErr
-	if p.kind == atTime {
-		times, timeErr = c.Admin.ListOffsetsAfterMilli(ctx, p.value, topic)
+func (c *Cluster) locate(ctx context.Context, name string, chosen []int32, p Position) (map[int32]Span, error) {
+	topic, err := c.Topic(ctx, name)
+	if err != nil {
+		return nil, err
 	}
-	// The ends are listed last, so that they are not below the others.
-	ends, endErr := c.Admin.ListEndOffsets(ctx, topic)
+	partitions, err := Partitions(topic, chosen)
+	if err != nil {
+		return nil, err
+	}
+	return c.Spans(ctx, topic, partitions, p)
+}
+
+// Spans is one attempt of Locate. It asks only the leaders of the given partitions. A position that is an offset may be
+// outside the log.
+func (c *Cluster) Spans(ctx context.Context, topic kadm.TopicDetail, partitions []int32, p Position) (map[int32]Span, error) {
+	led := make([]admin.LedPartition, len(partitions))
+	for i, index := range partitions {
+		led[i] = admin.LedPartition{Topic: topic.Topic, Index: index, Leader: topic.Partitions[index].Leader}
+	}
+	// The ends come before the search by time, so that a record that is written between the two is not passed over.
+	logs, err := c.Ikada.BoundsOf(ctx, led)
+	if err != nil {
+		return nil, fmt.Errorf("cannot get the offsets: %w", err)
+	}
+	var found []admin.ListedOffset
+	if p.kind == atTime {
+		found = c.Ikada.ListOffsets(ctx, admin.OffsetQuery{Timestamp: p.value}, led)
+	}
 	spans := make(map[int32]Span, len(partitions))
-	for _, partition := range partitions {
-		start, at, end := Listed(starts, topic, partition), Listed(times, topic, partition), Listed(ends, topic, partition)
-		if start == nil || at == nil || end == nil {
-			cause := firstCause(startErr, timeErr, endErr, starts.Error(), times.Error(), ends.Error(), errNoAnswer)
-			return nil, fmt.Errorf("cannot get the offsets of partition %d of %q: %w", partition, topic, cause)
-		}
-		span := Span{*start, *at, *end}
-		switch p.kind {
-		case beforeEnd:
+	for i, log := range logs {
+		span := Span{log.Start, log.Start, log.End}
+		switch {
+		case p.kind == beforeEnd:
 			span.At = max(span.Start, span.End-p.value)
-		case atOffset:
-			if span.At = p.value; span.At < span.Start || span.At > span.End {
-				return nil, Invalid("offset %d is outside partition %d of %q, which starts at %d and ends at %d; --partition chooses partitions",
-					span.At, partition, topic, span.Start, span.End)
-			}
+		case p.kind == atOffset:
+			span.At = p.value
+		case p.kind == atStart:
+		case found[i].Err != nil:
+			return nil, fmt.Errorf("cannot get the offsets: %w", led[i].Failure(found[i].Err))
+		case found[i].Offset < 0: // No record is that late.
+			span.At = span.End
+		default:
+			span.At = min(max(found[i].Offset, span.Start), span.End)
 		}
-		spans[partition] = span
+		spans[partitions[i]] = span
 	}
 	return spans, nil
 }
 
-var errNoAnswer = errors.New("its leader did not answer")
-
-// firstCause picks the first error, without the account of how a request was split among brokers.
-func firstCause(errs ...error) error {
-	err := cmp.Or(errs...)
-	if split, ok := errors.AsType[*kadm.ShardErrors](err); ok {
-		return split.Errs[0].Err
-	}
-	return err
-}
-
-// Listed is the offset that a partition's leader gave, or nil.
-func Listed(offsets kadm.ListedOffsets, topic string, partition int32) *int64 {
-	if listed, found := offsets.Lookup(topic, partition); found && listed.Err == nil {
-		return &listed.Offset
-	}
-	return nil
-}
-
 // Bounds lists the start and end offsets that can be had without a long wait, so that a report
 // still comes out while a partition is offline. Its error is a warning about the rest.
-func (c *Cluster) Bounds(ctx context.Context, topics ...string) (starts, ends kadm.ListedOffsets, warning error) {
-	if len(topics) == 0 {
-		return nil, nil, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout/6)
+func (c *Cluster) Bounds(ctx context.Context, topics ...string) (bounds admin.Bounds, warning error) {
+	ctx, cancel := context.WithTimeout(ctx, c.Patience())
 	defer cancel()
-	var listing sync.WaitGroup
-	var startErr, endErr error
-	listing.Go(func() { starts, startErr = c.Admin.ListStartOffsets(ctx, topics...) })
-	ends, endErr = c.Admin.ListEndOffsets(ctx, topics...)
-	listing.Wait()
-	if err := firstCause(startErr, endErr, starts.Error(), ends.Error()); err != nil {
+	bounds, err := c.Ikada.Bounds(ctx, topics...)
+	if err != nil {
 		warning = errors.Join(fmt.Errorf("some offsets are unknown: %w", err), c.Unreachable())
 	}
-	return starts, ends, warning
+	return bounds, warning
 }
 
 // Committed returns a group's committed offsets, by topic and partition.

@@ -51,6 +51,6 @@ func (s *handler) ownLag() (map[string]admin.GroupLag, error) {
 		return nil, err
 	}
 	defer client.Close()
-	ikada := admin.NewClient(client)
+	ikada := admin.NewClient(client).Through(client.SeedBrokers()[0])
 	return ikada.Lag(ctx, ikada.Groups(ctx, groups...), offsetsTimeout)
 }

@@ -58,7 +58,7 @@ func CreateACLs(ctx context.Context, c *operations.Cluster, filters []Filter, pe
 		if result.ErrorCode == 0 {
 			created = append(created, aclOf(request.Creations[i]))
 		}
-		err = cmp.Or(err, refused(result.ErrorCode, result.ErrorMessage))
+		err = cmp.Or(err, operations.ResponseError(result.ErrorCode, result.ErrorMessage))
 	}
 	return sorted(created), err
 }
@@ -75,7 +75,7 @@ func ACLs(ctx context.Context, c *operations.Cluster, filters []Filter) (found [
 			Principal: f.Principal, Host: f.Host, Operation: f.Operation, PermissionType: f.PermissionType,
 		}).RequestWith(ctx, c.AnyBroker)
 		if err == nil {
-			err = refused(response.ErrorCode, response.ErrorMessage)
+			err = operations.ResponseError(response.ErrorCode, response.ErrorMessage)
 		}
 		if err != nil {
 			return nil, err
@@ -108,7 +108,7 @@ func DeleteACLs(ctx context.Context, c *operations.Cluster, filters []Filter, pe
 		return nil, err
 	}
 	for _, result := range response.Results {
-		err = cmp.Or(err, refused(result.ErrorCode, result.ErrorMessage))
+		err = cmp.Or(err, operations.ResponseError(result.ErrorCode, result.ErrorMessage))
 		for _, m := range result.MatchingACLs {
 			deleted = append(deleted, aclOf(kmsg.CreateACLsRequestCreation{
 				ResourceType: m.ResourceType, ResourceName: m.ResourceName, ResourcePatternType: m.ResourcePatternType,

@@ -124,7 +124,7 @@ func (e Entity) describe(ctx context.Context, c *operations.Cluster, exactly boo
 	if err != nil {
 		return nil, err
 	}
-	return response.Entries, refused(response.ErrorCode, response.ErrorMessage)
+	return response.Entries, operations.ResponseError(response.ErrorCode, response.ErrorMessage)
 }
 
 func (change QuotaChange) send(ctx context.Context, c *operations.Cluster) error {
@@ -134,7 +134,7 @@ func (change QuotaChange) send(ctx context.Context, c *operations.Cluster) error
 		return err
 	}
 	for _, entry := range response.Entries {
-		err = errors.Join(err, refused(entry.ErrorCode, entry.ErrorMessage))
+		err = errors.Join(err, operations.ResponseError(entry.ErrorCode, entry.ErrorMessage))
 	}
 	return err
 }

@@ -61,9 +61,9 @@ func describeUsers(ctx context.Context, c *operations.Cluster, names ...string) 
 	if err != nil {
 		return nil, err
 	}
-	err = refused(response.ErrorCode, response.ErrorMessage)
+	err = operations.ResponseError(response.ErrorCode, response.ErrorMessage)
 	for _, result := range response.Results {
-		err = cmp.Or(err, refused(result.ErrorCode, result.ErrorMessage))
+		err = cmp.Or(err, operations.ResponseError(result.ErrorCode, result.ErrorMessage))
 	}
 	return response.Results, err
 }
@@ -109,7 +109,7 @@ func alterUsers(ctx context.Context, c *operations.Cluster, request *kmsg.AlterU
 		if result.ErrorCode == kerr.DuplicateResource.Code && len(request.Deletions)+len(request.Upsertions) > 1 {
 			repeated[result.User] = true
 		} else {
-			err = errors.Join(err, refused(result.ErrorCode, result.ErrorMessage))
+			err = errors.Join(err, operations.ResponseError(result.ErrorCode, result.ErrorMessage))
 		}
 	}
 	for i, deletion := range request.Deletions {

@@ -105,14 +105,3 @@ func logDirsOf(b admin.Broker, use kadm.DescribedLogDirs) (dirs []LogDir) {
 	}
 	return dirs
 }
-
-// atEach calls ask for each of the brokers at once, and returns the results in their order.
-func atEach[Result any](brokers []admin.Broker, ask func(admin.Broker) Result) []Result {
-	results := make([]Result, len(brokers))
-	var asking sync.WaitGroup
-	for i, b := range brokers {
-		asking.Go(func() { results[i] = ask(b) })
-	}
-	asking.Wait()
-	return results
-}

@@ -61,7 +61,7 @@ func CheckHealth(ctx context.Context, c *operations.Cluster, probe Probe) (Healt
 	asked := slices.DeleteFunc(slices.Clone(s.Brokers), func(b admin.Broker) bool { return b.State != live })
 	var found []admin.Problem
 	var silent []int32
-	for i, finding := range atEach(asked, func(b admin.Broker) Finding { return probe(ctx, b) }) {
+	for i, finding := range operations.SideBySide(asked, func(b admin.Broker) Finding { return probe(ctx, b) }) {
 		if found = append(found, finding.Problems...); !finding.Answered {
 			silent = append(silent, asked[i].ID)
 		}

@@ -53,7 +53,7 @@ func trafficOf(ctx context.Context, c *operations.Cluster, brokers []admin.Broke
 		return nil
 	}
 	var histories [][]admin.Sample
-	for i, history := range atEach(brokers, ask) {
+	for i, history := range operations.SideBySide(brokers, ask) {
 		if history == nil {
 			traffic.Lacks = append(traffic.Lacks, brokers[i].ID)
 		} else {

@@ -24,7 +24,11 @@ func Delete(ctx context.Context, c *operations.Cluster, names ...string) (delete
 			return nil, err
 		}
 	}
-	responses, err := c.Admin.DeleteGroups(ctx, names...)
+	var responses kadm.DeleteGroupResponses
+	err = c.Routed(func(c *operations.Cluster) (err error) {
+		responses, err = c.Admin.DeleteGroups(ctx, names...)
+		return err
+	})
 	for _, response := range responses.Sorted() {
 		if response.Err == nil {
 			deleted = append(deleted, response.Group)
@@ -55,7 +59,9 @@ func DeleteOffsets(ctx context.Context, c *operations.Cluster, name string, dryR
 		}
 	}
 	if !dryRun {
-		err = allOrNone(ctx, c, slices.Sorted(maps.Keys(chosen)), func(topics []string) error { return g.deleteOffsets(ctx, c, topics, chosen) })
+		err = allOrNone(ctx, c, slices.Sorted(maps.Keys(chosen)), func(c *operations.Cluster, topics []string) error {
+			return g.deleteOffsets(ctx, c, topics, chosen)
+		})
 	}
 	if err != nil {
 		return Export{}, fmt.Errorf("cannot delete the offsets of group %q: %w", name, err)

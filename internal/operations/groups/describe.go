@@ -76,10 +76,10 @@ func Describe(ctx context.Context, c *operations.Cluster, name string, wait time
 			warnings = append(warnings, errors.New(o.history.Problem))
 		}
 		for _, s := range o.history.Samples {
-			samples = append(samples, Sample{s.At, known(s.Records), waitOf(s.Wait)})
+			samples = append(samples, Sample{s.At, admin.Known(s.Records), waitOf(s.Wait)})
 		}
 	}
-	lags, err := c.Ikada.Lag(ctx, map[string]admin.Group{name: o.visible()}, patience(c))
+	lags, err := c.Ikada.Lag(ctx, map[string]admin.Group{name: o.visible()}, c.Patience())
 	if o.lag = lags[name]; o.lag.Err != nil {
 		return d, nil, nil, fmt.Errorf("cannot get the offsets: %w", o.lag.Err)
 	} else if err != nil {
@@ -110,7 +110,7 @@ func (o observed) description() Description {
 		d.Members = append(d.Members, Member{m.ID, m.InstanceID, m.ClientID, m.Host, assignment})
 	}
 	for _, p := range o.lag.Partitions() {
-		row := Progress{p.Topic, p.Partition, known(p.Committed), known(p.End), known(p.Lag), nil, nil, waitOf(o.waitIn(p))}
+		row := Progress{p.Topic, p.Partition, admin.Known(p.Committed), admin.Known(p.End), admin.Known(p.Lag), nil, nil, waitOf(o.waitIn(p))}
 		if p.Owner != nil {
 			row.MemberID, row.Host = &p.Owner.ID, &p.Owner.Host
 		}

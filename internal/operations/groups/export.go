@@ -85,7 +85,7 @@ func PlanImport(ctx context.Context, c *operations.Cluster, name string, export 
 	}
 	for _, topic := range slices.Sorted(maps.Keys(byTopic)) {
 		partitions := slices.Sorted(maps.Keys(byTopic[topic]))
-		_, spans, err := c.Locate(ctx, topic, partitions, operations.Position{})
+		spans, err := c.Locate(ctx, topic, partitions, operations.Position{})
 		if err != nil {
 			return Plan{}, err
 		}

@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
@@ -21,11 +19,11 @@ import (
 // A topic, if one is given, is as for Summarize.
 func List(ctx context.Context, c *operations.Cluster, topic string) (summaries []Summary, warnings []error, err error) {
 	if topic != "" {
-		if err := requireTopic(ctx, c, topic); err != nil {
+		if _, err := c.Topic(ctx, topic); err != nil {
 			return nil, nil, err
 		}
 	}
-	brief, cancel := context.WithTimeout(ctx, patience(c))
+	brief, cancel := context.WithTimeout(ctx, c.Patience())
 	defer cancel()
 	listed, err := c.Admin.ListGroups(brief)
 	split, partial := errors.AsType[*kadm.ShardErrors](err)
@@ -39,22 +37,12 @@ func List(ctx context.Context, c *operations.Cluster, topic string) (summaries [
 	return summaries, append(warnings, more...), nil
 }
 
-// requireTopic checks that the caller may describe a topic. It uses Cluster.Topic only to word a failure, because
-// after that call the client asks brokers at random, even a frozen one.
-func requireTopic(ctx context.Context, c *operations.Cluster, name string) error {
-	response, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}}).RequestWith(ctx, c.AnyBroker)
-	if err != nil || len(response.Topics) != 1 || response.Topics[0].ErrorCode != 0 {
-		_, err = c.Topic(ctx, name)
-	}
-	return err
-}
-
 // Summarize adds their members and lag to listed groups, in order of name. The number of its requests does not grow
 // with the groups. With a topic it keeps the groups that read that topic, and gives their lag in it alone.
 func Summarize(ctx context.Context, c *operations.Cluster, listed kadm.ListedGroups, topic string) (summaries []Summary, warnings []error) {
 	histories, warnings := askCoordinators(ctx, c, listed, admin.LagQuery{Topic: topic})
 	names := slices.DeleteFunc(listed.Groups(), func(name string) bool { return histories[name] != nil && histories[name].Forbidden })
-	brief, cancel := context.WithTimeout(ctx, 2*patience(c))
+	brief, cancel := context.WithTimeout(ctx, 2*c.Patience())
 	defer cancel()
 	described := c.Ikada.Groups(brief, names...)
 
@@ -72,7 +60,7 @@ func Summarize(ctx context.Context, c *operations.Cluster, listed kadm.ListedGro
 		}
 		all = append(all, o)
 	}
-	lags, err := c.Ikada.Lag(brief, measurable, patience(c))
+	lags, err := c.Ikada.Lag(brief, measurable, c.Patience())
 	if err != nil {
 		warnings = append(warnings, errors.Join(fmt.Errorf("some lag is unknown: %w", err), c.Unreachable()))
 	}
@@ -106,25 +94,27 @@ func askCoordinators(ctx context.Context, c *operations.Cluster, listed kadm.Lis
 	if len(clients) == 0 {
 		clients = append(clients, c.Ikada)
 	}
-	reports, errs := make([]admin.LagReport, len(clients)), make([]error, len(clients))
-	var asking sync.WaitGroup
-	for i, client := range clients {
-		asking.Go(func() { reports[i], errs[i] = askHistory(ctx, c, client, query) })
+	type answer struct {
+		report admin.LagReport
+		err    error
 	}
-	asking.Wait()
-
+	answers := operations.SideBySide(clients, func(client *admin.Client) (a answer) {
+		a.report, a.err = askHistory(ctx, c, client, query)
+		return a
+	})
 	byName = make(map[string]*admin.GroupHistory, len(listed))
 	var leaderless int
-	for _, report := range reports {
-		leaderless = max(leaderless, report.Leaderless)
-		for i := range report.Groups {
-			byName[report.Groups[i].Name] = &report.Groups[i]
+	var err error
+	for _, a := range answers {
+		leaderless, err = max(leaderless, a.report.Leaderless), cmp.Or(err, a.err)
+		for i := range a.report.Groups {
+			byName[a.report.Groups[i].Name] = &a.report.Groups[i]
 		}
 	}
 	if leaderless > 0 {
 		warnings = append(warnings, fmt.Errorf("groups may be missing, because their coordinators are down: %d partition(s) of __consumer_offsets have no leader", leaderless))
 	}
-	if err := cmp.Or(errs...); err != nil {
+	if err != nil {
 		warnings = append(warnings, historyWarning(err))
 	}
 	return byName, warnings

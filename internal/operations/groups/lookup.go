@@ -20,9 +20,6 @@ type group struct {
 	Name string
 }
 
-// patience is how long one step of a report waits, so that the rest still comes out while a broker is silent.
-func patience(c *operations.Cluster) time.Duration { return c.Timeout / 6 }
-
 // lookUp describes a group. The error for one that does not exist is kerr.GroupIDNotFound.
 func lookUp(ctx context.Context, c *operations.Cluster, name string) (group, error) {
 	var g admin.Group
@@ -79,12 +76,4 @@ func whileCoordinatorMoves(ctx context.Context, request func() error) error {
 			return err
 		}
 	}
-}
-
-// known turns admin.Unknown into nil.
-func known(value int64) *int64 {
-	if value == admin.Unknown {
-		return nil
-	}
-	return &value
 }

@@ -1,18 +1,13 @@
 package groups
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/operations"
 )
@@ -86,7 +81,7 @@ func PlanMove(ctx context.Context, c *operations.Cluster, name string, move Move
 		return Plan{}, Refusal{operations.Invalid("group %q has no committed offsets, so its topics must be named", name), NoTopics}
 	}
 	for _, topic := range topics {
-		_, spans, err := c.Locate(ctx, topic, move.Partitions, to.position)
+		spans, err := c.Locate(ctx, topic, move.Partitions, to.position)
 		if err != nil {
 			return Plan{}, err
 		}
@@ -131,30 +126,4 @@ func offsetText(offset *int64) string {
 		return "none"
 	}
 	return strconv.FormatInt(*offset, 10)
-}
-
-// Commit stores the new offsets of a plan that has just been made.
-func (p Plan) Commit(ctx context.Context, c *operations.Cluster) error {
-	var all kadm.Offsets
-	for _, change := range p.Partitions {
-		all.Add(kadm.Offset{Topic: change.Topic, Partition: change.Partition, At: change.NewOffset, LeaderEpoch: -1, Metadata: change.Metadata})
-	}
-	err := allOrNone(ctx, c, p.topics(), func(topics []string) error {
-		offsets := kadm.Offsets{}
-		for _, topic := range topics {
-			offsets[topic] = all[topic]
-		}
-		if p.Share {
-			responses, err := c.Admin.AlterShareGroupOffsets(ctx, p.Name, offsets)
-			return cmp.Or(err, responses.Error())
-		}
-		responses, err := c.Admin.CommitOffsets(ctx, p.Name, offsets)
-		return cmp.Or(err, responses.Error())
-	})
-	if errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.NonEmptyGroup) {
-		return operations.Conflict("group %q has just become active; stop its consumers before you move its offsets", p.Name)
-	} else if err != nil {
-		return fmt.Errorf("cannot move the offsets of group %q: %w", p.Name, err)
-	}
-	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/operations"
 )
 
@@ -136,51 +134,4 @@ func (t target) checkType(ctx context.Context, c *operations.Cluster) error {
 	}
 	return Refusal{operations.Conflict("group %q does not exist yet, and has the settings of a share group (%s)",
 		t.Name, strings.Join(slices.Sorted(maps.Keys(keys)), ",")), NeedsShare}
-}
-
-// CheckRights returns the error with which a broker would refuse some of a plan's topics.
-func (p Plan) CheckRights(ctx context.Context, c *operations.Cluster) error {
-	denied, err := unreadable(ctx, c, p.topics())
-	if err == nil && denied != "" {
-		err = kafkaerr.New(kerr.TopicAuthorizationFailed, "you may not commit offsets for topic %q: that needs Read on the topic", denied)
-	}
-	return err
-}
-
-// unreadable returns a topic that the caller may not read, or "". A change of offsets needs that right, and a broker
-// changes those of the other topics even if it refuses one.
-func unreadable(ctx context.Context, c *operations.Cluster, topics []string) (string, error) {
-	request := kmsg.MetadataRequest{IncludeTopicAuthorizedOperations: true}
-	for _, topic := range topics {
-		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
-	}
-	response, err := request.RequestWith(ctx, c.AnyBroker)
-	if err != nil {
-		return "", fmt.Errorf("cannot find out which topics you may read: %w", err)
-	}
-	for _, topic := range response.Topics {
-		// A broker that does not tell gives a negative number.
-		if rights := topic.AuthorizedOperations; rights >= 0 && rights&(1<<kmsg.ACLOperationRead) == 0 {
-			return *topic.Topic, nil
-		}
-	}
-	return "", nil
-}
-
-// allOrNone sends a change for some topics. If the caller may not read one of several, it first sends the change for
-// that one alone, so that the broker refuses it, and records the refusal, before anything has changed.
-func allOrNone(ctx context.Context, c *operations.Cluster, topics []string, send func(topics []string) error) (err error) {
-	var denied string
-	if len(topics) > 1 {
-		denied, err = unreadable(ctx, c, topics)
-	}
-	if denied != "" {
-		if err = send([]string{denied}); err != nil {
-			err = fmt.Errorf("topic %q: %w", denied, err)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return whileCoordinatorMoves(ctx, func() error { return send(topics) })
 }

@@ -38,14 +38,6 @@ func lagOf(state string, lag admin.Lag) *Lag {
 	return known
 }
 
-// known returns nil for the -1 by which a broker says that it does not know a number.
-func known[Number int32 | int64](number Number) *Number {
-	if number < 0 {
-		return nil
-	}
-	return &number
-}
-
 // Summary is a link in a list. It never has the source's credentials.
 type Summary struct {
 	Name         string   `json:"name"`
@@ -126,7 +118,7 @@ type Partition struct {
 // PartitionOf describes a partition.
 func PartitionOf(p admin.MirrorPartition) Partition {
 	return Partition{
-		p.Partition, p.State, known(p.Leader), known(p.End), known(p.SourceEnd), known(p.StopOffset), p.Aborted, lagOf(p.State, p.Lag),
+		p.Partition, p.State, admin.Known(p.Leader), admin.Known(p.End), admin.Known(p.SourceEnd), admin.Known(p.StopOffset), p.Aborted, lagOf(p.State, p.Lag),
 		operations.Cut(p.Problem, operations.MaxSentenceLength),
 	}
 }
@@ -153,7 +145,7 @@ type PlannedTopic struct {
 func PlanOf(plan admin.LinkPlan) Plan {
 	described := Plan{SourceClusterID: plan.SourceClusterID, Groups: plan.Groups, ACLs: plan.ACLs, Quotas: plan.Quotas, LeftOut: operations.CutEach(plan.LeftOut)}
 	for _, topic := range plan.Topics {
-		described.Topics = append(described.Topics, PlannedTopic{topic.Topic, topic.Partitions, known(topic.Records), known(topic.Bytes)})
+		described.Topics = append(described.Topics, PlannedTopic{topic.Topic, topic.Partitions, admin.Known(topic.Records), admin.Known(topic.Bytes)})
 	}
 	return described
 }

@@ -119,7 +119,7 @@ func stoppedPartitions(link, before admin.Link, chosen func(string) bool) (parti
 	sourceEnds := map[operations.Partition]*int64{}
 	for _, topic := range before.Mirrors {
 		for _, p := range topic.Partitions {
-			sourceEnds[operations.Partition{Topic: topic.Topic, Index: p.Partition}] = known(p.SourceEnd)
+			sourceEnds[operations.Partition{Topic: topic.Topic, Index: p.Partition}] = admin.Known(p.SourceEnd)
 		}
 	}
 	partitions = []StoppedPartition{}
@@ -129,7 +129,7 @@ func stoppedPartitions(link, before admin.Link, chosen func(string) bool) (parti
 		}
 		for _, p := range topic.Partitions {
 			name := operations.Partition{Topic: topic.Topic, Index: p.Partition}
-			stopped := StoppedPartition{name, p.State, known(p.StopOffset), sourceEnds[name], p.Aborted}
+			stopped := StoppedPartition{name, p.State, admin.Known(p.StopOffset), sourceEnds[name], p.Aborted}
 			if !takesWrites(p.State) {
 				stopping++
 			} else if p.State == admin.MirrorPromoted || stopped.SourceEnd != nil && *stopped.SourceEnd < p.StopOffset {

@@ -14,7 +14,7 @@ import (
 // fromMetadata is for Apache Kafka and for earlier releases, which lack Ikada's request. It cannot tell
 // the minimum ISR size, or which brokers are silent.
 func fromMetadata(ctx context.Context, c *operations.Cluster, names []string) (described admin.Partitions, err error) {
-	topics, err := c.Admin.ListTopicsWithInternal(ctx, names...)
+	topics, err := c.TopicDetails(ctx, names...)
 	if err != nil {
 		return described, err
 	}
@@ -47,7 +47,7 @@ func addSizes(ctx context.Context, c *operations.Cluster, described admin.Partit
 	if len(described.Topics) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout/6)
+	ctx, cancel := context.WithTimeout(ctx, c.Patience())
 	defer cancel()
 	dirs, err := c.Admin.DescribeAllLogDirs(ctx, nil)
 	byTopic := map[string][]admin.Partition{}

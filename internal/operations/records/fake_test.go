@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/batch"
 )
 
@@ -65,9 +66,9 @@ func (l *fakeLog) transact(commit bool, records ...*kgo.Record) {
 
 func (l *fakeLog) offsetFor(timestamp int64, isolation int8) int64 {
 	switch {
-	case timestamp == latest && isolation == readUncommitted:
+	case timestamp == admin.Latest && isolation != readCommitted:
 		return l.end + l.open
-	case timestamp == latest:
+	case timestamp == admin.Latest:
 		return l.end
 	case timestamp < 0:
 		return l.start
@@ -160,7 +161,7 @@ func (l fakeLeader) Request(_ context.Context, request kmsg.Request) (kmsg.Respo
 		for _, p := range request.Topics[0].Partitions {
 			answers = append(answers, kmsg.ListOffsetsResponseTopicPartition{Partition: p.Partition, Offset: l.logs[p.Partition].offsetFor(p.Timestamp, request.IsolationLevel)})
 		}
-		return &kmsg.ListOffsetsResponse{Version: 10, Topics: []kmsg.ListOffsetsResponseTopic{{Partitions: answers}}}, nil
+		return &kmsg.ListOffsetsResponse{Version: 10, Topics: []kmsg.ListOffsetsResponseTopic{{Topic: request.Topics[0].Topic, Partitions: answers}}}, nil
 	case *kmsg.FetchRequest:
 		var answers []kmsg.FetchResponseTopicPartition
 		total := 0

@@ -27,6 +27,8 @@ const (
 	downloadWait, downloadPause = 700 * time.Millisecond, 50 * time.Millisecond
 	// maxThrottle is the longest that a fetch waits for its user's quota.
 	maxThrottle = 3 * time.Second
+	// readCommitted is the isolation level of every fetch.
+	readCommitted = 1
 )
 
 // sizing is what a partition's fetches have taught about the next one.
@@ -152,7 +154,7 @@ func (r *reader) fetchFrom(ctx context.Context, leader int32, fetches []*fetch) 
 		}
 	}
 	for _, f := range waiting {
-		f.err = silent(leader)
+		f.err = admin.LeaderSilent(leader)
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/operations"
@@ -133,7 +134,7 @@ func (t topic) assign(inputs []Input, receipts []Receipt) (backlogs []*backlog, 
 func (t topic) sendAll(ctx context.Context, backlogs []*backlog) {
 	byLeader := map[int32][]*backlog{}
 	for _, b := range backlogs {
-		if b.obstacle = errNoLeader; t.leaders[b.partition] >= 0 {
+		if b.obstacle = admin.ErrNoLeader; t.leaders[b.partition] >= 0 {
 			byLeader[t.leaders[b.partition]] = append(byLeader[t.leaders[b.partition]], b)
 		}
 	}
@@ -162,7 +163,7 @@ func (t topic) greet(ctx context.Context, leader int32) error {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{}
 	if _, err := request.RequestWith(ctx, t.broker(leader)); err != nil {
-		return silent(leader)
+		return admin.LeaderSilent(leader)
 	}
 	return nil
 }
@@ -196,7 +197,7 @@ func (t topic) send(ctx context.Context, leader int32, backlogs []*backlog, thro
 		if answer, answered := answers[b.partition]; answered {
 			b.note(answer)
 		} else {
-			b.fail(b.batchLength(), silent(leader))
+			b.fail(b.batchLength(), admin.LeaderSilent(leader))
 		}
 	}
 	return throttle

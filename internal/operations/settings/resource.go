@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/operations"
@@ -108,7 +107,7 @@ func newResource(c *operations.Cluster, kind kmsg.ConfigResourceType, name strin
 		}
 		inForce := InForce{}
 		for _, result := range response.Resources {
-			err = cmp.Or(err, operations.BrokerError(kerr.ErrorForCode(result.ErrorCode), orEmpty(result.ErrorMessage)))
+			err = cmp.Or(err, operations.ResponseError(result.ErrorCode, result.ErrorMessage))
 			for _, entry := range result.Configs {
 				inForce[entry.Name] = entry
 			}
@@ -123,7 +122,7 @@ func newResource(c *operations.Cluster, kind kmsg.ConfigResourceType, name strin
 			return err
 		}
 		for _, result := range response.Resources {
-			err = cmp.Or(err, operations.BrokerError(kerr.ErrorForCode(result.ErrorCode), orEmpty(result.ErrorMessage)))
+			err = cmp.Or(err, operations.ResponseError(result.ErrorCode, result.ErrorMessage))
 		}
 		return err
 	}

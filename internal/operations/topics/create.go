@@ -63,7 +63,7 @@ func create(ctx context.Context, c *operations.Cluster, r CreateRequest) (create
 		return created, fmt.Errorf("the broker's answer is about %d topics", len(response.Topics))
 	}
 	created = response.Topics[0]
-	return created, refused(created.ErrorCode, created.ErrorMessage)
+	return created, operations.ResponseError(created.ErrorCode, created.ErrorMessage)
 }
 
 // AddPartitions raises a topic's number of partitions to total.
@@ -74,7 +74,7 @@ func AddPartitions(ctx context.Context, c *operations.Cluster, topic Found, tota
 	response, err := request.RequestWith(ctx, c.AnyBroker)
 	if err == nil {
 		for _, result := range response.Topics {
-			err = cmp.Or(err, refused(result.ErrorCode, result.ErrorMessage))
+			err = cmp.Or(err, operations.ResponseError(result.ErrorCode, result.ErrorMessage))
 		}
 	}
 	if err != nil {

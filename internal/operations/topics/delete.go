@@ -43,7 +43,7 @@ func Delete(ctx context.Context, c *operations.Cluster, allowInternal bool, topi
 		if result.Topic != nil {
 			name = *result.Topic
 		}
-		if refusal := refused(result.ErrorCode, result.ErrorMessage); refusal != nil {
+		if refusal := operations.ResponseError(result.ErrorCode, result.ErrorMessage); refusal != nil {
 			err = errors.Join(err, fmt.Errorf("cannot delete topic %q: %w", name, refusal))
 		} else {
 			deleted = append(deleted, name)

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/operations/partitions"
 )
@@ -50,7 +50,7 @@ func (t Topic) Partitions() []Partition { return t.partitions }
 // List returns the topics that the caller may describe, by name. Its warning says why states or sizes are unknown.
 func List(ctx context.Context, c *operations.Cluster, withInternal bool) (topics []Topic, warning, err error) {
 	listing := startListing(ctx, c)
-	details, err := c.Admin.ListTopicsWithInternal(kadm.WithAuthorizedOps(ctx))
+	details, err := c.TopicDetails(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -113,25 +113,29 @@ const offsetsWait = 3 * time.Second
 // CountRecords fills in the records of topics, and the offsets of their partitions, where a leader answers.
 // Its error is a warning.
 func CountRecords(ctx context.Context, c *operations.Cluster, topics []Topic) error {
-	leaders := byLeader{}
+	var led []admin.LedPartition
 	for _, topic := range topics {
 		for _, p := range topic.partitions {
 			if p.LeaderAnswers() {
-				leaders[*p.Leader] = append(leaders[*p.Leader], p.Partition.Partition)
+				led = append(led, admin.LedPartition{Topic: p.Topic, Index: p.Index, Leader: *p.Leader})
 			}
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, offsetsWait)
 	defer cancel()
-	spans, err := leaders.spans(ctx, c)
+	logs, err := c.Ikada.BoundsOf(ctx, led)
 	for i, topic := range topics {
 		total, counted := int64(0), 0
 		for j := range topic.partitions {
 			p := &topic.partitions[j]
-			if s, known := spans[p.Partition.Partition]; known {
-				p.StartOffset, p.EndOffset, p.Records = &s.start, &s.end, new(s.end-s.start)
+			if !p.LeaderAnswers() {
+				continue
+			}
+			if log := &logs[0]; log.Err == nil {
+				p.StartOffset, p.EndOffset, p.Records = &log.Start, &log.End, new(log.End-log.Start)
 				total, counted = total+*p.Records, counted+1
 			}
+			logs = logs[1:]
 		}
 		if counted == topic.PartitionCount {
 			topics[i].Records = &total
@@ -176,7 +180,7 @@ func cleanupPolicies(ctx context.Context, c *operations.Cluster, topics ...strin
 		return policies, err
 	}
 	for _, result := range response.Resources {
-		if err = cmp.Or(err, refused(result.ErrorCode, result.ErrorMessage)); len(result.Configs) == 1 {
+		if err = cmp.Or(err, operations.ResponseError(result.ErrorCode, result.ErrorMessage)); len(result.Configs) == 1 {
 			policies[result.ResourceName] = result.Configs[0].Value
 		}
 	}

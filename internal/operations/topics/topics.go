@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/admin"
@@ -34,7 +33,7 @@ type Found struct {
 
 // Find looks a topic up without creating it.
 func Find(ctx context.Context, c *operations.Cluster, name string) (Found, error) {
-	topic, err := c.Topic(kadm.WithAuthorizedOps(ctx), name)
+	topic, err := c.Topic(ctx, name)
 	if err != nil {
 		return Found{}, err
 	}
@@ -66,8 +65,3 @@ func summarize(topic kadm.TopicDetail, replication admin.Replication) Summary {
 
 // idText spells an ID as Kafka's tools do.
 func idText(id kadm.TopicID) string { return base64.RawURLEncoding.EncodeToString(id[:]) }
-
-// refused returns the error in a response, or nil.
-func refused(code int16, message *string) error {
-	return operations.BrokerError(kerr.ErrorForCode(code), *cmp.Or(message, new("")))
-}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -84,14 +83,13 @@ func Trim(ctx context.Context, c *operations.Cluster, name string, r TrimRequest
 type cut struct {
 	id         string
 	partitions []int32
-	// timestamp is a time, or logStart or logEnd. It applies unless offset or offsets is set.
-	timestamp int64
-	offset    *int64
-	offsets   map[int32]int64
+	// before applies unless offsets is set.
+	before  operations.Position
+	offsets map[int32]int64
 }
 
 func (r TrimRequest) parse(now time.Time) (cut, error) {
-	c, before := cut{id: r.ID, partitions: r.Partitions, timestamp: logEnd}, strings.TrimSpace(r.Before)
+	c, before := cut{id: r.ID, partitions: r.Partitions}, strings.TrimSpace(r.Before)
 	if (before == "") == (len(r.Offsets) == 0) || before == "" && len(r.Partitions) > 0 {
 		return c, operations.Invalid("say which records to delete, either with before and perhaps partitions, or with offsets")
 	}
@@ -106,21 +104,12 @@ func (r TrimRequest) parse(now time.Time) (cut, error) {
 		c.partitions = slices.Collect(maps.Keys(c.offsets))
 		return c, nil
 	}
-	position, err := operations.ParsePosition(before, now)
-	offset, noOffset := strconv.ParseInt(before, 10, 64)
-	switch at, isTime := operations.ParseTime(before, now); {
-	case err != nil:
-		return c, err
-	case noOffset == nil:
-		c.offset = &offset
-	case isTime && at.After(now):
-		return c, operations.Invalid("%s is in the future; to delete every record, say end", at.Format(time.RFC3339))
-	case isTime:
-		c.timestamp = max(at.UnixMilli(), 0)
-	case position != operations.End:
-		c.timestamp = logStart
+	var err error
+	c.before, err = operations.ParsePosition(before, now)
+	if millis, isTime := c.before.AsMillis(); isTime && millis > now.UnixMilli() {
+		err = operations.Invalid("%s is in the future; to delete every record, say end", time.UnixMilli(millis).In(now.Location()).Format(time.RFC3339))
 	}
-	return c, nil
+	return c, err
 }
 
 func planTrim(ctx context.Context, c *operations.Cluster, name string, cut cut, dryRun bool) (Trimmed, error) {
@@ -132,42 +121,27 @@ func planTrim(ctx context.Context, c *operations.Cluster, name string, cut cut, 
 	if err = cmp.Or(topic.RequireID(cut.id), err, checkTrimmable(ctx, c, topic, dryRun)); err != nil {
 		return Trimmed{}, err
 	}
-	leaders := byLeader{}
 	for _, index := range chosen {
-		leader := topic.Detail.Partitions[index].Leader
-		if leader < 0 {
+		if topic.Detail.Partitions[index].Leader < 0 {
 			return Trimmed{}, kafkaerr.New(kerr.LeaderNotAvailable, "partition %d has no leader; the others can be trimmed without it", index)
 		}
-		leaders[leader] = append(leaders[leader], operations.Partition{Topic: name, Index: index})
 	}
-	// The ends come before the search by time, so that a record that is written between the two is kept.
-	spans, err := leaders.spans(ctx, c)
-	var found map[operations.Partition]int64
-	if err == nil && cut.timestamp != logEnd {
-		found, err = leaders.listOffsets(ctx, c, cut.timestamp)
-	}
+	spans, err := c.Spans(ctx, topic.Detail, chosen, cut.before)
 	if err != nil {
 		return Trimmed{}, err
 	}
 	plan := Trimmed{Topic: name, ID: topic.ID}
 	for _, index := range chosen {
-		p := operations.Partition{Topic: name, Index: index}
-		s := spans[p]
+		s := spans[index]
 		offset, given := cut.offsets[index]
-		switch at, searched := found[p]; {
-		case given:
-		case cut.offset != nil:
-			offset = *cut.offset
-		case searched && at >= 0:
-			offset = min(at, s.end)
-		default:
-			offset = s.end
+		if !given {
+			offset = s.At
 		}
-		if offset > s.end {
-			return Trimmed{}, operations.Invalid("offset %d is past the end of partition %d, which is at %d", offset, index, s.end)
+		if offset > s.End {
+			return Trimmed{}, operations.Invalid("offset %d is past the end of partition %d, which is at %d", offset, index, s.End)
 		}
-		offset = max(offset, s.start)
-		plan.Partitions = append(plan.Partitions, TrimmedPartition{index, s.start, offset, s.end, offset - s.start})
+		offset = max(offset, s.Start)
+		plan.Partitions = append(plan.Partitions, TrimmedPartition{index, s.Start, offset, s.End, offset - s.Start})
 	}
 	return plan, nil
 }
@@ -200,7 +174,11 @@ func deleteRecords(ctx context.Context, c *operations.Cluster, topic string, pla
 	for _, p := range planned {
 		offsets.AddOffset(topic, p.Partition, p.NewStartOffset, -1)
 	}
-	responses, err := c.Admin.DeleteRecords(ctx, offsets)
+	var responses kadm.DeleteRecordsResponses
+	err := c.Routed(func(c *operations.Cluster) (err error) {
+		responses, err = c.Admin.DeleteRecords(ctx, offsets)
+		return err
+	})
 	var failure error
 	for _, p := range planned {
 		switch response, answered := responses.Lookup(topic, p.Partition); {

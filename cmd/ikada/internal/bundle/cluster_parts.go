@@ -8,15 +8,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
-	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // clusterParts lists what is read once.
@@ -69,60 +66,45 @@ func readPartitions(ctx context.Context, s source) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	topics, led := make([]topic, len(listed)), map[int32][]operations.Partition{}
+	var led []admin.LedPartition
 	for i, t := range listed {
 		for _, p := range t.Partitions {
-			led[p.Leader] = append(led[p.Leader], operations.Partition{Topic: names[i], Index: p.Partition})
+			if !slices.Contains(s.answering, p.Leader) {
+				p.Leader = -1
+			}
+			led = append(led, admin.LedPartition{Topic: names[i], Index: p.Partition, Leader: p.Leader})
 		}
 	}
-	starts, ends, unknown := readBounds(ctx, s, led)
+	logs, unknown := readBounds(ctx, s, led)
+	topics := make([]topic, len(listed))
 	for i, t := range listed {
 		topics[i] = topic{Name: names[i], ID: base64.RawURLEncoding.EncodeToString(t.TopicID[:]), Error: codeName(t.ErrorCode)}
 		for _, p := range t.Partitions {
-			key := operations.Partition{Topic: names[i], Index: p.Partition}
 			topics[i].Partitions = append(topics[i].Partitions, partition{
-				p.Partition, codeName(p.ErrorCode), p.Leader, p.LeaderEpoch, p.Replicas, p.ISR, p.OfflineReplicas, starts[key], ends[key],
+				p.Partition, codeName(p.ErrorCode), p.Leader, p.LeaderEpoch, p.Replicas, p.ISR, p.OfflineReplicas, admin.Known(logs[0].Start), admin.Known(logs[0].End),
 			})
+			logs = logs[1:]
 		}
 	}
 	return topics, unknown
 }
 
-// readBounds asks the leaders that answer, side by side. Its error counts the partitions whose offsets are unknown.
-func readBounds(ctx context.Context, s source, led map[int32][]operations.Partition) (starts, ends map[operations.Partition]*int64, unknown error) {
-	starts, ends = map[operations.Partition]*int64{}, map[operations.Partition]*int64{}
-	var asking sync.WaitGroup
-	var mu sync.Mutex
-	cause := errors.New("no leader answers for them")
-	for _, leader := range s.answering {
-		for timestamp, into := range map[int64]map[operations.Partition]*int64{client.Earliest: starts, client.Latest: ends} {
-			asking.Go(func() {
-				offsets, failures := client.LeaderOffsets(ctx, s.Cluster, client.OffsetQuery{Leader: leader, Partitions: led[leader], Timestamp: timestamp})
-				mu.Lock()
-				defer mu.Unlock()
-				for p, offset := range offsets {
-					into[p] = &offset
-				}
-				for p, err := range failures {
-					cause = fmt.Errorf("%s is one: %w", p, err)
-					break
-				}
-			})
+// readBounds returns an error that counts the partitions whose offsets are unknown.
+func readBounds(ctx context.Context, s source, led []admin.LedPartition) (logs []admin.LogBounds, unknown error) {
+	logs, _ = s.Ikada.BoundsOf(ctx, led)
+	lacking, cause := 0, errors.New("no leader answers for them")
+	for i, log := range logs {
+		if log.Err == nil {
+			continue
 		}
-	}
-	asking.Wait()
-	lacking := 0
-	for _, partitions := range led {
-		for _, p := range partitions {
-			if starts[p] == nil || ends[p] == nil {
-				lacking++
-			}
+		if lacking++; led[i].Leader >= 0 {
+			cause = led[i].Failure(log.Err)
 		}
 	}
 	if lacking > 0 {
 		unknown = fmt.Errorf("the offsets of %d partition(s) are unknown; %w", lacking, cause)
 	}
-	return starts, ends, unknown
+	return logs, unknown
 }
 
 // readTopicSettings leaves out the defaults, which would make the file thirty times as long.
@@ -187,7 +169,7 @@ func readGroups(ctx context.Context, s source) (any, error) {
 	})
 	sorted := slices.Sorted(maps.Keys(names))
 	described := s.Ikada.Groups(ctx, sorted...)
-	lags, unknown := s.Ikada.Lag(ctx, described, s.Timeout/6)
+	lags, unknown := s.Ikada.Lag(ctx, described, s.Patience())
 	groups := make([]group, len(sorted))
 	for i, name := range sorted {
 		groups[i] = newGroup(name, described[name], lags[name])

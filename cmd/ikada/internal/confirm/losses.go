@@ -44,12 +44,12 @@ func topicsLost(ctx context.Context, c call) (losses []string, _ error) {
 			return nil, c.Missing(ctx, operations.Topics, name)
 		}
 	}
-	starts, ends, _ := c.Bounds(ctx, c.names()...)
+	bounds, _ := c.Bounds(ctx, c.names()...)
 	for _, name := range c.names() {
 		partitions := topics[name].Partitions
 		records, known := int64(0), len(partitions) > 0
 		for partition := range partitions {
-			start, end := operations.Listed(starts, name, partition), operations.Listed(ends, name, partition)
+			start, end := bounds.Of(name, partition)
 			if known = known && start != nil && end != nil; known {
 				records += *end - *start
 			}

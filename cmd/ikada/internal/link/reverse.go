@@ -77,16 +77,18 @@ func refuseIfInService(ctx context.Context, c *client.Client, request admin.Link
 	if err != nil {
 		return err
 	}
-	_, before, _ := c.Bounds(ctx, topics...) // A partition that does not answer takes no writes either.
+	before, _ := c.Bounds(ctx, topics...) // A partition that does not answer takes no writes either.
 	notify.Sleep(ctx, admin.QuietTime, nil)
-	_, after, _ := c.Bounds(ctx, topics...)
-	after.Each(func(now kadm.ListedOffset) {
-		if earlier := operations.Listed(before, now.Topic, now.Partition); earlier != nil && now.Err == nil && now.Offset > *earlier {
-			err = fmt.Errorf("topic %s is still being written to here, and would turn read-only and lose those records to files; stop its producers, "+
-				"or add --ignore-producers. If this cluster should stay the main one, see 'A failover by mistake' in docs/guides/disaster-recovery.md", now.Topic)
+	after, _ := c.Bounds(ctx, topics...)
+	for _, topic := range topics {
+		for index, now := range after[topic] {
+			if _, earlier := before.Of(topic, int32(index)); earlier != nil && now.End > *earlier {
+				return fmt.Errorf("topic %s is still being written to here, and would turn read-only and lose those records to files; stop its producers, "+
+					"or add --ignore-producers. If this cluster should stay the main one, see 'A failover by mistake' in docs/guides/disaster-recovery.md", topic)
+			}
 		}
-	})
-	return cmp.Or(err, ctx.Err())
+	}
+	return ctx.Err()
 }
 
 func finishReversal(cmd *cobra.Command, c *client.Client, name, dir string) ([]tail, error) {

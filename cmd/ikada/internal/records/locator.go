@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
 )
 
@@ -157,8 +158,17 @@ func findLeaders(ctx context.Context, c *client.Client, partitions []operations.
 func (i interval) ask(ctx context.Context, c *client.Client, leader int32, partitions []operations.Partition) (map[operations.Partition]offsets, map[operations.Partition]error) {
 	found, failures := map[operations.Partition]offsets{}, map[operations.Partition]error{}
 	list := func(timestamp int64, committed bool) map[operations.Partition]int64 {
-		listed, failed := client.LeaderOffsets(ctx, c.Cluster, client.OffsetQuery{Leader: leader, Partitions: partitions, Timestamp: timestamp, Committed: committed})
-		maps.Copy(failures, failed)
+		led, listed := make([]admin.LedPartition, len(partitions)), map[operations.Partition]int64{}
+		for n, p := range partitions {
+			led[n] = admin.LedPartition{Topic: p.Topic, Index: p.Index, Leader: leader}
+		}
+		for n, answer := range c.Ikada.ListOffsets(ctx, admin.OffsetQuery{Timestamp: timestamp, Committed: committed}, led) {
+			if answer.Err != nil {
+				failures[partitions[n]] = answer.Err
+			} else {
+				listed[partitions[n]] = answer.Offset
+			}
+		}
 		partitions = slices.Collect(maps.Keys(listed))
 		return listed
 	}
@@ -168,13 +178,13 @@ func (i interval) ask(ctx context.Context, c *client.Client, leader int32, parti
 		}
 		return nil
 	}
-	starts := list(client.Earliest, false)
+	starts := list(admin.Earliest, false)
 	fromTimes := listAt(i.from)
 	// The ends are listed after the places to start at, so that they are not below those.
-	marks := list(client.Latest, false)
+	marks := list(admin.Latest, false)
 	ends := marks
 	if i.committed { // This comes second, so that a write between the two does not look like an open transaction.
-		ends = list(client.Latest, true)
+		ends = list(admin.Latest, true)
 	}
 	// This comes last, so that it covers every record below the end.
 	untilTimes := listAt(i.until)

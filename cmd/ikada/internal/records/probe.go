@@ -43,9 +43,9 @@ func (r *reader) probeAt(ctx context.Context, leaderID int32, p operations.Parti
 		at := admin.FetchPosition{Leader: leader, Topic: p.Topic, Partition: p.Index, Offset: offset}
 		switch {
 		case errors.Is(fetched.Err, kerr.OffsetOutOfRange):
-			starts, _ := r.cluster.Admin.ListStartOffsets(ctx, p.Topic)
-			start := operations.Listed(starts, p.Topic, p.Index)
-			return offset, start != nil && *start >= s.end, nil
+			led := []admin.LedPartition{{Topic: p.Topic, Index: p.Index, Leader: leaderID}}
+			start := r.cluster.Ikada.ListOffsets(ctx, admin.OffsetQuery{Timestamp: admin.Earliest}, led)[0]
+			return offset, start.Err == nil && start.Offset >= s.end, nil
 		case fetched.Err != nil && response.Topics[0].Partitions[0].ErrorCode == 0 && len(fetched.Records) == 0:
 			return max(offset, next), false, fmt.Errorf("%w: %w", errUnreadableBatch, fetched.Err)
 		case fetched.Err != nil && len(fetched.Records) == 0:

@@ -66,9 +66,9 @@ to} while the partition is being reassigned; replicas then lists the brokers of 
 		if err != nil {
 			return err
 		}
-		starts, ends, warning := c.Bounds(ctx, topic.Name)
+		bounds, warning := c.Bounds(ctx, topic.Name)
 		output.Report(cmd.ErrOrStderr(), warning)
-		d := description{topic.Summary, overrides(configs), describePartitions(topic.Detail, topic.Reassigning, starts, ends)}
+		d := description{topic.Summary, overrides(configs), describePartitions(topic.Detail, topic.Reassigning, bounds)}
 		return printer.Print(d, summaryTable(d.Summary), d.configTable(), d.partitionTable())
 	})
 	return cmd
@@ -84,7 +84,7 @@ func overrides(configs []kadm.Config) map[string]string {
 	return overridden
 }
 
-func describePartitions(topic kadm.TopicDetail, moving []admin.Reassignment, starts, ends kadm.ListedOffsets) []partition {
+func describePartitions(topic kadm.TopicDetail, moving []admin.Reassignment, bounds admin.Bounds) []partition {
 	moves := map[int32]*reassignment{}
 	for _, m := range moving {
 		moves[m.Partition] = &reassignment{m.From, m.To}
@@ -94,8 +94,8 @@ func describePartitions(topic kadm.TopicDetail, moving []admin.Reassignment, sta
 		p := partition{
 			Partition: detail.Partition, LeaderEpoch: detail.LeaderEpoch, Move: moves[detail.Partition],
 			Replicas: append([]int32{}, detail.Replicas...), ISR: append([]int32{}, detail.ISR...),
-			StartOffset: operations.Listed(starts, topic.Topic, detail.Partition), EndOffset: operations.Listed(ends, topic.Topic, detail.Partition),
 		}
+		p.StartOffset, p.EndOffset = bounds.Of(topic.Topic, detail.Partition)
 		if detail.Leader >= 0 {
 			p.Leader = &detail.Leader
 		}
