@@ -1,9 +1,12 @@
 package operations
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/ikada-io/ikada/internal/units"
 )
 
 // PositionForms explains ParsePosition in a command's help.
@@ -60,12 +63,15 @@ func ParsePosition(text string, now time.Time) (Position, error) {
 
 // ParseTime reads a time, or a time ago, in the forms of PositionForms.
 func ParseTime(text string, now time.Time) (time.Time, bool) {
-	if count, inDays := strings.CutSuffix(text, "d"); inDays {
-		days, err := strconv.ParseUint(count, 10, 16)
-		return now.AddDate(0, 0, -int(days)), err == nil
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		return now.AddDate(0, 0, -int(days)), true
 	}
 	if ago, err := time.ParseDuration(text); err == nil && ago > 0 {
 		return now.Add(-ago), true
+	}
+	// Settings are shown in these units, as in "7 d" or "1 h 30 min".
+	if millis, err := units.ParseMillis(text); err == nil && millis > 0 && millis <= time.Duration(math.MaxInt64).Milliseconds() {
+		return now.Add(-time.Duration(millis) * time.Millisecond), true
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
 		if at, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), now.Location()); err == nil {

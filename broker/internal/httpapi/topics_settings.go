@@ -27,10 +27,8 @@ func (s *server) addTopicSettingsRoutes() {
 }
 
 var settingOrders = orders[settings.TopicSetting]{
-	"name": by(func(s settings.TopicSetting) string { return s.Name }),
-	"source": by(func(s settings.TopicSetting) int {
-		return slices.Index([]string{"topic", "broker", "cluster", "static", "default"}, s.Source)
-	}),
+	"name":   by(func(s settings.TopicSetting) string { return s.Name }),
+	"source": by(settings.TopicSetting.Precedence),
 }
 
 type topicSettingsRequest struct {

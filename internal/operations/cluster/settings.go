@@ -25,11 +25,6 @@ type BrokerSetting struct {
 	Description string  `json:"description"`
 }
 
-// Precedence is lower for a source that overrides another.
-func (s BrokerSetting) Precedence() int {
-	return slices.Index([]string{"broker", "cluster", "static", "default"}, s.Source)
-}
-
 // BrokerSettings lists the settings of a running broker, by name.
 func BrokerSettings(ctx context.Context, c *operations.Cluster, id int32) (all []BrokerSetting, _ error) {
 	asking, cancel := context.WithTimeout(ctx, AnswerTimeout)

@@ -30,11 +30,8 @@ func (r Resource) DefaultLosses(inForce InForce, edits []Edit) []string {
 		if value == nil || err != nil {
 			continue
 		}
-		topicName, unit := asTopicSetting(name)
-		if count, err := strconv.ParseInt(strings.TrimSpace(exact), 10, 32); err == nil && count > 0 {
-			exact = strconv.FormatInt(count*unit, 10)
-		}
-		after[topicName] = Entry{Value: new(strings.TrimSpace(exact))}
+		topicName, exact := inTopicTerms(name, exact)
+		after[topicName] = Entry{Value: &exact}
 	}
 	// A topic may have a policy of its own, and so be reached by the limits of either.
 	if policy := "cleanup.policy"; before.Value(policy) == after.Value(policy) {
@@ -51,6 +48,16 @@ func asTopicSetting(name string) (topicName string, unit int64) {
 		return strings.TrimSuffix(name, path.Ext(name)) + ".ms", longer.Milliseconds()
 	}
 	return name, 1
+}
+
+// inTopicTerms returns the topics' name and value for a broker's setting.
+func inTopicTerms(name, exact string) (topicName, topicValue string) {
+	topicName, unit := asTopicSetting(name)
+	topicValue = strings.TrimSpace(exact)
+	if count, err := strconv.ParseInt(topicValue, 10, 32); err == nil && count > 0 {
+		topicValue = strconv.FormatInt(count*unit, 10)
+	}
+	return topicName, topicValue
 }
 
 // inherited returns the name and the value that are in force once the override from a source is dropped. The value is

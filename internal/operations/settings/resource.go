@@ -154,6 +154,11 @@ type Setting struct {
 	Source string  `json:"source" doc:"topic, group, broker or cluster for an override, static for a broker's file, environment or flags, or default."`
 }
 
+// Precedence is lower for a source that overrides another.
+func (s Setting) Precedence() int {
+	return slices.Index([]string{"topic", "group", "broker", "cluster", "static", "default"}, s.Source)
+}
+
 var sourceNames = map[kmsg.ConfigSource]string{
 	kmsg.ConfigSourceDynamicTopicConfig: "topic", kmsg.ConfigSourceDynamicBrokerConfig: "broker",
 	kmsg.ConfigSourceDynamicDefaultBrokerConfig: "cluster", kmsg.ConfigSourceStaticBrokerConfig: "static",

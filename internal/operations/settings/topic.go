@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -64,11 +63,7 @@ func topicDefault(entry Entry, replicationFactor int) *Value {
 		if entry.Name == "min.insync.replicas" && synonym.Source == kmsg.ConfigSourceDefaultConfig {
 			exact = strconv.Itoa(int(config.DefaultMinISR(replicationFactor)))
 		}
-		for suffix, unit := range map[string]time.Duration{".minutes": time.Minute, ".hours": time.Hour} {
-			if count, _ := strconv.ParseInt(exact, 10, 32); count > 0 && strings.HasSuffix(synonym.Name, suffix) {
-				exact = strconv.FormatInt(count*unit.Milliseconds(), 10)
-			}
-		}
+		_, exact = inTopicTerms(synonym.Name, exact)
 		return valueOf(entry.Name, exact)
 	}
 	return nil

@@ -12,7 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
@@ -192,7 +191,7 @@ func newGroup(name string, g admin.Group, lag admin.GroupLag) group {
 	for _, p := range lag.Partitions() {
 		// The other partitions would repeat a wide topic for each of its groups, and say nothing about them.
 		if p.Committed != admin.Unknown || p.Owner != nil {
-			result.Offsets = append(result.Offsets, position{p.Topic, p.Partition, output.Known(p.Committed), output.Known(p.Lag)})
+			result.Offsets = append(result.Offsets, position{p.Topic, p.Partition, admin.Known(p.Committed), admin.Known(p.Lag)})
 		}
 	}
 	return result

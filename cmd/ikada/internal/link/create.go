@@ -110,7 +110,7 @@ func printPlan(cmd *cobra.Command, printer output.Printer, request admin.LinkReq
 		if sized = sized && topic.Bytes >= 0; topic.Bytes >= 0 {
 			size, total = output.Bytes(topic.Bytes).String(), total+output.Bytes(topic.Bytes)
 		}
-		topics.Add(topic.Topic, topic.Partitions, output.Known(topic.Records), size)
+		topics.Add(topic.Topic, topic.Partitions, admin.Known(topic.Records), size)
 	}
 	if err := printer.Print(plan, topics, sentences("LEFT OUT", plan.LeftOut)); err != nil || printer.JSON() {
 		return err

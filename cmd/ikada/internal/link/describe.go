@@ -91,7 +91,7 @@ aborted_transactions, stable_offset, was_halted, problem}, with -1 for an offset
 		for _, topic := range link.Mirrors {
 			topics.Add(append([]any{topic.Topic, topic.State, topic.PartitionCount}, lagCells(topic.Lag)...)...)
 			for _, p := range topic.Partitions {
-				cells := []any{topic.Topic, p.Partition, p.State, output.Known(p.Leader), output.Known(p.End), output.Known(p.SourceEnd), output.Known(p.StopOffset)}
+				cells := []any{topic.Topic, p.Partition, p.State, admin.Known(p.Leader), admin.Known(p.End), admin.Known(p.SourceEnd), admin.Known(p.StopOffset)}
 				partitions.Add(append(cells, lagCells(p.Lag)...)...)
 			}
 		}

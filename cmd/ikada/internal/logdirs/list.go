@@ -88,7 +88,7 @@ func (d *Dirs) list(broker admin.Broker) (listed []listedDir) {
 		known := reported(broker, described.Dir)
 		dir := listedDir{
 			Broker: d.broker, Path: described.Dir, State: known.State, Reason: known.Reason, Cordoned: described.IsCordoned, HoldsMetadata: known.HoldsMetadata,
-			FreeBytes: output.Known(described.UsableBytes), TotalBytes: output.Known(described.TotalBytes), Replicas: []listedReplica{},
+			FreeBytes: admin.Known(described.UsableBytes), TotalBytes: admin.Known(described.TotalBytes), Replicas: []listedReplica{},
 		}
 		if described.Err != nil && dir.State != "missing" { // The metadata may not have heard of it yet.
 			dir.State = "failed"

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/operations/records"
 	"github.com/ikada-io/ikada/storage"
@@ -91,7 +92,7 @@ func describe(p storage.OfflineLog, b batch.Batch) dumped {
 	line := dumped{
 		Topic: p.Topic, Partition: p.Partition, BaseOffset: b.BaseOffset(), LastOffset: b.LastOffset(), Count: b.Count(), Bytes: len(b),
 		Compression: b.Codec().String(), LeaderEpoch: b.LeaderEpoch(), Transactional: b.Transactional(),
-		ProducerID: output.Known(b.ProducerID()), ProducerEpoch: output.Known(int32(b.ProducerEpoch())), BaseSequence: output.Known(b.BaseSequence()),
+		ProducerID: admin.Known(b.ProducerID()), ProducerEpoch: admin.Known(int32(b.ProducerEpoch())), BaseSequence: admin.Known(b.BaseSequence()),
 	}
 	if marker, ok := b.Marker(); ok && marker.Commit {
 		line.Marker = new("commit")

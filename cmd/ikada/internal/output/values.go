@@ -29,14 +29,6 @@ func IDs(ids []int32) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(ids), "[]"), " ", ",")
 }
 
-// Known is nil for the negative numbers by which Kafka's protocol says "none".
-func Known[T int32 | int64](value T) *T {
-	if value < 0 {
-		return nil
-	}
-	return &value
-}
-
 // FirstErrors joins a screenful of errors, and counts the rest.
 func FirstErrors(errs []error) error {
 	const shown = 20

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/recovery"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
 )
 
 // recoveryReport is the JSON output. Its field names are promises to scripts.
@@ -31,7 +32,7 @@ func newRecoveryReport(request recovery.Request, outcome recovery.Outcome) recov
 	source, renewed := outcome.Source, outcome.Recovered.Image
 	r := recoveryReport{
 		ClusterID: renewed.Cluster().ID, Generation: renewed.Cluster().Epoch.Number, Backup: request.BackupFile,
-		Term: source.Term, Version: source.Image.Version(), Broker: output.Known(outcome.Broker), Brokers: []int32{},
+		Term: source.Term, Version: source.Image.Version(), Broker: admin.Known(outcome.Broker), Brokers: []int32{},
 		Partitions: renewed.PartitionCount(), Strays: append([]string{}, outcome.StrayDirs...), Executed: request.Execute, Kept: outcome.OldStoreDir,
 		Warnings: []string{
 			"Later changes to the metadata are undone. Older retention settings apply again, and may delete records.",

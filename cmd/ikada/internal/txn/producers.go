@@ -10,6 +10,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
 )
 
@@ -45,8 +46,8 @@ func producersOf(ctx context.Context, c *client.Client, partitions kadm.TopicsSe
 		}
 		for _, p := range described.ActiveProducers.Sorted() {
 			producers = append(producers, producer{
-				at, p.ProducerID, p.ProducerEpoch, output.Known(p.LastSequence), output.Known(p.LastTimestamp),
-				output.Known(p.CoordinatorEpoch), output.Known(p.CurrentTxnStartOffset),
+				at, p.ProducerID, p.ProducerEpoch, admin.Known(p.LastSequence), admin.Known(p.LastTimestamp),
+				admin.Known(p.CoordinatorEpoch), admin.Known(p.CurrentTxnStartOffset),
 			})
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
 )
 
@@ -59,7 +60,7 @@ var openStates = []string{ongoing, "PrepareCommit", "PrepareAbort", "PrepareEpoc
 func newTransaction(d kadm.DescribedTransaction) transaction {
 	t := transaction{d.TxnID, d.State, d.Coordinator, d.ProducerID, d.ProducerEpoch, d.TimeoutMillis, nil, map[string][]int32{}}
 	if slices.Contains(openStates, d.State) {
-		t.StartedMs = output.Known(d.StartTimestamp)
+		t.StartedMs = admin.Known(d.StartTimestamp)
 	}
 	for topic, partitions := range d.Topics {
 		t.Partitions[topic] = slices.Sorted(maps.Keys(partitions))
