@@ -78,7 +78,7 @@ func TestTheAPIMovesExportsAndDeletesOffsets(t *testing.T) {
 	c.commitAt("a/b", "orders", 40, 60)
 	c.commitAt("a/b", "refunds", 1)
 	c.commitAt("late", "orders", 0, 0)
-	a.requireGroupLags("?sort=-lag", "late 200 200 complete", "a/b 104 104 complete")
+	a.requireGroupLags("?sort=-known_lag", "late 200 200 complete", "a/b 104 104 complete")
 	a.requireGroupLags("?topic=refunds", "a/b 4 4 complete")
 	require.Equal(t, []string{"refunds 0 1 5 4", "orders 1 60 100 40"}, a.group("a%2Fb?sort=lag&limit=2").rows())
 	require.Contains(t, a.refused(http.StatusNotFound, "GET /groups/lat", ""), `did you mean "late"`)

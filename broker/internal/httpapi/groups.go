@@ -71,12 +71,12 @@ func listGroups(ctx context.Context, c *operations.Cluster, in *struct {
 	}
 	name := func(g groups.Summary) string { return g.Name }
 	return listOf(in.ListQuery, summaries, name, orders[groups.Summary]{
-		"name":        by(name),
-		"type":        by(func(g groups.Summary) string { return g.Type }),
-		"state":       by(func(g groups.Summary) string { return g.State }),
-		"members":     byKnown(func(g groups.Summary) *int { return g.MemberCount }),
-		"lag":         by(func(g groups.Summary) int64 { return g.KnownLag }),
-		"lag_seconds": byKnown(func(g groups.Summary) *int64 { return g.LagSeconds }),
+		"name":         by(name),
+		"type":         by(func(g groups.Summary) string { return g.Type }),
+		"state":        by(func(g groups.Summary) string { return g.State }),
+		"member_count": byKnown(func(g groups.Summary) *int { return g.MemberCount }),
+		"known_lag":    by(func(g groups.Summary) int64 { return g.KnownLag }),
+		"lag_seconds":  byKnown(func(g groups.Summary) *int64 { return g.LagSeconds }),
 	}, warnings...)
 }
 

@@ -23,7 +23,7 @@ const (
 )
 
 const readingDescription = `Gives committed records, merged by time across partitions, and in the order of their offsets within each.
-To go on, pass the page's older or newer as the cursor, to any broker. Pages neither skip nor repeat a record.
+To go on, pass the page's older or newer as the cursor, to any broker. Pages neither skip nor repeat a record, unless an unclean election shortens a log.
 A page reads for about two seconds, or one if it searches, and holds about 4 MiB. So go by has_older and has_newer, not by the number of records.`
 
 const writingDescription = `Takes one record, or several under "records", in the form of 'ikada consume -o json'. It never creates the topic.

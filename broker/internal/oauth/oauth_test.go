@@ -218,6 +218,7 @@ func TestKeysOutlastAnOutage(t *testing.T) {
 		r := start(t)
 		r.SetLifetime(24 * time.Hour)
 		known := r.Token("alice", nil)
+		synctest.Wait() // A check during the first reading would ask for another, which would fall into the outage.
 		require.NoError(t, r.check(known))
 		r.down.Store(true)
 		time.Sleep(r.settings.Refresh + time.Minute)

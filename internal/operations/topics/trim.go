@@ -43,6 +43,15 @@ type Trimmed struct {
 	Partitions []TrimmedPartition `json:"partitions"`
 }
 
+// Request returns the request that deletes exactly these records.
+func (t Trimmed) Request() TrimRequest {
+	r := TrimRequest{ID: t.ID}
+	for _, p := range t.Partitions {
+		r.Offsets = append(r.Offsets, NewStartOffset{p.Partition, p.NewStartOffset})
+	}
+	return r
+}
+
 // TrimmedPartition is one partition of Trimmed.
 type TrimmedPartition struct {
 	Partition      int32 `json:"partition"`

@@ -83,6 +83,7 @@ type Client struct {
 	// seeds are those that further Kafka clients start from.
 	seeds      []string
 	dialer     *dialer
+	handshakes handshakes
 	logsIn     bool
 	advertised map[string]int32 // broker IDs by address, as the bootstrap server gave them
 }
@@ -103,7 +104,7 @@ func (f *Flags) Run(ctx context.Context, work func(context.Context, *Client) err
 	c := &Client{connection: conn, seeds: conn.seeds, dialer: newDialer(conn.access.TLS), logsIn: login != nil}
 	defer c.dialer.close()
 	options := []kgo.Opt{
-		kgo.ClientID(clientID), kgo.Dialer(c.dialer.dial), kgo.DisableClientMetrics(),
+		kgo.ClientID(clientID), kgo.Dialer(c.dialer.dial), kgo.WithHooks(&c.handshakes), kgo.DisableClientMetrics(),
 		kgo.RetryTimeout(f.Timeout), kgo.MetadataMinAge(retryPause), kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }),
 		kgo.RequestRetries(int(f.Timeout / retryPause)),
 	}
@@ -146,6 +147,9 @@ func (c *Client) explain(err error) error {
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("the cluster did not answer within %s: %w", c.Timeout, err)
+		if c.handshakes.closed.Load() {
+			err = fmt.Errorf("%w; %s", err, closesAtOnce)
+		}
 	}
 	return errors.Join(ExplainClosed(err), c.Unreachable())
 }

@@ -1,5 +1,6 @@
 // Package confirm has a destructive command name its cluster, say what will be lost and ask first, if a person runs it
-// on a terminal. It works on the whole command tree, from the table in commands.go, so the commands know nothing of it.
+// on a terminal. It works on the whole command tree, from the table in commands.go. A command that shows a preview
+// calls Showing and Confirmed, and the others know nothing of it.
 package confirm
 
 import (
@@ -109,6 +110,8 @@ type guard struct {
 	cluster *client.Flags
 	newRoot func() *cobra.Command
 	yes     bool
+	// plan is what the preview has passed to Showing, or nil.
+	plan any
 }
 
 func (g *guard) runE(cmd *cobra.Command, args []string) error {
@@ -121,6 +124,7 @@ func (g *guard) runE(cmd *cobra.Command, args []string) error {
 		if asked, err = g.ask(c); err != nil {
 			return err
 		}
+		cmd.SetContext(context.WithValue(cmd.Context(), confirmedKey{}, g.plan))
 	}
 	// The current context may have been chosen days ago in another shell, so no change is made through it in silence.
 	if g.cluster != nil && !asked && !g.onlyShows(c) {

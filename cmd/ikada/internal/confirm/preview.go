@@ -14,6 +14,23 @@ import (
 // previewKey marks the context of a preview. Its value is the guard of the command that is being previewed.
 type previewKey struct{}
 
+// confirmedKey finds, in the context of a command that has been confirmed, the plan that its preview showed.
+type confirmedKey struct{}
+
+// Showing is how a command's dry run tells what it has shown. If that was a preview, Confirmed returns it later.
+func Showing(ctx context.Context, plan any) {
+	if original, previewing := ctx.Value(previewKey{}).(*guard); previewing {
+		original.plan = plan
+	}
+}
+
+// Confirmed returns the plan that the user has seen and agreed to, if there is one. Records keep arriving while a
+// question is open, so a plan that was worked out again could delete or skip more.
+func Confirmed[Plan any](ctx context.Context) (plan Plan, found bool) {
+	plan, found = ctx.Value(confirmedKey{}).(Plan)
+	return plan, found
+}
+
 // previewOf returns what the same command line prints as a dry run. It runs in a tree of its own, because a command
 // may keep state from one run to the next.
 func (g *guard) previewOf(cmd *cobra.Command) ([]string, error) {

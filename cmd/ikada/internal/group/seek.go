@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/confirm"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/operations/groups"
@@ -77,8 +78,21 @@ func withHint(err error, hints map[groups.Cause]string) error {
 	return err
 }
 
-// carryOut commits a plan, unless this is a dry run, and prints it.
+// carryOut commits a plan, unless this is a dry run, and prints it. One that the user has confirmed takes its place.
 func carryOut(ctx context.Context, c *client.Client, cmd *cobra.Command, printer output.Printer, plan groups.Plan, dryRun bool) error {
+	shown, confirmed := confirm.Confirmed[groups.Plan](ctx)
+	var err error
+	switch {
+	case dryRun:
+		confirm.Showing(ctx, plan)
+	case confirmed:
+		plan, err = groups.Apply(ctx, c.Cluster, shown)
+	default:
+		err = plan.Commit(ctx, c.Cluster)
+	}
+	if err != nil {
+		return err
+	}
 	var skipped, repeated int64
 	table := output.NewTable("TOPIC", "PARTITION", "OLD", "NEW")
 	for _, p := range plan.Partitions {
@@ -88,8 +102,6 @@ func carryOut(ctx context.Context, c *client.Client, cmd *cobra.Command, printer
 	}
 	if dryRun {
 		output.ReportDryRun(cmd, "this is a dry run: nothing is changed; ", fmt.Sprintf("the group would skip %d offset(s) and read %d again", skipped, repeated))
-	} else if err := plan.Commit(ctx, c.Cluster); err != nil {
-		return err
 	}
 	return printer.Print(struct {
 		groups.Plan

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/confirm"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/operations/topics"
@@ -42,7 +43,11 @@ start_offset, new_start_offset, end_offset, records}. applied is false with --dr
 	cobra.CheckErr(cmd.MarkFlagRequired("before"))
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		if shown, confirmed := confirm.Confirmed[topics.Trimmed](ctx); confirmed {
+			request = shown.Request()
+		}
 		trimmed, err := topics.Trim(ctx, c.Cluster, args[0], request, time.Now(), *dryRun)
+		confirm.Showing(ctx, trimmed)
 		if len(trimmed.Partitions) == 0 {
 			return err
 		}
