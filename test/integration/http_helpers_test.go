@@ -1,10 +1,8 @@
 package integration_test
 
 import (
-	"html"
 	"io"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -49,13 +47,6 @@ func (c *cluster) mustGet(id int32, path string, login ...string) string {
 	status, body := c.get(id, path, login...)
 	require.Equal(c.t, http.StatusOK, status, "%s: %s", path, body)
 	return body
-}
-
-var tags = regexp.MustCompile(`<[^>]*>`)
-
-// textOf returns the visible text of an HTML page, with single spaces.
-func textOf(page string) string {
-	return strings.Join(strings.Fields(html.UnescapeString(tags.ReplaceAllString(page, " "))), " ")
 }
 
 // total adds up the series that start with prefix, over all running brokers.
