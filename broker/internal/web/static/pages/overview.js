@@ -72,7 +72,7 @@ function counts(cluster) {
   const stored = cluster.brokers.reduce((sum, broker) => sum + (broker.bytes ?? 0), 0);
   const complete = cluster.brokers.every(answers);
   return figures([
-    { label: 'Topics', value: count(cluster.topic_count), href: mayOpen('topics') ? href('topics') : undefined },
+    { label: 'Topics', value: count(cluster.topic_count), href: mayOpen('topics') ? href('topics', { internal: 'true' }) : undefined },
     { label: 'Partitions', value: count(cluster.partition_count), href: href('partitions') },
     { label: 'Stored', value: complete ? bytes(stored) : absent('unknown'), note: !complete && `at least ${bytes(stored)}` },
     cluster.leader_not_answering > 0 &&
