@@ -184,3 +184,11 @@ func TestTheOverviewOfTwoFrozenBrokersClaimsNothing(t *testing.T) {
 	b.await(`2 partitions .* orders 1 leader not answering 2 2 not answering 3 not answering 1 .* orders 2 leader not answering`)
 	b.look("partitions-no-quorum")
 }
+
+func TestTheOverviewsCountOfTopicsLeadsToInternalTopicsToo(t *testing.T) {
+	parallel(t)
+	b := newBrowser(t, testbed.Start(t, nil).Broker(1).HTTPAddr)
+	b.open("")
+	b.await(`Healthy.* Topics \d`)
+	b.settled("find the link to every topic", `() => document.querySelector('main a[href="./topics?internal=true"]') !== null`)
+}
