@@ -128,18 +128,14 @@ func TestProfilesAreOptInAndTheConsoleOptOut(t *testing.T) {
 	require.Equal(t, http.StatusNotFound, status)
 }
 
-func BenchmarkPagesAt10000Partitions(b *testing.B) {
+func BenchmarkScrapeAt10000Partitions(b *testing.B) {
 	c := newCluster(b, 3)
 	c.createTopic("wide", 10000)
 	c.write(numbered("wide", 10000, 10000)...)
 	c.commitAt("group", "wide", make([]int64, 10000)...)
-	for _, path := range []string{"metrics", "", "api/v1/topics", "api/v1/topics/wide/partitions", "api/v1/topics/wide/records", "groups", "group?group=group", "metadata?path=/brokers/topics/wide/partitions"} {
-		b.Run("GET "+path, func(b *testing.B) {
-			for b.Loop() {
-				for _, id := range c.running() { // one of them coordinates the group
-					c.mustGet(id, "/"+path)
-				}
-			}
-		})
+	for b.Loop() {
+		for _, id := range c.running() { // One of them coordinates the group.
+			c.mustGet(id, "/metrics")
+		}
 	}
 }

@@ -74,7 +74,7 @@ func statusOf(err error) int {
 
 // plainWords replace the general texts of the errors that operators meet most, which name only a code.
 var plainWords = func() *strings.Replacer {
-	var pairs []string
+	pairs := []string{"unable to dial: ", ""} // The Kafka client puts this before the tunnel's own sentence.
 	for code, words := range map[error]string{
 		kerr.TopicAuthorizationFailed:   "you have no permission for this on the topic",
 		kerr.GroupAuthorizationFailed:   "you have no permission for this on the group",

@@ -50,6 +50,9 @@ func addConsole(routes *http.ServeMux) {
 		serveAsset(w, r, "index.html", bytes.ReplaceAll(content, []byte("DIGEST"), []byte(assetsDigest())), false)
 	}
 	routes.HandleFunc("GET /{$}", document)
+	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "there is nothing at this address; the console is at /, and the JSON API under /api/v1", http.StatusNotFound)
+	})
 	scripts, _ := fs.Glob(assets, "static/pages/*.js") // It fails only for a bad pattern.
 	for _, script := range scripts {
 		routes.HandleFunc("GET /"+strings.TrimSuffix(path.Base(script), ".js"), document)

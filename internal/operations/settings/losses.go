@@ -44,6 +44,20 @@ func losses(before, after InForce) (sentences []string) {
 	return sentences
 }
 
+// risks says, in sentences, what a change of settings endangers without deleting a record.
+func risks(before, after InForce, replicationFactor int) (sentences []string) {
+	const minISR = "min.insync.replicas"
+	old, next := limit(before, minISR, true), limit(after, minISR, true)
+	switch {
+	case next == old || next == math.MaxInt64 || replicationFactor < 2:
+	case next >= int64(replicationFactor):
+		sentences = append(sentences, fmt.Sprintf("All %d replicas will have to be in sync, so restarting one broker will stop writes with acks=all.", replicationFactor))
+	case next == 1:
+		sentences = append(sentences, "A record may then be acknowledged while only its leader has it.")
+	}
+	return sentences
+}
+
 // limit returns a setting's number, or the largest one if it sets no limit.
 func limit(inForce InForce, name string, applies bool) int64 {
 	value, err := strconv.ParseInt(inForce.Value(name), 10, 64)

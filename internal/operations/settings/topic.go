@@ -71,8 +71,9 @@ func topicDefault(entry Entry, replicationFactor int) *Value {
 
 // Preview says what edits of a topic's settings would do.
 type Preview struct {
-	Changes []Change `json:"changes"`
-	Losses  []string `json:"losses" doc:"Which records the brokers will delete because of the changes. It is empty if there are none."`
+	Changes  []Change `json:"changes"`
+	Losses   []string `json:"losses" doc:"Which records the brokers will delete because of the changes. It is empty if there are none."`
+	Warnings []string `json:"warnings" doc:"What else the changes put at risk."`
 }
 
 // Change is the value of one setting before and after.
@@ -102,6 +103,6 @@ func (r Resource) PreviewTopic(ctx context.Context, before InForce, replicationF
 		}
 		preview.Changes = append(preview.Changes, change)
 	}
-	preview.Losses = losses(before, after)
+	preview.Losses, preview.Warnings = losses(before, after), risks(before, after, replicationFactor)
 	return preview, nil
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/test/compat/internal/testbed"
 )
@@ -46,4 +47,30 @@ func TestARefreshKeepsTheFocusAndWhatIsTyped(t *testing.T) {
 	create("orders-a")
 	b.await(`orders-a .* orders-m`)
 	require.Equal(t, "orders-m", focused())
+}
+
+func TestAPageDropsWhatNoLongerAnswersItsAddress(t *testing.T) {
+	parallel(t)
+	bed := oneBroker(t, nil)
+	_, err := bed.Admin.CreateTopic(t.Context(), 1, 1, nil, "orders")
+	require.NoError(t, err)
+	require.NoError(t, bed.Client(t, kgo.DefaultProduceTopic("orders")).ProduceSync(t.Context(), kgo.KeyStringRecord("7", "plank")).FirstErr())
+	b := newBrowser(t, bed.Broker(1).HTTPAddr)
+	b.open("messages?topic=orders")
+	b.await(`plank`)
+
+	b.fill("key", "7 ")
+	b.click("Show")
+	b.await(`No record matches\. The key that you gave has a space at one end\.`)
+	require.True(t, evaluate[bool](b, `() => { history.back(); return true; }`))
+	b.await(`plank`)
+	b.fill("from", "yesterday")
+	b.click("Show")
+	require.NotContains(t, b.await(`is no position`), "plank")
+
+	b.open("topic?topic=orders")
+	b.await(`Add partitions`)
+	_, err = bed.Admin.DeleteTopic(t.Context(), "orders")
+	require.NoError(t, err)
+	require.NotRegexp(t, `Add partitions|healthy`, b.await(`does not exist`))
 }

@@ -56,9 +56,9 @@ async function elect(partitions, unclean) {
 /** @param {Scope} scope */
 export const electPreferred = (scope) => alterButton('Elect preferred leaders', {
   title: 'Elect preferred leaders', submit: 'Elect',
-  text: 'The first replica of each of these partitions becomes its leader, if it is running and in sync. Nothing is lost.',
-  preview: async () => (await get('/partitions', { ...scope, state: 'not-preferred' })).items,
-  showPreview: (partitions) => showPartitions(partitions, 'The preferred replicas already lead.'),
+  text: 'The first replica of each of these partitions becomes its leader. Nothing is lost.',
+  preview: async () => (await get('/partitions', { ...scope, state: 'not-preferred' })).items.filter(({ replicas }) => replicas[0].role === 'in-sync'),
+  showPreview: (partitions) => showPartitions(partitions, 'There is none to elect. Each preferred replica already leads, is down, or has yet to catch up.'),
   allows: (partitions) => partitions.length > 0,
   run: (_, partitions) => elect(partitions, false),
 });

@@ -52,11 +52,11 @@ export function navigate(address, replace = false) {
 
 /**
  * Changes this page's query, as a filter does. If the page then fails to load, it keeps its old content, so
- * that the mistake can be corrected.
+ * that the mistake can be corrected. With remember, the back button returns to the old query.
  * @param {Record<string, string | number | null | undefined>} changes
  */
-export function setQuery(changes) {
-  history.replaceState(null, '', hrefWith(changes));
+export function setQuery(changes, remember = false) {
+  history[remember ? 'pushState' : 'replaceState'](null, '', hrefWith(changes));
   return load(true);
 }
 
@@ -119,7 +119,9 @@ async function load(samePage, background = false) {
     if (signal.aborted) return;
     if (error instanceof APIError && error.status === 401 && page?.section) return askForLogin();
     state.error = page ? error : new APIError(0, 'the page cannot be loaded, because the broker does not answer; reload it once the broker is back');
-    state.shown = kept ?? (page && { name, page, query, data: undefined, loadedAt: 0 });
+    // What has been deleted, or may no longer be seen, must not stay on the page with its buttons.
+    const isGone = error instanceof APIError && (error.status === 403 || error.status === 404) && kept?.query.toString() === query.toString();
+    state.shown = (isGone ? undefined : kept) ?? (page && { name, page, query, data: undefined, loadedAt: 0 });
     // Asking again would only repeat a refusal, and fill the audit trail with it.
     if (error instanceof APIError && (error.status === 400 || error.status === 403 || error.status === 422)) delay = 0;
   }
@@ -127,6 +129,8 @@ async function load(samePage, background = false) {
   state.busy = false;
   if (delay) timer = setTimeout(refresh, delay);
   redraw();
+  // On a phone the menu is wider than the screen.
+  if (!samePage) document.querySelector('aside [aria-current]')?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
 }
 
 function markOverdue() {

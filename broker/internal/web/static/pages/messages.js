@@ -3,6 +3,7 @@ import { APIError, sentenceOf } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { count, counted } from '../lib/format.js';
 import { definePage, hrefWith, navigate, redraw, reload } from '../lib/router.js';
+import { state } from '../lib/state.js';
 import { absent, button, notice, tag, warnings } from '../lib/widgets.js';
 import { brief } from '../records/content.js';
 import { openRecord, timeOf, tombstone } from '../records/details.js';
@@ -46,9 +47,13 @@ export default definePage({
     produceButton(reading.topic),
   ],
 
-  render: (reading, query) => [
-    topicTabs(reading.topic, 'records'),
-    queryForm(query),
+  // The records of the former query must not pass for the answer to one that has failed.
+  render: (reading, query) => [topicTabs(reading.topic, 'records'), queryForm(query), state.error === undefined && results(reading)],
+});
+
+/** @param {Reading} reading */
+function results(reading) {
+  return [
     reading.error !== undefined && notice('bad', sentenceOf(reading.error)),
     warnings(reading.warnings),
     reading.recovered && notice('warning', 'A partition can be read again, so some of its records are missing here or out of order.', button('Reload', reload)),
@@ -56,8 +61,8 @@ export default definePage({
     moreButton(reading, reading.onward === 'older' ? 'newer' : 'older'),
     list(reading),
     moreButton(reading, reading.onward),
-  ],
-});
+  ];
+}
 
 /** @param {Reading} reading */
 const showsNewest = (reading) => reading.query.order === 'newest' && !reading.query.from;
@@ -112,6 +117,7 @@ function emptiness({ has, onward, working, unread, searching, query, warnings, r
   if (working) return searching ? 'Searching…' : 'Reading…';
   if (has[onward] || recovered) return 'Nothing so far, and there is more to read.';
   if (unread.length) return 'Nothing can be shown, because not every partition can be read.';
+  if (query.key !== query.key?.trim()) return 'No record matches. The key that you gave has a space at one end.';
   if (searching) return 'No record matches.';
   if (query.from) return `There are no committed records ${onward === 'older' ? 'up to' : 'from'} there.`;
   if (warnings.length) return 'No committed records can be read yet.';

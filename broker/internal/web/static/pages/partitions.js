@@ -12,11 +12,21 @@ import { name, warnings } from '../lib/widgets.js';
 /** @param {URLSearchParams} query */
 const scopeOf = (query) => ({ topic: query.get('topic') ?? '', broker: wholeNumber(query.get('broker') ?? '', 'broker'), filter: query.get('filter') ?? '' });
 
+/**
+ * Reports whether the filter leaves the partitions of a state in the list. An action must not reach others.
+ * @param {URLSearchParams} query
+ * @param {string} state
+ */
+const lists = (query, state) => (stateParam(query) ?? state) === state;
+
 export default definePage({
   section: 'partitions',
   title: () => 'Partitions',
   load: (query, signal) => get('/partitions', { ...listParams(query), ...scopeOf(query), state: stateParam(query) }, signal),
-  actions: ({ counts }, query) => [counts.not_preferred > 0 && electPreferred(scopeOf(query)), counts.offline > 0 && electUnclean(scopeOf(query))],
+  actions: ({ counts }, query) => [
+    counts.not_preferred > 0 && lists(query, 'not-preferred') && electPreferred(scopeOf(query)),
+    counts.offline > 0 && lists(query, 'offline') && electUnclean(scopeOf(query)),
+  ],
   render(list, query) {
     const { topic, broker } = scopeOf(query);
     return [

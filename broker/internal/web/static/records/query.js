@@ -69,7 +69,7 @@ export function queryForm(query) {
     setQuery({
       search: valueOf('search'), key: valueOf('key'), encoding: valueOf('key') && valueOf('encoding').replace('text', ''), partition: valueOf('partition').trim(),
       offset: isOffset ? from.trim() : '', time: isOffset ? '' : from.trim(), order: chosen === (from.trim() ? 'oldest' : 'newest') ? '' : chosen, live: '',
-    });
+    }, true);
   }
 
   return h('form.toolbar.record-query', { onsubmit: show },

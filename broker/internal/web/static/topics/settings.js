@@ -49,8 +49,9 @@ const changeButton = (label, topic, dialog, changesOf) => actionButton(label, {
   confirm: topic,
   preview: (values) => send('post', '/topics/{topic}/settings/preview', { topic }, changesOf(values)),
   destroys: (preview) => preview.losses.length > 0,
-  showPreview: ({ changes, losses }) => [
+  showPreview: ({ changes, losses, warnings }) => [
     losses.map((loss) => notice('bad', loss)),
+    warnings.map((warning) => notice('warning', warning)),
     table({
       rows: changes, key: (change) => change.name, empty: '',
       columns: [
