@@ -18,6 +18,9 @@ const keepVariable = "HARNESS_KEEP"
 // [Cluster.Check] does, and a failed test shows the end of each broker's log.
 func Prepare(t testing.TB, opts Options) *Cluster {
 	t.Helper()
+	// The first call schedules the removal of all the test's temporary directories. Making it here puts that
+	// after the brokers have ended, which matters for one that the test has given such a directory.
+	t.TempDir()
 	c, err := New(opts)
 	if err != nil {
 		t.Fatal(err)
