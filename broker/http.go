@@ -60,13 +60,9 @@ func (s *server) serveLogouts(port *peer.Port) {
 	s.callLogouts = func(ctx context.Context, node metadata.NodeID, request websession.PeerMessage, reply *websession.PeerMessage) error {
 		return port.Call(ctx, node, peer.Logouts, request, reply)
 	}
-	peer.Serve(port, peer.Logouts, func(ctx context.Context, request websession.PeerMessage) websession.PeerMessage {
-		services := s.joined.Load()
-		if services == nil {
-			return websession.PeerMessage{}
-		}
+	peer.Serve(port, peer.Logouts, onceJoined(s, websession.PeerMessage{}, func(ctx context.Context, services *services, request websession.PeerMessage) websession.PeerMessage {
 		return services.sessions.HandlePeerRequest(ctx, request)
-	})
+	}))
 }
 
 // startupView is what the HTTP port reads while the rest of the broker is still starting.

@@ -29,6 +29,16 @@ func (s *server) serveFollower(conn net.Conn, stream peer.Stream) {
 	_ = conn.Close()
 }
 
+// onceJoined returns a handler that calls answer, or gives the reply early while the broker has not joined.
+func onceJoined[Request, Reply any](s *server, early Reply, answer func(context.Context, *services, Request) Reply) func(context.Context, Request) Reply {
+	return func(ctx context.Context, request Request) Reply {
+		if services := s.joined.Load(); services != nil {
+			return answer(ctx, services, request)
+		}
+		return early
+	}
+}
+
 func (s *server) serveStreams(port *peer.Port) {
 	port.Handle(peer.Tunnel, func(ctx context.Context, conn net.Conn, _ peer.Identity) {
 		if services := s.joined.Load(); services != nil {
@@ -45,63 +55,39 @@ func (s *server) serveStreams(port *peer.Port) {
 	s.callReplica = func(ctx context.Context, node metadata.NodeID, request repair.PeerRequest, reply *repair.PeerReply) error {
 		return port.Call(ctx, node, peer.SoundBatches, request, reply)
 	}
-	peer.Serve(port, peer.SoundBatches, func(_ context.Context, request repair.PeerRequest) repair.PeerReply {
-		services := s.joined.Load()
-		if services == nil {
-			return repair.PeerReply{}
-		}
+	peer.Serve(port, peer.SoundBatches, onceJoined(s, repair.PeerReply{}, func(_ context.Context, services *services, request repair.PeerRequest) repair.PeerReply {
 		return services.repairs.HandlePeerRequest(request)
-	})
+	}))
 	s.callLinks = func(ctx context.Context, node metadata.NodeID, request link.PeerRequest, reply *link.PeerReply) error {
 		return port.CallForClient(ctx, node, peer.Links, request, reply)
 	}
-	peer.Serve(port, peer.Links, func(ctx context.Context, request link.PeerRequest) link.PeerReply {
-		services := s.joined.Load()
-		if services == nil {
-			return link.NotStarted()
-		}
+	peer.Serve(port, peer.Links, onceJoined(s, link.NotStarted(), func(ctx context.Context, services *services, request link.PeerRequest) link.PeerReply {
 		return services.links.HandlePeerRequest(ctx, request)
-	})
+	}))
 	s.callBackups = func(ctx context.Context, node metadata.NodeID, request backup.PeerRequest, reply *backup.PeerReply) error {
 		if request.Status { // The others are few, and may wait long for a store, so no client's call waits behind them.
 			return port.CallForClient(ctx, node, peer.Backups, request, reply)
 		}
 		return port.Call(ctx, node, peer.Backups, request, reply)
 	}
-	peer.Serve(port, peer.Backups, func(ctx context.Context, request backup.PeerRequest) backup.PeerReply {
-		services := s.joined.Load()
-		if services == nil {
-			return backup.NotStarted()
-		}
+	peer.Serve(port, peer.Backups, onceJoined(s, backup.NotStarted(), func(ctx context.Context, services *services, request backup.PeerRequest) backup.PeerReply {
 		return services.backups.HandlePeerRequest(ctx, request)
-	})
+	}))
 	s.callLagHistory = func(ctx context.Context, node metadata.NodeID, request laghistory.PeerRequest, reply *laghistory.PeerReply) error {
 		return port.Call(ctx, node, peer.LagHistory, request, reply)
 	}
-	peer.Serve(port, peer.LagHistory, func(ctx context.Context, request laghistory.PeerRequest) laghistory.PeerReply {
-		services := s.joined.Load()
-		if services == nil {
-			return laghistory.PeerReply{}
-		}
+	peer.Serve(port, peer.LagHistory, onceJoined(s, laghistory.PeerReply{}, func(ctx context.Context, services *services, request laghistory.PeerRequest) laghistory.PeerReply {
 		return laghistory.Answer(ctx, services.replicas, request)
-	})
+	}))
 	s.serveLogouts(port)
 	s.transactionCalls = port.Pool(peer.Transactions)
-	peer.ServeMany(port, peer.Transactions, func(ctx context.Context, request txn.PeerRequest) txn.PeerReply {
-		services := s.joined.Load()
-		if services == nil {
-			return txn.PeerReply{}
-		}
+	peer.ServeMany(port, peer.Transactions, onceJoined(s, txn.PeerReply{}, func(ctx context.Context, services *services, request txn.PeerRequest) txn.PeerReply {
 		return services.transactions.HandlePeerRequest(ctx, request)
-	})
+	}))
 	s.shareCalls = port.Pool(peer.ShareGroups)
-	peer.ServeMany(port, peer.ShareGroups, func(ctx context.Context, request share.PeerRequest) share.PeerReply {
-		services := s.joined.Load()
-		if services == nil {
-			return share.NotStarted()
-		}
+	peer.ServeMany(port, peer.ShareGroups, onceJoined(s, share.NotStarted(), func(ctx context.Context, services *services, request share.PeerRequest) share.PeerReply {
 		return services.shares.HandlePeerRequest(ctx, request)
-	})
+	}))
 }
 
 func (s *server) logEnds(keys []metadata.TopicIDPartition) (int64, []metadata.LogEnd) {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/broker/internal/httpapi"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/config"
@@ -29,10 +30,8 @@ func (s *handler) refuseChanges() error {
 	if config.HTTPReadOnly.Get(s.settings) {
 		return httpapi.Refusal(http.StatusForbidden, "nothing can be changed over HTTP, because this broker has http.read.only=true")
 	}
-	if level := s.Node.Image().Cluster().Level; level < version.LevelHTTPChanges {
-		return httpapi.Refusal(http.StatusConflict, fmt.Sprintf(
-			"changes over HTTP need cluster level %d, and this cluster is at %d: upgrade every broker, and then run 'ikada cluster upgrade finalize'",
-			version.LevelHTTPChanges, level))
+	if err := decide.RequireLevel(s.Node.Image(), version.LevelHTTPChanges, "changes over HTTP"); err != nil {
+		return httpapi.Refusal(http.StatusConflict, err.Error())
 	}
 	return nil
 }

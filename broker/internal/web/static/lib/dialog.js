@@ -64,7 +64,7 @@ export function openDetails(title, content) {
  * @template Plan
  * @param {Action<Plan>} action
  */
-export function openAction(action) {
+function openAction(action) {
   const fields = action.fields ?? [];
   /** @type {Values} */
   const typed = Object.fromEntries(fields.map((field) => [field.name, field.value ?? field.options?.[0]?.[0] ?? '']));
