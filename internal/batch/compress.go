@@ -38,7 +38,8 @@ func effortFor(codec Codec, level int) int {
 	case codec == Zstd && level == defaultLevel:
 		return int(zstd.SpeedDefault)
 	case codec == Zstd:
-		return int(zstd.EncoderLevelFromZstd(level))
+		// The library's efforts above this one are many times slower again, and would hold up the request for too long.
+		return int(min(zstd.EncoderLevelFromZstd(level), zstd.SpeedBestCompression))
 	case codec == LZ4 && level == kafkaFastLZ4:
 		return 0
 	}
