@@ -122,8 +122,7 @@ func (h *configHandler) newAlteration(requested kmsg.IncrementalAlterConfigsRequ
 	}
 	if level := h.image().Cluster().Level; alteration.Resource.Kind == metadata.GroupResource && level < version.LevelAddedSettings {
 		// The controller may run an earlier binary, which would take the group for a broker.
-		return alteration, kafkaerr.New(kerr.InvalidRequest, "the settings of groups need cluster level %d, and the cluster is at level %d; run 'ikada cluster upgrade finalize'",
-			version.LevelAddedSettings, level)
+		return alteration, kafkaerr.New(kerr.InvalidRequest, "%s", version.Refusal("the settings of groups", version.LevelAddedSettings, level))
 	}
 	var err error
 	alteration.Edits, err = editsOf(requested)

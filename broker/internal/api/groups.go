@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
@@ -81,6 +82,14 @@ func (c *caller) authorizeMember(id string, topics []string) error {
 		err = c.authorize(opDescribe, auth.Topic(topics[i]))
 	}
 	return err
+}
+
+// warnIfGroupTypeIsOff logs a heartbeat's refusal for the cluster's level. A client may show a text of its own for
+// that error code, which would not say how to turn the group type on.
+func (c *caller) warnIfGroupTypeIsOff(code int16, message *string) {
+	if code == kerr.UnsupportedVersion.Code && message != nil {
+		c.warn("refusing a member of a group", zap.String("error", *message))
+	}
 }
 
 // warnIfMemberOverLimit is warnIfOverLimit for the error fields of a heartbeat's response.

@@ -16,6 +16,7 @@ func (h *groupHandler) shareGroupHeartbeat(ctx context.Context, c *caller, reque
 	}
 	response := h.groups.ShareGroupHeartbeat(ctx, c.groupClient(), request)
 	c.warnIfMemberOverLimit(response.ErrorCode, response.ErrorMessage)
+	c.warnIfGroupTypeIsOff(response.ErrorCode, response.ErrorMessage)
 	return response
 }
 

@@ -34,6 +34,7 @@ func (h *groupHandler) streamsGroupHeartbeat(ctx context.Context, c *caller, req
 		return h.createStreamsTopics(ctx, c, missing)
 	})
 	c.warnIfMemberOverLimit(response.ErrorCode, response.ErrorMessage)
+	c.warnIfGroupTypeIsOff(response.ErrorCode, response.ErrorMessage)
 	return response
 }
 

@@ -40,7 +40,7 @@ const (
 // authorizeShareGroup is the first check of every request.
 func (h *shareHandler) authorizeShareGroup(c *caller, operation kmsg.ACLOperation, id string) error {
 	if level := h.image().Cluster().Level; level < version.LevelShareGroups {
-		return kafkaerr.New(kerr.UnsupportedVersion, "share groups need cluster level %d, and the cluster is at level %d", version.LevelShareGroups, level)
+		return kafkaerr.New(kerr.UnsupportedVersion, "%s", version.Refusal("share groups", version.LevelShareGroups, level))
 	}
 	return c.authorize(operation, auth.Group(id))
 }

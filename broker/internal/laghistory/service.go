@@ -2,7 +2,6 @@ package laghistory
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -65,8 +64,7 @@ func (s *Service) Report(g group.Positions, details bool) admin.GroupHistory {
 	defer s.mu.RUnlock()
 	report := s.history.report(image, g, details, s.now(), time.Now())
 	if level := image.Cluster().Level; level < version.LevelLagHistory {
-		report.Problem = fmt.Sprintf("the lag in seconds and its history need cluster level %d, and the cluster is at level %d; "+
-			"upgrade every broker, and run 'ikada cluster upgrade finalize'", version.LevelLagHistory, level)
+		report.Problem = version.Refusal("the lag in seconds and its history", version.LevelLagHistory, level)
 	}
 	return report
 }

@@ -96,8 +96,7 @@ func (s *Service) Repair(ctx context.Context, request admin.RepairRequest) (admi
 // findPartition also refuses a partition that cannot be repaired just now.
 func findPartition(image *metadata.Image, request admin.RepairRequest) (*metadata.Partition, error) {
 	if level := image.Cluster().Level; level < version.LevelRepair {
-		return nil, kafkaerr.New(kerr.UnsupportedVersion, "a repair needs cluster level %d, and the cluster is at level %d; "+
-			"upgrade every broker, and run 'ikada cluster upgrade finalize'", version.LevelRepair, level)
+		return nil, kafkaerr.New(kerr.UnsupportedVersion, "%s", version.Refusal("repairs", version.LevelRepair, level))
 	}
 	var partition *metadata.Partition
 	if topic := image.TopicNamed(request.Topic); topic != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -48,8 +49,7 @@ func RaiseLevel(d *Draft, level, ownMax int32) (int32, error) {
 // RequireLevel returns an error that names the feature, unless the cluster has reached the level.
 func RequireLevel(image *metadata.Image, level int32, feature string) error {
 	if inForce := image.Cluster().Level; inForce < level {
-		return kafkaerr.New(kerr.UnsupportedVersion,
-			"%s need cluster level %d, and this cluster is at %d: upgrade every broker, and then run 'ikada cluster upgrade finalize'", feature, level, inForce)
+		return kafkaerr.New(kerr.UnsupportedVersion, "%s", version.Refusal(feature, level, inForce))
 	}
 	return nil
 }

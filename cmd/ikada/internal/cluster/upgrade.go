@@ -10,13 +10,22 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/version"
 )
 
-// levels and build are JSON output. Their field names are promises to scripts.
+// levels, change and build are JSON output. Their field names are promises to scripts.
 type levels struct {
-	Level     int32   `json:"level"`
-	Reachable int32   `json:"reachable_level"`
-	Brokers   []build `json:"brokers"`
+	Level     int32    `json:"level"`
+	Reachable int32    `json:"reachable_level"`
+	Brokers   []build  `json:"brokers"`
+	Changes   []change `json:"changes"`
+}
+
+type change struct {
+	Level     int32  `json:"level"`
+	Name      string `json:"name"`
+	Automatic bool   `json:"automatic"`
+	Summary   string `json:"summary"`
 }
 
 type build struct {
@@ -41,12 +50,15 @@ func upgradeCommand(cluster *client.Flags) *cobra.Command {
 func upgradeStatusCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show the level in force, and each broker's build and levels",
+		Short: "Show the level in force, each broker's build, and what finalizing will change",
 		Long: `Show the level in force, the highest that all brokers support, and each broker's build and
 levels. For a broker that is down, the command shows the build that it last ran.
 
-JSON: {level, reachable_level, brokers}, where each broker is {id, state, build, min_level,
-max_level}.`,
+Once any broker supports a higher level, the command also lists what finalizing will change. An
+automatic change takes effect by itself. The others are features that are refused until then.
+
+JSON: {level, reachable_level, brokers, changes}, where each broker is {id, state, build, min_level,
+max_level}, and each change is {level, name, automatic, summary}.`,
 		Example: "  ikada cluster upgrade status",
 		Args:    cobra.NoArgs,
 	}
@@ -63,7 +75,9 @@ max_level}.`,
 
 func printLevels(printer output.Printer, s admin.Status) error {
 	result, brokers := levels{Level: s.Level}, output.NewTable("BROKER", "STATE", "BUILD", "LEVELS")
+	highest := s.Level
 	for i, b := range s.Brokers {
+		highest = max(highest, b.MaxLevel)
 		if i == 0 || b.MaxLevel < result.Reachable {
 			result.Reachable = b.MaxLevel
 		}
@@ -72,7 +86,25 @@ func printLevels(printer output.Printer, s admin.Status) error {
 	}
 	summary := output.NewTable("LEVEL", "REACHABLE")
 	summary.Add(result.Level, result.Reachable)
-	return printer.Print(result, summary, brokers)
+	result.Changes = changesBetween(s.Level, highest)
+	changes := output.NewTable("CHANGE", "LEVEL", "AUTOMATIC", "AFTER FINALIZING")
+	for _, c := range result.Changes {
+		changes.Add(c.Name, c.Level, map[bool]string{true: "yes", false: "no"}[c.Automatic], c.Summary)
+	}
+	return printer.Print(result, summary, brokers, changes)
+}
+
+// changesBetween adds an entry if a level is newer than this program, so that the list never looks complete
+// when it is not.
+func changesBetween(from, to int32) []change {
+	changes := []change{}
+	for _, c := range version.ChangesBetween(from, to) {
+		changes = append(changes, change(c))
+	}
+	if known := max(from, version.MaxLevel); to > known {
+		changes = append(changes, change{to, "unknown", true, fmt.Sprintf("This program knows no level above %d. Run the brokers' newer build to see the rest.", version.MaxLevel)})
+	}
+	return changes
 }
 
 func finalizeCommand(cluster *client.Flags) *cobra.Command {

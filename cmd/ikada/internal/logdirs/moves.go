@@ -119,8 +119,7 @@ func requireLevel(ctx context.Context, c *client.Client) error {
 	defer cancel()
 	status, err := c.Ikada.QuickStatus(ctx)
 	if err == nil && status.Level < version.LevelLogDirs {
-		err = fmt.Errorf("moves between log directories need cluster level %d, and this cluster is at %d: "+
-			"upgrade every broker, and then run 'ikada cluster upgrade finalize'", version.LevelLogDirs, status.Level)
+		err = errors.New(version.Refusal("moves between log directories", version.LevelLogDirs, status.Level))
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
 )
 
 // This file has what the heartbeats and offset requests of consumer, share and Streams groups have in
@@ -82,7 +83,7 @@ func (h sender) applyTo(details record.Member, client Client) record.Member {
 // checkLevel rejects a group type whose records the cluster may not write yet.
 func (s *Step) checkLevel(what string, level int32) error {
 	if have := s.Image.Cluster().Level; have < level {
-		return kafkaerr.New(kerr.UnsupportedVersion, "%s need cluster level %d, and the cluster is at level %d", what, level, have)
+		return kafkaerr.New(kerr.UnsupportedVersion, "%s", version.Refusal(what, level, have))
 	}
 	return nil
 }
