@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
@@ -63,6 +64,7 @@ type node struct {
 	manager  *ReplicaManager
 	listener net.Listener
 	serving  sync.WaitGroup
+	logCore  zapcore.Core // gets the log of the next start, unless it is nil
 
 	view atomic.Pointer[metadata.Image]
 	// A node learns no metadata while missesMetadata is set, and cannot dial while disconnected is.
@@ -116,7 +118,7 @@ func (n *node) start() {
 	n.mu.Unlock()
 	require.NoError(n.t, n.logs.Start())
 	manager, err := Start(n.t.Context(), Options{
-		Self: self, Logs: n.logs, Cluster: n, Controller: n, Settings: n.settings, Logger: zap.NewNop(), SoundBatches: n.soundBatches,
+		Self: self, Logs: n.logs, Cluster: n, Controller: n, Settings: n.settings, Logger: zap.New(n.logCore), SoundBatches: n.soundBatches,
 		DynamicSettings: func(*metadata.Image) *config.Settings { return n.settings },
 	})
 	require.NoError(n.t, err)

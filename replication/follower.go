@@ -319,7 +319,7 @@ func (f *follower) truncateDiverged(response *stream.PartitionResponse) error {
 			return nil
 		}
 	} else {
-		p.logger().Info("dropping uncommitted records that the leader does not have", fields...)
+		p.manager.routineEvents.droppedUncommitted.note(p, fields...)
 	}
 	epoch := log.EpochAt(offset)
 	if err := log.TruncateTo(offset); err != nil || log.LogEndOffset() != offset {
@@ -353,8 +353,7 @@ func (f *follower) restartAtLeaderStart(response *stream.PartitionResponse, prod
 		p.manager.lostReplicaReports.add(p)
 		return errStillElectable
 	}
-	p.logger().Info("the log is too far behind to be continued; copying it afresh",
-		zap.Int64("end", p.log.LogEndOffset()), zap.Int64("leader_start", response.LogStartOffset))
+	p.manager.routineEvents.copiedAfresh.note(p, zap.Int64("end", p.log.LogEndOffset()), zap.Int64("leader_start", response.LogStartOffset))
 	if err := p.log.TruncateFullyAndStartAt(response.LogStartOffset, producerSnapshot); err != nil {
 		return err
 	}

@@ -53,15 +53,16 @@ func (p *Partition) checkISR() {
 	}
 }
 
-// runContactChecks expires leadership transfers, and checks the followers that have readers. While the
-// controller is out of reach, it also has waiting writes check whether their leader is isolated, or they
-// would hold their producers until the requests time out.
+// runContactChecks expires leadership transfers, checks the followers that have readers, and sums up the
+// routine events. While the controller is out of reach, it also has waiting writes check whether their
+// leader is isolated, or they would hold their producers until the requests time out.
 func (m *ReplicaManager) runContactChecks() {
 	// A write checks for itself before it waits, so another round is needed only when other brokers are silent.
 	var wokenFor []int32
 	var readFollowers readFollowerChecks
 	for notify.Sleep(m.ctx, max(m.sessionTimeout/12, minCheckInterval), nil) {
 		m.expireTransfers()
+		m.routineEvents.summarize(m.log, routineEventInterval)
 		readFollowers.check(m, time.Now())
 		if time.Since(m.options.Cluster.ControllerContact()) <= m.isolationTime() {
 			wokenFor = nil

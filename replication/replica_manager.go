@@ -79,6 +79,7 @@ type ReplicaManager struct {
 	maxLag, sessionTimeout time.Duration
 	hasSeveralDirs         bool
 	clientsStuck           chan struct{}
+	routineEvents          *routineEvents
 
 	// creating maps a metadata.TopicIDPartition to the *storage.LogDir in which its log is being created.
 	creating sync.Map
@@ -133,6 +134,7 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 		maxLag:             config.ReplicaLagTimeMax.Get(options.Settings),
 		sessionTimeout:     config.BrokerSessionTimeout.Get(options.Settings),
 		clientsStuck:       make(chan struct{}, 1),
+		routineEvents:      newRoutineEvents(),
 		hasSeveralDirs:     len(options.Logs.DirStatuses()) > 1,
 		assigned:           map[metadata.TopicIDPartition]*Partition{},
 		workers:            map[*storage.LogDir]*logDirWorkers{},
@@ -187,6 +189,7 @@ func (m *ReplicaManager) Close() {
 	m.cancel()
 	m.fetchServer.Close()
 	m.routines.Wait()
+	m.routineEvents.summarize(m.log, 0)
 	for p := range m.allPartitions {
 		p.stop()
 	}
