@@ -168,15 +168,34 @@ func (r reassigner) replaceRemovedBroker(partition *metadata.Partition, lost int
 // checkNothingLost fails if the broker may have the only complete log of some leaderless partition.
 func checkNothingLost(image *metadata.Image, id int32) error {
 	atRisk := filter(slices.Collect(image.Partitions()), func(p *metadata.Partition) bool {
-		// After a quorum recovery, a broker that has not reported all of its logs may hold any partition.
-		mayHold := slices.Contains(p.Replicas, id) || p.Recovering && (image.Broker(id).PendingLogReport || image.Broker(id).HasOfflineLogDir())
-		return p.Leader == metadata.NoBroker && mayHold && len(without(p.ELR, id)) == 0
+		mayHold := slices.Contains(p.Replicas, id) || mayHoldUnreportedLog(image.Broker(id), p)
+		// An offline replica stays eligible, but its disk may well be gone for good.
+		hasAll := func(other int32) bool { return other != id && !p.IsOffline(other) }
+		return p.Leader == metadata.NoBroker && mayHold && !slices.ContainsFunc(p.ELR, hasAll)
 	})
 	if len(atRisk) == 0 {
 		return nil
 	}
 	return kafkaerr.New(kerr.PolicyViolation, "broker %d may hold records that no other has, of %d partitions such as %s-%d; "+
 		"bring it back, or accept their loss", id, len(atRisk), image.Topic(atRisk[0].Key.Topic).Name, atRisk[0].Key.Partition)
+}
+
+// mayHoldUnreportedLog reports whether a broker may have a log of a partition although it is not a replica. After a
+// quorum recovery, that is so for any broker which has not reported all of its logs.
+func mayHoldUnreportedLog(broker *metadata.Broker, p *metadata.Partition) bool {
+	return p.Recovering && (broker.PendingLogReport || broker.HasOfflineLogDir())
+}
+
+// checkLogsReported fails if a broker may have a log that a decommissioning would not copy, and so would lose.
+func checkLogsReported(image *metadata.Image, broker *metadata.Broker) error {
+	for p := range image.LeaderlessPartitions() {
+		if mayHoldUnreportedLog(broker, p) {
+			return kafkaerr.New(kerr.PolicyViolation, "after the quorum recovery, broker %d may hold the longest log of %s-%d or of another partition; "+
+				"first start it with all of its log directories, or stop it and run 'ikada broker remove %[1]d --accept-loss'",
+				broker.ID, image.Topic(p.Key.Topic).Name, p.Key.Partition)
+		}
+	}
+	return nil
 }
 
 // unregister removes a broker that has no replicas, along with its dynamic settings. Deleted topics stop

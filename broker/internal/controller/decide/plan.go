@@ -102,11 +102,14 @@ func ReplicationFactorRequest(image *metadata.Image, name string, factor int) (P
 }
 
 // DrainRequest returns the request that empties brokers for decommissioning. It fails if too few
-// brokers would be left for some topic's replication factor.
+// brokers would be left for some topic's replication factor, or if a quorum recovery waits for their logs.
 func DrainRequest(image *metadata.Image, ids []int32) (PlanRequest, error) {
 	for _, id := range ids {
 		if image.Broker(id) == nil {
 			return PlanRequest{}, notRegistered(id)
+		}
+		if err := checkLogsReported(image, image.Broker(id)); err != nil {
+			return PlanRequest{}, err
 		}
 	}
 	left := len(except(NonDrainingBrokers(image), ids))
