@@ -27,9 +27,10 @@ func fallbackDirName(n int) string {
 	return fallbackDir + "." + strconv.Itoa(n)
 }
 
+// isFallbackDirName is false for __partitions.-1, which is a partition of the topic "__partitions.".
 func isFallbackDirName(name string) bool {
 	n, err := strconv.Atoi(strings.TrimPrefix(name, fallbackDir+"."))
-	return name == fallbackDir || err == nil && name == fallbackDirName(n)
+	return name == fallbackDir || err == nil && n > 1 && name == fallbackDirName(n)
 }
 
 // subdirectory is a directory in a place where a log could be.

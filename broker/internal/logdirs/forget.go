@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/ikada-io/ikada/internal/admin"
@@ -14,6 +15,14 @@ import (
 // forgetMarkPrefix begins the name of the empty file by which Forget leaves word for the next start. The
 // name says it all, so the broker need not be allowed to read the file.
 const forgetMarkPrefix = "forget-dir."
+
+var forgetMarkName = regexp.MustCompile(`^` + regexp.QuoteMeta(forgetMarkPrefix) + `[0-9a-f]{16}$`)
+
+// isForgetMark recognizes exactly what Forget leaves. A start removes the marks, and a topic's name may
+// have their prefix.
+func isForgetMark(entry vfs.Entry) bool {
+	return !entry.IsDir && forgetMarkName.MatchString(entry.Name)
+}
 
 func forgetMark(path string) string {
 	return fmt.Sprintf("%s%.8x", forgetMarkPrefix, sha256.Sum256([]byte(path)))

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
@@ -91,7 +90,7 @@ func (l *Layout) read(d *dir) error {
 		return err
 	}
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name, forgetMarkPrefix) {
+		if isForgetMark(entry) {
 			d.forgetMarks = append(d.forgetMarks, entry.Name)
 		}
 	}
