@@ -20,7 +20,8 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// errStale ends a round of compaction whose log was truncated, lost a segment or moved meanwhile.
+// errStale ends a round of compaction whose log was truncated, lost a segment, moved or ceased to be
+// compacted meanwhile.
 var errStale = errors.New("the log changed during compaction")
 
 // cleaningState is what a log remembers about its compaction.
@@ -230,6 +231,9 @@ func (t compactionTarget) ReplaceSegments(r compaction.Replacement) error {
 	l := t.log
 	l.checkpointMu.Lock()
 	defer l.checkpointMu.Unlock()
+	if !l.config.Load().Compact {
+		return errStale
+	}
 	current := l.view()
 	from := current.segments.IndexFor(r.Old[0].BaseOffset())
 	to := from + len(r.Old)

@@ -128,6 +128,7 @@ func (r *loader) replayPastCorruption(end segment.Cursor, history epochs.Snapsho
 		return false, err
 	}
 	active.ExtendOverCorruption(corrupt)
+	active.SetLastWrite(r.now)
 	if !corrupt.NoMarker {
 		r.mayHaveMissedAborts(corrupt.End.Offset)
 	}
@@ -215,6 +216,7 @@ func (r *loader) mayNeverHaveSynced() bool {
 // batches or later segments follow, and as a torn tail otherwise.
 func (r *loader) rebuildActive(later []int64) error {
 	active := r.log.segments.active()
+	active.SetLastWrite(r.now) // It may have lost every batch.
 	if err := r.replay(active); err != nil {
 		return err
 	}

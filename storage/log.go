@@ -162,6 +162,8 @@ type view struct {
 	location    *location
 	// stateLost means that the corruption mark is stateLost.
 	stateLost bool
+	// corrupt means that the log has any corruption mark.
+	corrupt bool
 }
 
 func (l *Log) view() view {
@@ -170,7 +172,7 @@ func (l *Log) view() view {
 	s := &l.local
 	return view{
 		s.segments.list, s.epochSnapshot(), s.offsets.LogStart(), s.requestedStart, s.cleaning.progress,
-		s.segments.truncations, l.location.Load(), s.corruption.isStateLost(),
+		s.segments.truncations, l.location.Load(), s.corruption.isStateLost(), s.corruption.offset.Load() != none,
 	}
 }
 

@@ -113,18 +113,22 @@ func (o OfflineLog) Read(from int64, visit func(batch.Batch) error) (Findings, e
 	files := filecache.New(readOnlyFS{o.files}, func() int { return 1 }, 1)
 	defer files.CloseAll()
 	in := inspection{shared: &segment.Shared{Files: files, Logger: zap.NewNop()}, dir: o.Dir, from: from, visit: visit}
-	listed, err := in.readState()
+	_, sizes, err := logFiles{o.Dir, in.shared}.listSegmentFiles()
 	if err != nil {
 		return in.Findings, err
 	}
-	switch unclean := !o.logDirHas(cleanShutdownFile); {
+	unclean := !o.logDirHas(cleanShutdownFile)
+	listed, err := in.readState(!unclean || showsCheckpoint(sizes, false))
+	if err != nil {
+		return in.Findings, err
+	}
+	switch {
 	case unclean && o.logDirHas(journalDir):
 		in.journaled = true
 		in.Notes = append(in.Notes, "the broker did not stop cleanly, so its journal may hold later records, which it restores when it starts")
 	case unclean && in.namesJournal:
 		in.Notes = append(in.Notes, "the log's journal is missing and nothing shows a clean stop, so later records that were acknowledged may be lost")
 	}
-	_, sizes, err := logFiles{o.Dir, in.shared}.listSegmentFiles()
 	for i, saved := range listed {
 		if err == nil && (saved.Info.NextOffset > from || i == len(listed)-1) {
 			err = in.readListed(saved, i == len(listed)-1, sizes[saved.Info.BaseOffset])
@@ -160,12 +164,13 @@ func (o OfflineLog) logDirHas(name string) bool {
 	return err == nil
 }
 
-// readState reads the checkpoint, and returns the segments that it lists.
-func (in *inspection) readState() ([]segment.Checkpoint, error) {
+// readState reads the checkpoint, and returns the segments that it lists. The file is empty until the
+// first checkpoint, so it is corrupt if it is empty although the log has had one.
+func (in *inspection) readState(hadCheckpoint bool) ([]segment.Checkpoint, error) {
 	var saved checkpointState
 	path := filepath.Join(in.dir, stateFile)
 	data, err := vfs.ReadFile(in.shared.Files, path)
-	if err == nil && len(data) > 0 { // The file is empty until the first checkpoint.
+	if err == nil && (len(data) > 0 || hadCheckpoint) {
 		err = frame.Open(data, &saved)
 	}
 	switch in.torn = &in.Notes; {

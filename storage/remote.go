@@ -31,7 +31,7 @@ func (s Slice) InMemory() []byte {
 // negative value is no limit. It is not beyond limit.
 func (l *Log) FirstRetainedOffset(retentionMs, retentionBytes, limit int64) int64 {
 	config := Config{RetentionMs: retentionMs, RetentionBytes: retentionBytes}
-	return firstRetainedOffset(l.view().segments.Infos(), &config, min(limit, l.LastStableOffset()), l.LogDir().options.nowMs())
+	return l.view().firstRetainedOffset(&config, min(limit, l.LastStableOffset()), l.LogDir().options.nowMs())
 }
 
 // SizeFrom returns the bytes of the segments that begin at or after an offset, and whether a closed segment has any

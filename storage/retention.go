@@ -132,7 +132,7 @@ func applyRetention(l retainedLog, config Config, options *Options) error {
 		return nil
 	}
 	return l.advanceLogStart(func(v view) int64 {
-		start := firstRetainedOffset(v.segments.Infos(), &config, l.LastStableOffset(), options.nowMs())
+		start := v.firstRetainedOffset(&config, l.LastStableOffset(), options.nowMs())
 		if start > v.logStart {
 			options.Logger.Info("deleting records past their retention", zap.String("log", l.Dir()), zap.Int64("start", start))
 		}
@@ -143,7 +143,8 @@ func applyRetention(l retainedLog, config Config, options *Options) error {
 // firstRetainedOffset returns the end of the leading segments that retention may delete. Such a
 // segment lies wholly below the last stable offset, and either it is older than retention.ms, or
 // the log still has retention.bytes without it.
-func firstRetainedOffset(segments []segment.Info, config *Config, lastStable, now int64) (start int64) {
+func (v view) firstRetainedOffset(config *Config, lastStable, now int64) (start int64) {
+	segments := v.segments.Infos()
 	var size int64
 	for _, s := range segments {
 		size += s.Size
@@ -154,7 +155,11 @@ func firstRetainedOffset(segments []segment.Info, config *Config, lastStable, no
 			end = segments[i+1].BaseOffset
 		}
 		size -= s.Size
-		tooOld := config.RetentionMs >= 0 && now-s.LargestTimestamp() > config.RetentionMs
+		newest := s.LargestTimestamp()
+		if v.corrupt { // The batches that cannot be read may be newer, and the other replicas follow a leader's log start.
+			newest = max(newest, s.LastWrite)
+		}
+		tooOld := config.RetentionMs >= 0 && now-newest > config.RetentionMs
 		tooLarge := config.RetentionBytes >= 0 && size >= config.RetentionBytes
 		if end > lastStable || !tooOld && !tooLarge {
 			break

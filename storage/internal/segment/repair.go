@@ -55,6 +55,13 @@ func (s *Segment) ExtendOverCorruption(r CorruptRange) {
 	s.info.Size, s.info.NextOffset = r.End.Position, max(r.End.Offset, s.info.NextOffset)
 }
 
+// SetLastWrite sets Info.LastWrite, for a segment whose latest batches cannot be read.
+func (s *Segment) SetLastWrite(now int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.info.LastWrite = now
+}
+
 // FindTruncationPoint returns the place of the first batch that holds offset or a later one, and the
 // log end offset after a truncation there. If it meets corruption first, it returns that error with
 // the results for a truncation at the corruption.
