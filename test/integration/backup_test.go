@@ -257,7 +257,7 @@ func TestVerificationFindsDamageAndARepairEndsIt(t *testing.T) {
 	require.Empty(t, c.backupFaults())
 
 	store.damageLast("snapshots/*")
-	require.Contains(t, c.backupFaults()[0].Cause, "it is damaged")
+	require.Contains(t, c.backupFaults()[0].Cause, "the object is damaged")
 	_, err = c.ikada.RepairBackup(testContext(t), admin.BackupRepair{})
 	require.NoError(t, err)
 	require.Empty(t, c.backupFaults())

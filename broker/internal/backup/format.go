@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
+	"github.com/ikada-io/ikada/broker/internal/remote"
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/secret"
 	"github.com/ikada-io/ikada/metadata"
@@ -25,9 +26,6 @@ const (
 	keyPurpose  = "backup key"
 	bodyPurpose = "backup snapshot"
 )
-
-// errDamaged is wrapped by the error for an object that is not as it was written.
-var errDamaged = errors.New("it is damaged")
 
 // envelope is a snapshot's object, as a sealed frame.
 type envelope struct {
@@ -170,11 +168,11 @@ func withOperatorKeys(keys secret.Secrets) unlock {
 	}
 }
 
-// openSnapshot undoes seal. Its error wraps errDamaged, or frame.ErrNewer, or is that of unlock.
+// openSnapshot undoes seal. Its error wraps remote.ErrDamaged, or frame.ErrNewer, or is that of unlock.
 func openSnapshot(name string, data []byte, unlock unlock) (*snapshot, error) {
 	var e envelope
 	if err := frame.Open(data, &e); errors.Is(err, frame.ErrCorrupt) {
-		return nil, fmt.Errorf("%w: %w", errDamaged, err)
+		return nil, fmt.Errorf("%w: %w", remote.ErrDamaged, err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -184,7 +182,7 @@ func openSnapshot(name string, data []byte, unlock unlock) (*snapshot, error) {
 	}
 	compressed, _, err := secret.Secrets{string(storeKey)}.Open(bodyPurpose, e.Body)
 	if err != nil {
-		return nil, fmt.Errorf("%w: the store's key does not decrypt it", errDamaged)
+		return nil, fmt.Errorf("%w: the store's key does not decrypt it", remote.ErrDamaged)
 	}
 	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxSnapshotBytes))
 	if err != nil {
@@ -193,7 +191,7 @@ func openSnapshot(name string, data []byte, unlock unlock) (*snapshot, error) {
 	defer decoder.Close()
 	plain, err := decoder.DecodeAll(compressed, nil)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errDamaged, err)
+		return nil, fmt.Errorf("%w: %w", remote.ErrDamaged, err)
 	}
 	s := &snapshot{keyIDs: e.keyIDs()}
 	if err := frame.Open(plain, s); err != nil {
@@ -205,16 +203,16 @@ func openSnapshot(name string, data []byte, unlock unlock) (*snapshot, error) {
 // check makes sure of all that the readers of a snapshot rely on.
 func (s *snapshot) check(name string) error {
 	if s.Name != name {
-		return fmt.Errorf("%w: it was written as %.100q", errDamaged, s.Name)
+		return fmt.Errorf("%w: it was written as %.100q", remote.ErrDamaged, s.Name)
 	}
 	for topic := range s.Content.allTopics {
 		if topic.Partitions < 0 || topic.Partitions > maxPartitions {
-			return fmt.Errorf("%w: topic %.250q has %d partitions", errDamaged, topic.Name, topic.Partitions)
+			return fmt.Errorf("%w: topic %.250q has %d partitions", remote.ErrDamaged, topic.Name, topic.Partitions)
 		}
 		last := int32(-1)
 		for _, log := range topic.Logs {
 			if log == nil || log.Key.Topic != topic.ID || log.Key.Partition <= last || log.Key.Partition >= topic.Partitions {
-				return fmt.Errorf("%w: the partitions of topic %.250q are out of order", errDamaged, topic.Name)
+				return fmt.Errorf("%w: the partitions of topic %.250q are out of order", remote.ErrDamaged, topic.Name)
 			}
 			last = log.Key.Partition
 		}

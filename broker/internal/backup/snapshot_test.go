@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
+	"github.com/ikada-io/ikada/broker/internal/remote"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/frame"
@@ -140,13 +141,13 @@ func TestASnapshotOpensOnlyUnchangedUnderItsNameAndWithOneOfItsKeys(t *testing.T
 	_, err = openSnapshot("first", data, withOperatorKeys(nil))
 	require.ErrorContains(t, err, keyID(keys[0]))
 	_, err = openSnapshot("second", data, withOperatorKeys(keys))
-	require.ErrorIs(t, err, errDamaged)
+	require.ErrorIs(t, err, remote.ErrDamaged)
 
 	var e envelope
 	require.NoError(t, frame.Open(data, &e))
 	e.Body[len(e.Body)/2] ^= 1
 	_, err = openSnapshot("first", frame.Seal(e), withOperatorKeys(keys))
-	require.ErrorIs(t, err, errDamaged)
+	require.ErrorIs(t, err, remote.ErrDamaged)
 }
 
 // FuzzSnapshot also encrypts its input, since nothing else would reach the code behind the decryption.
@@ -171,7 +172,7 @@ func FuzzSnapshot(f *testing.F) {
 		require.NoError(t, err)
 		s, err := openSnapshot("n", object, withStoreKey(testStoreKey))
 		if err != nil {
-			require.ErrorIs(t, err, errDamaged)
+			require.ErrorIs(t, err, remote.ErrDamaged)
 			return
 		}
 		copiesOf(s)

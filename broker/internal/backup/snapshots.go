@@ -2,12 +2,12 @@ package backup
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 
+	"github.com/ikada-io/ikada/broker/internal/remote"
 	"github.com/ikada-io/ikada/internal/objectstore"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -34,11 +34,12 @@ type listing struct {
 }
 
 type damagedSnapshot struct {
-	name  string
+	name string
+	// cause names the object too.
 	cause error
 }
 
-func (d damagedSnapshot) String() string { return fmt.Sprintf("%s: %v", snapshotPath(d.name), d.cause) }
+func (d damagedSnapshot) String() string { return d.cause.Error() }
 
 // maxRelistings is how often a reader starts again because the writer has deleted a snapshot that it had listed.
 const maxRelistings = 10
@@ -69,11 +70,11 @@ func (s *Service) tryFindNewest(ctx context.Context, store objectstore.Store, un
 			break
 		}
 		loaded, err := s.download(ctx, store, name, unlock)
-		if errors.Is(err, errDamaged) {
+		if errors.Is(err, remote.ErrDamaged) {
 			found.damaged = append(found.damaged, damagedSnapshot{name, err})
 			continue
 		} else if err != nil {
-			return found, fmt.Errorf("%s: %w", snapshotPath(name), err)
+			return found, err
 		}
 		found.newest = loaded
 		break
@@ -81,30 +82,13 @@ func (s *Service) tryFindNewest(ctx context.Context, store objectstore.Store, un
 	return found, err
 }
 
-// download reports errDamaged only if it gets the same bytes twice. A damaged snapshot is passed over and deleted,
-// which damage on the way must not cause.
 func (s *Service) download(ctx context.Context, store objectstore.Store, name string, unlock unlock) (*snapshot, error) {
-	var sums [2][sha256.Size]byte
-	var damage error
-	for i := range sums {
-		data, err := store.Get(ctx, snapshotPath(name), maxSnapshotBytes)
-		if errors.Is(err, objectstore.ErrWrongSize) {
-			damage = fmt.Errorf("%w: %w", errDamaged, err)
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		s.downloaded.Add(int64(len(data)))
-		sums[i] = sha256.Sum256(data)
-		var loaded *snapshot
-		if loaded, damage = openSnapshot(name, data, unlock); !errors.Is(damage, errDamaged) {
-			return loaded, damage
-		}
-	}
-	if sums[0] != sums[1] {
-		return nil, errors.New("two downloads differ, so they were damaged on the way; check the network and any proxy, and try again")
-	}
-	return nil, damage
+	return remote.DownloadChecked(snapshotPath(name),
+		func() ([]byte, error) { return store.Get(ctx, snapshotPath(name), maxSnapshotBytes) },
+		func(data []byte) (*snapshot, error) {
+			s.downloaded.Add(int64(len(data)))
+			return openSnapshot(name, data, unlock)
+		})
 }
 
 // conflictWith says why another cluster must have written a snapshot. It is empty if the snapshot is in the past of

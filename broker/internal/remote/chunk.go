@@ -55,17 +55,18 @@ func (s *Service) downloadChunk(ctx context.Context, at place, seg segment, inde
 		return contents{}, err
 	}
 	c := seg.Chunks[index]
-	if err := waitFor(ctx, s.fetchRate, c.size()); err != nil {
-		return contents{}, err
-	}
-	data := newBuffer(c.size())
-	var checked contents
-	if err = store.ReadAt(ctx, at.path(seg.Name), data, seg.position(index)); err == nil {
-		s.counters.downloaded.Add(c.size())
-		if checked, err = decodeChunk(c, data); err != nil {
-			err = fmt.Errorf("%s, at byte %d: %w", at.path(seg.Name), seg.position(index), err)
-		}
-	}
+	path, position, data := at.path(seg.Name), seg.position(index), newBuffer(c.size())
+	checked, err := DownloadChecked(fmt.Sprintf("%s, at byte %d", path, position),
+		func() ([]byte, error) {
+			if err := waitFor(ctx, s.fetchRate, c.size()); err != nil {
+				return nil, err
+			}
+			return data, store.ReadAt(ctx, path, data, position)
+		},
+		func(data []byte) (contents, error) {
+			s.counters.downloaded.Add(c.size())
+			return decodeChunk(c, data)
+		})
 	if err != nil {
 		recycleBuffer(data)
 	}

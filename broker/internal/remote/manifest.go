@@ -17,9 +17,6 @@ const (
 	maxChunkBytes = 1<<31 - 1
 )
 
-// ErrDamaged means that an object is not what was uploaded.
-var ErrDamaged = errors.New("the object is damaged")
-
 // manifest is the format of both a manifest and a page, which has only a name and segments. It is immutable once stored.
 //
 // The segments of the pages, followed by its own, are in order of End. Only a tail segment may overlap others.

@@ -17,8 +17,15 @@ import (
 // the whole of a compacted one. The log end is its position, so a new leader just goes on. It then aborts the open
 // transactions, and has the controller open the partition to clients.
 
+const deletedBeforeRestore = "the cluster that made the backup has deleted records before they were restored"
+
 func (r *round) restore() error {
 	r.finished = true
+	// The cluster that made the backup has deleted the next records. A consumer would pass over a gap without noticing
+	// it, and a key would outlive a tombstone in it, so the log starts again after them.
+	if !r.log.Tiered && r.leader.LogEndOffset() < r.log.Copy.Start {
+		return r.startAgain()
+	}
 	if end := r.leader.LogEndOffset(); end < r.log.Copy.TailEnd {
 		r.more = true
 		return r.restoreFrom(end)
@@ -55,7 +62,7 @@ func (r *round) restoreFrom(offset int64) error {
 	}
 	// The partition then starts after those records, because a consumer would pass over a gap without noticing it.
 	if start := min(m.Log.Copy.Start, stored.TailEnd); m.Name != ref.Name && start > max(offset, stored.Start) {
-		r.logger().Warn("the cluster that made the backup has deleted records before they were restored", zap.Int64("start", start))
+		r.logger().Warn(deletedBeforeRestore, zap.Int64("start", start))
 		r.next.Copy.Start, r.next.Copy.End, r.next.FirstBytes = start, max(stored.End, start), 0
 		return r.commitRecord()
 	}
@@ -105,16 +112,25 @@ func (r *round) skipTo(end int64) error {
 func (r *round) followSuccessor(m *manifest) error {
 	newer, end := m.Log.Copy, r.leader.LogEndOffset()
 	stored := &r.next.Copy
-	if end == r.localStart {
+	switch {
+	case newer.Start > end:
+		r.logger().Warn(deletedBeforeRestore, zap.Int64("start", newer.Start))
+		stored.Start, stored.CleanedOffset, r.next.FirstBytes = newer.Start, newer.CleanedOffset, 0
+	case end == r.localStart:
 		stored.CleanedOffset = newer.CleanedOffset
-	} else if newer.CleanedOffset >= end && newer.CleanedOffset > stored.CleanedOffset {
-		r.more = false
-		return r.report(decide.MirrorReport{Event: decide.MirrorOutdated, At: r.now.UnixMilli()})
+	case newer.CleanedOffset >= end && newer.CleanedOffset > stored.CleanedOffset:
+		return r.startAgain()
 	}
 	stored.End, stored.TailEnd = max(stored.End, newer.End), max(stored.TailEnd, newer.TailEnd)
 	last := &stored.Manifests[len(stored.Manifests)-1]
 	last.Name, last.End = m.Name, stored.End
 	return r.commitRecord()
+}
+
+// startAgain has the log emptied. It then begins at the start of the record's copy.
+func (r *round) startAgain() error {
+	r.more = false
+	return r.report(decide.MirrorReport{Event: decide.MirrorOutdated, At: r.now.UnixMilli()})
 }
 
 func (r *round) awaitReplicas(end int64) error {

@@ -97,16 +97,18 @@ func (s *Service) downloadManifest(ctx context.Context, at place, name string) (
 	if !isName(name, manifestSuffix) && !isName(name, pageSuffix) {
 		return nil, 0, fmt.Errorf("%w: %.100q is not the name of a manifest", ErrDamaged, name)
 	}
-	data, err := store.Get(ctx, at.path(name), maxManifestBytes)
+	var size int64
+	m, err := DownloadChecked(at.path(name),
+		func() ([]byte, error) { return store.Get(ctx, at.path(name), maxManifestBytes) },
+		func(data []byte) (*manifest, error) {
+			s.counters.downloaded.Add(int64(len(data)))
+			size = decodedSize(data)
+			return decodeManifest(name, data)
+		})
 	if err != nil {
 		return nil, 0, err
 	}
-	s.counters.downloaded.Add(int64(len(data)))
-	m, err := decodeManifest(name, data)
-	if err != nil {
-		return nil, 0, fmt.Errorf("%s: %w", at.path(name), err)
-	}
-	return m, decodedSize(data), nil
+	return m, size, nil
 }
 
 // chunk returns one of a segment's chunks, which the caller must Release.
@@ -182,11 +184,7 @@ func (s *Service) newestManifest(ctx context.Context, at place) (*manifest, erro
 		if !isName(e.Name, manifestSuffix) {
 			continue
 		}
-		m, _, err := s.downloadManifest(ctx, at, e.Name)
-		if errors.Is(err, ErrDamaged) { // The damage may have happened on the way.
-			m, _, err = s.downloadManifest(ctx, at, e.Name)
-		}
-		if !errors.Is(err, ErrDamaged) {
+		if m, _, err := s.downloadManifest(ctx, at, e.Name); !errors.Is(err, ErrDamaged) {
 			return m, err
 		}
 	}

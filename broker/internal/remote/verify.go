@@ -31,7 +31,7 @@ type Fault struct {
 
 // isFault tells a fault of an object from a failure to reach the store.
 func isFault(err error) bool {
-	return errors.Is(err, ErrDamaged) || errors.Is(err, objectstore.ErrNotFound) || errors.Is(err, objectstore.ErrWrongSize)
+	return errors.Is(err, ErrDamaged) || errors.Is(err, objectstore.ErrNotFound)
 }
 
 // Verify downloads a partition's copy from an offset on, past the caches, and checks every batch. It stops after the
@@ -106,13 +106,7 @@ func (v *verification) checkSegment(at place, seg segment) error {
 	var checks errgroup.Group
 	checks.SetLimit(parallelChecks)
 	for i := range seg.Chunks {
-		checks.Go(func() error {
-			err := v.checkChunk(at, seg, i)
-			if isFault(err) { // The damage may have happened on the way.
-				err = v.checkChunk(at, seg, i)
-			}
-			return err
-		})
+		checks.Go(func() error { return v.checkChunk(at, seg, i) })
 	}
 	return checks.Wait()
 }
