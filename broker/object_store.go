@@ -6,6 +6,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/remote"
 	"github.com/ikada-io/ikada/broker/preflight"
 	"github.com/ikada-io/ikada/internal/objectstore"
+	"github.com/ikada-io/ikada/internal/vfs"
 )
 
 // openStore returns a client for the object store at a URL. It stays open until the broker stops.
@@ -35,5 +36,16 @@ func (s *server) openStoreFor(url string, maxRequests int) (objectstore.Store, e
 		return nil, err
 	}
 	options.MaxRequests = maxRequests
+	options.CheckDir = func() error { return s.settings.CheckStoreDir(url, s.resolvePath) }
 	return objectstore.Open(url, options)
+}
+
+// resolvePath makes a path absolute, and resolves its symbolic links.
+func (s *server) resolvePath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	_, resolved := vfs.Resolve(s.env.FS, path)
+	return resolved, nil
 }

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -34,10 +35,16 @@ type directory struct {
 	timeout  time.Duration
 	// running has a token for each call that is using the file system, including those that were given up.
 	running chan struct{}
+	// checkDir is that of Options, and checked means that it has passed.
+	checkDir func() error
+	checked  atomic.Bool
 }
 
 func openDirectory(location storeurl.Location, options Options) *directory {
-	return &directory{location, options.Env.FS, options.Env.Rand, options.StallTimeout, make(chan struct{}, options.MaxRequests)}
+	return &directory{
+		location: location, files: options.Env.FS, random: options.Env.Rand, timeout: options.StallTimeout,
+		running: make(chan struct{}, options.MaxRequests), checkDir: options.CheckDir,
+	}
 }
 
 func (d *directory) pathOf(key string) string { return path.Join(d.location.Dir, key) }
@@ -58,7 +65,11 @@ func (d *directory) run(ctx context.Context, keys []string, work func(*watchdog)
 	done := make(chan error, 1)
 	go func() {
 		defer func() { <-d.running }()
-		done <- work(w)
+		err := d.checkOnce()
+		if err == nil {
+			err = work(w)
+		}
+		done <- err
 	}()
 	select {
 	case err := <-done:
@@ -66,6 +77,18 @@ func (d *directory) run(ctx context.Context, keys []string, work func(*watchdog)
 	case <-w.ctx.Done():
 		return context.Cause(w.ctx)
 	}
+}
+
+func (d *directory) checkOnce() error {
+	if d.checkDir == nil || d.checked.Load() {
+		return nil
+	}
+	err := d.checkRoot()
+	if err == nil {
+		err = d.checkDir()
+	}
+	d.checked.Store(err == nil)
+	return err
 }
 
 // checkRoot fails unless the store's directory is there. It is never created, since it may be a mount that has gone.

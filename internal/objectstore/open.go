@@ -18,6 +18,9 @@ type Options struct {
 	MaxRequests int
 	// StallTimeout is how long a call may go without progress.
 	StallTimeout time.Duration
+	// CheckDir, unless it is nil, says whether a directory may be used. Every call fails with its error, until it has once
+	// passed while the directory exists. It runs as a part of those calls, since it may hang.
+	CheckDir func() error
 
 	// Endpoint is the address of the S3 server, and is empty for Amazon's.
 	Endpoint string
