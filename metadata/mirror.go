@@ -70,6 +70,9 @@ type PartitionMirror struct {
 	// StableOffset is where the first of the OpenTransactions began, or else StopOffset. The source may have committed
 	// those transactions, so a reversal saves their records too.
 	StableOffset int64 `cbor:"8,keyasint,omitempty"`
+	// StaleAt is when the leader last found that the log may lack a tombstone or a marker which the source has removed,
+	// in Unix milliseconds. It is 0 again once a comparison has found no difference, or the log has been emptied.
+	StaleAt int64 `cbor:"9,keyasint,omitempty"`
 }
 
 // Truncation removes the records from Offset on that were written before LeaderEpoch. A replica that has not
@@ -87,3 +90,6 @@ func (m *PartitionMirror) Restoring() bool { return m != nil && m.State == Mirro
 
 // Copying reports whether the state is MirrorCopying. It may be called on nil.
 func (m *PartitionMirror) Copying() bool { return m != nil && m.State == MirrorCopying }
+
+// CopiesButMayBeStale reports whether the state is MirrorCopying, and StaleAt is set. It may be called on nil.
+func (m *PartitionMirror) CopiesButMayBeStale() bool { return m.Copying() && m.StaleAt != 0 }

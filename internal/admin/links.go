@@ -139,8 +139,10 @@ type MirrorPartition struct {
 	// StableOffset is where the first of those transactions began, or else StopOffset.
 	StableOffset int64 `json:"stable_offset"`
 	// WasHalted means that the partition was failed over while it was halted, and so may differ from its source anywhere.
-	WasHalted bool   `json:"was_halted,omitempty"`
-	Problem   string `json:"problem,omitempty"`
+	WasHalted bool `json:"was_halted,omitempty"`
+	// MayBeStale means that the partition may have missed a tombstone, and so may have keys that its source has deleted.
+	MayBeStale bool   `json:"may_be_stale,omitempty"`
+	Problem    string `json:"problem,omitempty"`
 }
 
 // LinkRequest creates, changes or reverses a link. A field that is nil keeps its value, or takes the default.
@@ -151,8 +153,10 @@ type LinkRequest struct {
 	Topics      *string                 `json:"topics,omitempty"`
 	Groups      *string                 `json:"groups,omitempty"`
 	Throttle    *int64                  `json:"throttle,omitempty"`
-	// Paused is for OpAlterLink only, and the rest is not for it.
+	// Paused and CopyAgain are for OpAlterLink only, and the rest is not for it. CopyAgain empties the copying partitions
+	// that may be stale.
 	Paused     *bool `json:"paused,omitempty"`
+	CopyAgain  bool  `json:"copy_again,omitempty"`
 	SkipACLs   bool  `json:"skip_acls,omitempty"`
 	SkipQuotas bool  `json:"skip_quotas,omitempty"`
 	DryRun     bool  `json:"dry_run,omitempty"`

@@ -5,7 +5,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -123,25 +122,6 @@ func TestALinkKeepsTheGapsOfCompactionThroughKills(t *testing.T) {
 	eventually.True(t, "the mirror has compacted too", func() bool { return len(l.batches("state", 0)) == 4 })
 	l.requireSame("state")
 	eventually.True(t, "nothing differs", func() bool { return len(l.verify().Differences) == 0 })
-}
-
-func TestAMirrorThatMayHaveMissedATombstoneIsCopiedAgain(t *testing.T) {
-	t.Parallel()
-	l := twoClusters(t, 1, 3, "log.cleaner.backoff.ms=20")
-	l.source.createTopic("state", 1, append(quickCompaction, "delete.retention.ms=10")...)
-	l.source.writeValues("state", "removed=1", "kept=1")
-	l.create()
-	l.awaitCopied("state")
-	l.setPaused(true)
-	paused := time.Now()
-	l.source.writeValues("state", "removed=", "new=1")
-	l.compactAll("state", 2)
-	time.Sleep(time.Until(paused.Add(5 * time.Second))) // A shorter absence counts as none.
-	l.setPaused(false)
-	l.awaitLog("copying a partition again")
-	l.requireSame("state")
-	require.Empty(t, l.verify().Differences)
-	l.awaitNoReassignments()
 }
 
 func TestAMirrorFollowsASourceThatHasDeletedWhatItLacks(t *testing.T) {
@@ -273,25 +253,6 @@ func TestGroupsOffsetsFollowTheSourceUntilTheyAreCommittedHere(t *testing.T) {
 	l.awaitOffset("readers", "orders", 2)
 	l.source.commitOffset("readers", "orders", 4)
 	l.awaitOffset("readers", "orders", 4)
-}
-
-func TestAMissedTombstoneIsFoundAlthoughTheMirrorDoesNotCompact(t *testing.T) {
-	t.Parallel()
-	l := twoClusters(t, 1, 1, "log.cleaner.backoff.ms=20")
-	l.source.createTopic("state", 1, "delete.retention.ms=10")
-	l.source.writeValues("state", "removed=1", "kept=1")
-	l.create()
-	l.awaitCopied("state")
-	l.setPaused(true)
-	paused := time.Now()
-	l.source.writeValues("state", "removed=", "new=1")
-	l.source.alterTopic("state", quickCompaction...)
-	l.compactAll("state", 2)
-	l.source.alterTopic("state", "cleanup.policy=delete")
-	time.Sleep(time.Until(paused.Add(5 * time.Second))) // A shorter absence counts as none.
-	l.setPaused(false)
-	l.awaitLog("copying a partition again")
-	l.requireSame("state")
 }
 
 func TestTheLagInSecondsOutlastsAResumptionAndARestart(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -29,12 +28,18 @@ type position struct {
 	skipping bool
 	// interrupted means that the partition has been out of touch for longer than a tombstone lasts, and has not caught up since.
 	interrupted bool
+	// staleAt is the metadata.PartitionMirror.StaleAt that has been reported for this interruption, or 0.
+	staleAt int64
 	// bytesAhead counts what has been appended since the log ended at awaitedEnd.
 	awaitedEnd int64
 	bytesAhead int
 }
 
-var errDiskHangs = errors.New("the mirror's disk hangs")
+var (
+	errDiskHangs = errors.New("the mirror's disk hangs")
+	// errAllDeleted has the partition emptied, which a mirror does only to follow its source in that.
+	errAllDeleted = errors.New("the source has deleted all that the mirror holds, and the markers of its open transactions")
+)
 
 // begin sets the position of a partition that has just been given a fetcher.
 func (p *partition) begin() error {
@@ -168,7 +173,7 @@ func (f *fetcher) append(p *partition, data []byte) error {
 			zap.Int64("from", have), zap.Int64("to", p.next))
 		// The markers of the open transactions may be among them. All that those wrote is about to be deleted here too.
 		if int64(len(p.leader.OpenTransactions())) > first-have {
-			return errOutdated
+			return errAllDeleted
 		}
 		if err := p.leader.AbortMirrored(); err != nil {
 			return err
@@ -181,55 +186,6 @@ func (f *fetcher) append(p *partition, data []byte) error {
 	p.next, p.skipping, p.bytesAhead = max(p.next, end), false, p.bytesAhead+len(data)
 	f.runner.copiedBytes.Add(int64(len(data)))
 	return nil
-}
-
-const (
-	// minTombstoneLifetime keeps the ordinary pauses between fetches from counting as interruptions.
-	minTombstoneLifetime = 5 * time.Second
-	// minCatchUpTime is how long a partition that copies all along may stay behind, however short-lived its tombstones are.
-	minCatchUpTime = time.Hour
-)
-
-func tombstoneLifetime(leader *replication.Leader) time.Duration {
-	millis := min(leader.Settings().DeleteRetentionMs, math.MaxInt64/int64(time.Millisecond))
-	return max(time.Duration(millis)*time.Millisecond, minTombstoneLifetime)
-}
-
-var errOutdated = errors.New("the source may have removed tombstones or transaction markers that the mirror has not seen")
-
-// checkTombstones refuses batches from which compaction has removed records, if the mirror has been behind for so long that
-// those may include the tombstone of a key that it holds, or the marker of a transaction. The gaps count
-// whatever the mirror's cleanup.policy is: the source's may have changed meanwhile, or be hidden from the link.
-func (f *fetcher) checkTombstones(p *partition, data []byte) error {
-	isEmpty, lifetime := p.leader.LogEndOffset() == p.leader.LogStartOffset(), tombstoneLifetime(p.leader)
-	f.runner.mu.Lock()
-	if isEmpty || p.skipping {
-		p.contactAt, p.completeAt, p.interrupted = time.Now(), time.Now(), false
-	}
-	contactAt, completeAt := p.times()
-	f.runner.mu.Unlock()
-	p.interrupted = p.interrupted || time.Since(contactAt) > lifetime
-	tooSlow := p.leader.Settings().Compact && time.Since(completeAt) > max(lifetime, minCatchUpTime)
-	switch {
-	case !p.interrupted && !tooSlow || !lacksRecords(data, p.leader.LogEndOffset()):
-		return nil
-	case p.interrupted:
-		return errOutdated
-	}
-	// Copying it again would be too slow once more.
-	return diverged("the copy has been behind for longer than delete.retention.ms, so %v; raise that setting at the source, or the link's throttle, "+
-		"and delete the mirror topic to have it copied again", errOutdated)
-}
-
-// lacksRecords reports whether any offset from next up to the end of the batches has no record.
-func lacksRecords(data []byte, next int64) bool {
-	for b := batch.Batch(data); len(b) > 0; b = b[b.Size():] {
-		if int64(b.Count()) < b.LastOffset()+1-next {
-			return true
-		}
-		next = b.LastOffset() + 1
-	}
-	return false
 }
 
 // noteProgress records a response that has been applied, before which the mirror ended at had.

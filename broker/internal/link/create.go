@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"strconv"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
@@ -141,6 +142,12 @@ func (s *Service) Alter(ctx context.Context, request admin.LinkRequest) error {
 		if change.Credentials, err = s.tryConnection(ctx, &link, request.Credentials); err != nil {
 			return err
 		}
+	}
+	if request.CopyAgain {
+		if change.CopyAgain, err = s.topicsToCopyAgain(ctx, old.Name); err != nil {
+			return err
+		}
+		change.Now = time.Now().UnixMilli()
 	}
 	return s.Controller.AlterLink(ctx, change)
 }

@@ -107,8 +107,12 @@ func describePartition(link *metadata.Link, topic *metadata.Topic, state *metada
 	} else if state.Leader == metadata.NoBroker && state.Mirror.ReadOnly() {
 		p.Problem = "the mirror has no leader; see 'ikada cluster health'"
 	}
+	p.MayBeStale = state.Mirror.StaleAt != 0
 	switch m := state.Mirror; m.State {
 	case metadata.MirrorCopying:
+		if p.MayBeStale {
+			p.Problem = cmp.Or(p.Problem, errMayBeStale.Error())
+		}
 		if p.State, p.Lag = admin.MirrorWaiting, reported.Lag(); link.Paused {
 			p.State = admin.MirrorPaused
 		} else if reported.Confirmed {

@@ -138,10 +138,13 @@ func (f *fetcher) releaseOn(p *partition, err error) {
 	defer r.mu.Unlock()
 	r.unassign(p, err)
 	switch reason, mustHalt := errors.AsType[divergence](err); {
-	case !mustHalt && !errors.Is(err, errOutdated):
+	case !mustHalt && !errors.Is(err, errAllDeleted) && !errors.Is(err, errMayBeStale):
 	case !p.wantsFetching(): // The log may have changed under its next leader or in a failover, which says nothing about the source.
 	case mustHalt:
 		r.halt(p, reason)
+	case errors.Is(err, errMayBeStale):
+		r.log.Warn("a mirror partition may have missed tombstones", zap.Stringer("partition", p.topicPartition))
+		r.reportSoon(p, decide.MirrorReport{Event: decide.MirrorMayBeStale, At: p.staleAt})
 	default:
 		r.log.Warn("copying a partition again from its start", zap.Stringer("partition", p.topicPartition), zap.Error(err))
 		r.reportSoon(p, decide.MirrorReport{Event: decide.MirrorOutdated})

@@ -45,7 +45,7 @@ func (r *runner) share() Share {
 		}
 		p, name := describePartition(r.link, topic, state, status, true), topicPartition{topic.Name, status.Key.Partition}
 		share.Partitions[p.State]++
-		if p.State == admin.MirrorHalted || p.State == admin.MirrorReversing || status.FailingFor >= problemPatience {
+		if p.State == admin.MirrorHalted || p.State == admin.MirrorReversing || state.Mirror.CopiesButMayBeStale() || status.FailingFor >= problemPatience {
 			problems.add(name, p.Problem)
 		}
 		if state.Mirror.Copying() || p.State == admin.MirrorHalted {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -106,15 +107,39 @@ func (s *survey) tryReading(ctx context.Context, offsets map[topicPartition]int6
 			byLeader[at.Leader] = append(byLeader[at.Leader], p)
 		}
 	}
+	var empty []topicPartition
 	for _, broker := range slices.Sorted(maps.Keys(byLeader)) {
 		for unread := range slices.Chunk(byLeader[broker], maxFetchBytes/minFetchBytes) {
 			// Only one partition of a response may exceed its limit, so those with large batches take a request each.
 			for before := 0; len(unread) > 0 && len(unread) != before; {
 				before, unread = len(unread), s.readFirstBatches(ctx, broker, unread, offsets, problems)
 			}
+			empty = append(empty, unread...)
 		}
 	}
+	s.awaitFirstBatches(ctx, empty, offsets, problems)
 	s.leftOut = append(s.leftOut, problems.sentences()...)
+}
+
+// awaitFirstBatches is for the partitions whose leaders have given no records, as one does while it downloads them from
+// its object store. All of them share one wait, which leaves half of the request's time for the rest.
+func (s *survey) awaitFirstBatches(ctx context.Context, partitions []topicPartition, offsets map[topicPartition]int64, problems partitionProblems) {
+	wait := downloadWait
+	if deadline, ok := ctx.Deadline(); ok {
+		wait = min(wait, time.Until(deadline)/2)
+	}
+	giveUp := time.Now().Add(wait)
+	for _, p := range partitions {
+		err := errors.New("the source has not given them in time")
+		if time.Now().Before(giveUp) {
+			_, err = s.source.read(ctx, p, s.located[p.topic].partitions[p.partition], offsets[p], giveUp)
+		}
+		if reason, cannotBeCopied := errors.AsType[divergence](err); cannotBeCopied {
+			problems.add(p, string(reason))
+		} else if err != nil {
+			problems.add(p, "its first records were not checked: "+err.Error())
+		}
+	}
 }
 
 // readFirstBatches returns the partitions that have records, but got none.

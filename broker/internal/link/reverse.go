@@ -103,8 +103,8 @@ func reversedTopics(image *metadata.Image, former admin.Link, expression string)
 		// A partition that was added there after the failover shares nothing with one that was added here.
 		reversed.Stops = make([]decide.MirrorStop, min(max(mirror.PartitionCount, 0), here.PartitionCount))
 		for _, p := range mirror.Partitions {
-			// One that was halted is not known to share anything either, so all of it is saved and copied again.
-			if p.Partition >= 0 && int(p.Partition) < len(reversed.Stops) && !p.WasHalted {
+			// One that was halted or may be stale is not known to share anything either, so all of it is saved and copied again.
+			if p.Partition >= 0 && int(p.Partition) < len(reversed.Stops) && !p.WasHalted && !p.MayBeStale {
 				reversed.Stops[p.Partition] = decide.MirrorStop{Offset: max(p.StopOffset, 0), StableOffset: max(p.StableOffset, 0), At: p.StoppedMs}
 			}
 		}

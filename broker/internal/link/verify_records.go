@@ -41,7 +41,9 @@ func (r *runner) comparePartition(ctx context.Context, topic *metadata.Topic, st
 			mirrorSide: func(offset int64) ([]byte, error) {
 				return readLocal(leader, offset, leader.HighWatermark(), maxFetchBytes)
 			},
-			sourceSide: func(offset int64) ([]byte, error) { return r.source.read(ctx, name, located, offset) },
+			sourceSide: func(offset int64) ([]byte, error) {
+				return r.source.read(ctx, name, located, offset, time.Now().Add(downloadWait))
+			},
 		},
 		latestEnd: func() int64 {
 			return max(leader.HighWatermark(), r.source.offsets(ctx, []topicPartition{name}, logEnd)[name].offset)
@@ -58,7 +60,7 @@ func (r *runner) comparePartition(ctx context.Context, topic *metadata.Topic, st
 	case own > end.offset && own > r.source.offsets(ctx, []topicPartition{name}, logEnd)[name].offset:
 		return c.records, fmt.Errorf("the mirror has the offsets from %d up to %d, which the source lacks", end.offset, own)
 	}
-	return c.records, nil
+	return c.records, r.reportVerified(ctx, leader, state.Mirror)
 }
 
 // awaitMirrorEnd returns the offset up to which a partition is a copy. One that is copying gets a while to reach sourceEnd.
@@ -76,13 +78,13 @@ func (r *runner) awaitMirrorEnd(ctx context.Context, leader *replication.Leader,
 	return leader.HighWatermark()
 }
 
-// downloadWait is how long a comparison waits for records that the source must get from its object store.
+// downloadWait is how long a comparison or a plan waits for records that the source must get from its object store.
 const downloadWait = 20 * time.Second
 
-// read returns the source's whole batches from an offset on, or none at its end.
-func (s *source) read(ctx context.Context, name topicPartition, at *kmsg.MetadataResponseTopicPartition, offset int64) ([]byte, error) {
+// read returns the source's whole batches from an offset on, or none at its end. It waits for a download until giveUp.
+func (s *source) read(ctx context.Context, name topicPartition, at *kmsg.MetadataResponseTopicPartition, offset int64, giveUp time.Time) ([]byte, error) {
 	position := admin.FetchPosition{Leader: s, Topic: name.topic, Partition: name.partition, Offset: offset}
-	answer, err := position.Await(ctx, time.Now().Add(downloadWait), func() (kmsg.FetchResponseTopicPartition, error) {
+	answer, err := position.Await(ctx, giveUp, func() (kmsg.FetchResponseTopicPartition, error) {
 		return s.fetchUnthrottled(ctx, name, at, offset)
 	})
 	if errors.Is(err, admin.ErrNotDownloaded) || errors.Is(err, admin.ErrDownloadFailed) {

@@ -52,9 +52,19 @@ func Stop(ctx context.Context, c *operations.Cluster, request admin.StopRequest,
 			fmt.Sprintf("%d partition(s) take writes only once they have a leader and enough replicas in sync; see 'ikada cluster health'", stopping))
 	}
 	if request.Failover {
-		stopped.Losses = previewOf(before, among(stop.Topics)).losses()
+		stopped.Losses = append(previewOf(before, among(stop.Topics)).losses(), missedTombstones(before, among(stop.Topics))...)
 	}
 	return stopped, err
+}
+
+// missedTombstones describes the chosen topics that may be stale.
+func missedTombstones(link admin.Link, chosen func(string) bool) (losses []string) {
+	for _, topic := range link.Mirrors {
+		if chosen(topic.Topic) && slices.ContainsFunc(topic.Partitions, func(p admin.MirrorPartition) bool { return p.MayBeStale }) {
+			losses = append(losses, fmt.Sprintf("topic %s may have missed tombstones, and so may have keys that the source has deleted", topic.Topic))
+		}
+	}
+	return losses
 }
 
 // among selects the names of a sorted list.

@@ -116,6 +116,7 @@ func partitionProperties(partition *metadata.Partition) properties {
 	}
 	if partition.Mirror != nil {
 		described.set(prefix+"mirror", mirrorStates[partition.Mirror.State])
+		described.setUnlessZero(prefix+"may_be_stale", partition.Mirror.StaleAt != 0)
 	}
 	return described
 }

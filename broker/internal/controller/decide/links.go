@@ -78,6 +78,9 @@ type LinkChange struct {
 	Throttle *int64  `cbor:"7,keyasint"`
 	// Paused, if it is false, also lets the halted partitions try again.
 	Paused *bool `cbor:"8,keyasint"`
+	// CopyAgain has the topics whose copying partitions are emptied if they may be stale. Now is in Unix milliseconds.
+	CopyAgain []metadata.TopicID `cbor:"9,keyasint,omitempty"`
+	Now       int64              `cbor:"10,keyasint,omitempty"`
 }
 
 // AlterLink applies a LinkChange.
@@ -100,6 +103,16 @@ func AlterLink(d *Draft, change LinkChange) (None, error) {
 	link.Topics, link.Groups = *cmp.Or(change.Topics, &old.Topics), *cmp.Or(change.Groups, &old.Groups)
 	link.Throttle, link.Paused = *cmp.Or(change.Throttle, &old.Throttle), *cmp.Or(change.Paused, &old.Paused)
 	d.write(metadata.Record{Link: &link})
+	// This comes before the halted partitions try again, since those may have records that the source has lost.
+	for _, id := range change.CopyAgain {
+		if topic := d.image.Topic(id); topic != nil && topic.IsMirror() && topic.Mirror.Link == link.Name {
+			d.updateMirrors([]*metadata.Topic{topic}, func(p *metadata.Partition, m *metadata.PartitionMirror) {
+				if m.CopiesButMayBeStale() {
+					emptyMirror(p, m, change.Now)
+				}
+			})
+		}
+	}
 	if change.Paused != nil && !link.Paused {
 		d.updateMirrors(slices.Collect(d.image.TopicsOfLink(link.Name)), func(_ *metadata.Partition, m *metadata.PartitionMirror) {
 			if m.State == metadata.MirrorHalted {

@@ -31,6 +31,11 @@ func truncateTo(p *metadata.Partition, offset int64) metadata.Truncation {
 	return metadata.Truncation{LeaderEpoch: p.LeaderEpoch + 1, Offset: offset}
 }
 
+// emptyMirror has a partition copied again from its start. now is in Unix milliseconds.
+func emptyMirror(p *metadata.Partition, m *metadata.PartitionMirror, now int64) {
+	m.CompleteAt, m.StaleAt, m.Truncation = now, 0, truncateTo(p, 0)
+}
+
 // updateMirrors applies changeMirror to every partition of the topics.
 func (d *Draft) updateMirrors(topics []*metadata.Topic, change func(*metadata.Partition, *metadata.PartitionMirror)) {
 	var records []metadata.Record
@@ -70,7 +75,7 @@ func StopMirrors(d *Draft, request StopMirrorsRequest) (None, error) {
 		switch {
 		case !topic.IsMirror():
 		case request.End == metadata.Promoted && chosen[topic.ID] && !isCopying(d.image, topic):
-			return None{}, kafkaerr.New(kerr.InvalidRequest, "topic %s has just stopped copying; see 'ikada link describe %s'", topic.Name, link.Name)
+			return None{}, kafkaerr.New(kerr.InvalidRequest, "topic %s has just stopped copying, or may be stale; see 'ikada link describe %s'", topic.Name, link.Name)
 		case chosen[topic.ID] || request.EndLink && request.End == metadata.FailedOver:
 			topics = append(topics, topic)
 			records = append(records, changeTopicMirror(topic, func(m *metadata.TopicMirror) {
@@ -98,10 +103,10 @@ func StopMirrors(d *Draft, request StopMirrorsRequest) (None, error) {
 	return None{}, nil
 }
 
-// isCopying reports whether every partition of a topic is.
+// isCopying reports whether every partition of a topic is, and none may be stale.
 func isCopying(image *metadata.Image, topic *metadata.Topic) bool {
 	for partition := range image.PartitionsOf(topic.ID) {
-		if !partition.Mirror.Copying() {
+		if !partition.Mirror.Copying() || partition.Mirror.CopiesButMayBeStale() {
 			return false
 		}
 	}
@@ -116,12 +121,17 @@ const (
 	MirrorDiverged MirrorEvent = 1
 	// MirrorComplete says that the partition had all of the source's records at the time At.
 	MirrorComplete MirrorEvent = 2
-	// MirrorOutdated has the partition emptied at the time At, and copied again.
+	// MirrorOutdated has the partition emptied at the time At, and copied again. A link's leader reports it only if the
+	// source has deleted every record that the partition holds.
 	MirrorOutdated MirrorEvent = 3
 	// MirrorStoppedAt gives the Offset at which a stopping partition ends, its OpenTransactions and its StableOffset.
 	MirrorStoppedAt MirrorEvent = 4
 	// MirrorAborted says that no transaction is open, and that the log is committed up to its end, Offset.
 	MirrorAborted MirrorEvent = 5
+	// MirrorMayBeStale sets the partition's StaleAt to At.
+	MirrorMayBeStale MirrorEvent = 6
+	// MirrorVerified says that a comparison has found no difference. At is the partition's StaleAt when that began.
+	MirrorVerified MirrorEvent = 7
 )
 
 // MirrorReport is what the leader of a mirror partition tells the controller.
@@ -156,7 +166,11 @@ func (r MirrorReport) apply(p *metadata.Partition, m *metadata.PartitionMirror) 
 	case r.Event == MirrorComplete && m.Copying():
 		m.CompleteAt = r.At
 	case r.Event == MirrorOutdated && (m.Copying() || m.Restoring()):
-		m.CompleteAt, m.Truncation = r.At, truncateTo(p, 0)
+		emptyMirror(p, m, r.At)
+	case r.Event == MirrorMayBeStale && m.Copying():
+		m.StaleAt = r.At
+	case r.Event == MirrorVerified && m.Copying() && m.StaleAt == r.At:
+		m.StaleAt = 0
 	case r.Event == MirrorStoppedAt && m.State == metadata.MirrorStopping:
 		m.State, m.CompleteAt = metadata.MirrorStopped, r.At
 		m.StopOffset, m.StableOffset, m.OpenTransactions = r.Offset, r.StableOffset, r.OpenTransactions

@@ -73,7 +73,8 @@ a partition has not been known to have everything. A + means that the source has
 
 JSON: ` + linkForm + ` With --partitions, each mirror has partitions, an
 array of {partition, state, leader, start, end, settled, source_end, lag, stop_offset, stopped_ms,
-aborted_transactions, stable_offset, was_halted, problem}, with -1 for an offset that is not known.`,
+aborted_transactions, stable_offset, was_halted, may_be_stale, problem}, with -1 for an offset that
+is not known.`,
 		Example: `  ikada link describe move
   ikada link describe move --partitions`,
 	}

@@ -42,7 +42,7 @@ func named(cluster *client.Flags, cmd *cobra.Command) *cobra.Command {
 }
 
 func pauseCommand(cluster *client.Flags) *cobra.Command {
-	return pausing(cluster, true, "Paused", &cobra.Command{
+	return pausing(cluster, &admin.LinkRequest{Paused: new(true)}, "Paused", &cobra.Command{
 		Use:     "pause NAME",
 		Short:   "Stop copying for now",
 		Long:    "Stop all of a link's requests to its source. The mirrors stay readable, and delete nothing meanwhile.",
@@ -51,18 +51,26 @@ func pauseCommand(cluster *client.Flags) *cobra.Command {
 }
 
 func resumeCommand(cluster *client.Flags) *cobra.Command {
-	return pausing(cluster, false, "Resumed", &cobra.Command{
-		Use:     "resume NAME",
-		Short:   "Go on copying, and let halted partitions try again",
-		Long:    "Go on where the link was paused. A halted partition is compared with its source again, and halts again if that still differs.",
+	request := &admin.LinkRequest{Paused: new(false)}
+	cmd := pausing(cluster, request, "Resumed", &cobra.Command{
+		Use:   "resume NAME",
+		Short: "Go on copying, and let halted partitions try again",
+		Long: `Go on where the link was paused. A halted partition is compared with its source again, and halts
+again if that still differs.
+
+--copy-again is for the partitions that may have missed a tombstone. Until they have caught up, only
+the source has all of their records, so a failover would lose those.`,
 		Example: "  ikada link resume move",
 	})
+	cmd.Flags().BoolVar(&request.CopyAgain, "copy-again", false, "empty the partitions that may be stale, and copy them from their start")
+	return cmd
 }
 
-func pausing(cluster *client.Flags, paused bool, done string, cmd *cobra.Command) *cobra.Command {
+func pausing(cluster *client.Flags, request *admin.LinkRequest, done string, cmd *cobra.Command) *cobra.Command {
 	printer := output.AddTextFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		return alter(ctx, c, printer, admin.LinkRequest{Name: args[0], Paused: &paused}, done)
+		request.Name = args[0]
+		return alter(ctx, c, printer, *request, done)
 	})
 	return named(cluster, cmd)
 }

@@ -44,7 +44,8 @@ var linkScenarios = map[string]func(*world.World){
 	},
 	"link-halts-if-its-source-loses-records": haltAfterLoss,
 	"link-reaches-only-a-deposed-leader":     reachDeposedLeader,
-	"link-fails-over-while-it-copies-again":  failOverAfterEmptying,
+	"link-fails-over-while-it-copies-again":  func(w *world.World) { failOverWhenStale(w, true) },
+	"link-fails-over-when-it-may-be-stale":   func(w *world.World) { failOverWhenStale(w, false) },
 	"link-misses-a-tombstone": func(w *world.World) {
 		l := newLinked(w)
 		l.missTombstones()()
@@ -66,12 +67,18 @@ func (l *linked) missTombstones() (heal func()) {
 	return heal
 }
 
-// failOverAfterEmptying loses the source just after the mirror has emptied a partition to copy it again.
-func failOverAfterEmptying(w *world.World) {
+// failOverWhenStale loses the source just after the mirror has found that it may have missed a tombstone, or just after the
+// operator has had it emptied for that.
+func failOverWhenStale(w *world.World, emptied bool) {
 	l := newLinked(w)
 	l.missTombstones()()
-	for began := time.Now(); l.mirror.stateOf(history.Partition{Topic: compactedTopic}).Truncation.LeaderEpoch == 0; time.Sleep(time.Millisecond) {
-		l.Require(time.Since(began) < patience, "the script does not get on", "the partition is not emptied")
+	for began := time.Now(); !l.mayBeStale(); time.Sleep(time.Millisecond) {
+		l.Require(time.Since(began) < patience, "the script does not get on", "the partition is not marked")
+	}
+	if emptied {
+		l.mirror.Operator.Insist("have the mirror copied again", l.copyAgain)
+	} else {
+		time.Sleep(l.UpTo(time.Second))
 	}
 	heal := l.Network.Impair(cut, both(l.between())...)
 	l.takeOver()

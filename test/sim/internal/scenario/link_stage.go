@@ -41,6 +41,8 @@ type linked struct {
 	expires bool
 	// mayHalt means that the source has lost records.
 	mayHalt bool
+	// copiedAgain means that the operator has asked for the mirror of compactedTopic to be emptied.
+	copiedAgain bool
 }
 
 // A site is one of the two clusters.

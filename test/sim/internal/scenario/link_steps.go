@@ -50,11 +50,30 @@ func (l *linked) stopLink(failover bool) {
 	l.mirror.Operator.Insist("end the mirroring", func(ctx context.Context) error {
 		stop, err := l.mirror.Operator.Ikada.StopLink(ctx, admin.StopRequest{Name: linkName, Failover: failover})
 		if err == nil && len(stop.Obstacles) > 0 {
+			l.mendStale()
 			return errors.New(strings.Join(stop.Obstacles, "; "))
 		}
 		return err
 	})
 	l.awaitState(metadata.MirrorEnded, linkedPartitions...)
+}
+
+func (l *linked) mayBeStale() bool {
+	return new(l.mirror.stateOf(history.Partition{Topic: compactedTopic})).CopiesButMayBeStale()
+}
+
+// mendStale makes one attempt at what the manual advises for a mirror that may have missed a tombstone.
+func (l *linked) mendStale() {
+	if l.mayBeStale() && l.Chance(0.7) && l.mirror.Operator.Try("verify the link", l.verify) == nil {
+		l.Count("a comparison shows that a mirror has missed no tombstone")
+	} else if l.mayBeStale() {
+		_ = l.mirror.Operator.Try("have the mirror copied again", l.copyAgain)
+	}
+}
+
+func (l *linked) copyAgain(ctx context.Context) error {
+	l.copiedAgain = true
+	return l.mirror.Operator.Ikada.AlterLink(ctx, admin.LinkRequest{Name: linkName, Paused: new(false), CopyAgain: true})
 }
 
 // promote stops the source's clients, and requires the mirror to have all that they wrote and committed.
@@ -77,8 +96,13 @@ func (l *linked) takeOver() {
 		stop := l.mirror.stateOf(name).StopOffset
 		l.Require(offset <= stop, "a group would skip new records", "it is at %d in %s, which has failed over at %d", offset, name, stop)
 	}
-	// A partition that was being copied again from its start has only a part of what it once showed.
-	maps.DeleteFunc(l.mirror.owed, func(_ string, w *linkedWrite) bool { return l.mirror.stateOf(w.partition).Truncation.LeaderEpoch > 0 })
+	// A partition that was being copied again from its start has only a part of what it once showed. That takes the
+	// operator's command, or a source that has deleted all of it.
+	maps.DeleteFunc(l.mirror.owed, func(_ string, w *linkedWrite) bool {
+		return (l.copiedAgain || w.partition.Topic == trimmedTopic) && l.mirror.stateOf(w.partition).Truncation.LeaderEpoch > 0
+	})
+	compacted := l.mirror.stateOf(history.Partition{Topic: compactedTopic})
+	l.Require(l.copiedAgain || compacted.Truncation.LeaderEpoch == 0, "a mirror empties itself", "%s is %+v", compactedTopic, compacted)
 	l.mirror.trimmedTo = l.source.trimmedTo
 	// The mirror may have skipped what the source had deleted, and not yet have raised its own log start.
 	trimmed := history.Partition{Topic: trimmedTopic}
@@ -164,6 +188,15 @@ func (l *linked) tryToReverse(ctx context.Context, saved map[history.Partition]i
 // requireCopy requires the mirror to catch up with a source that is at rest, and `ikada link verify` to agree.
 func (l *linked) requireCopy() {
 	l.mirror.inherit(l.source)
+	l.Await("a mirror does not catch up", 2*world.HealWithin, func() string {
+		l.mendStale()
+		theirs, sourceErr := l.source.Contents(history.Partition{Topic: compactedTopic})
+		ours, err := l.mirror.Contents(history.Partition{Topic: compactedTopic})
+		if err = cmp.Or(sourceErr, err); err == nil && (ours[0].End != theirs[0].End || l.mayBeStale()) {
+			return fmt.Sprintf("%s ends at %d instead of %d, or may be stale", compactedTopic, ours[0].End, theirs[0].End)
+		}
+		return describe(err)
+	})
 	l.requireSameRecords()
 	l.mirror.requireKept()
 	l.Await("a mirror lacks its groups' offsets", world.HealWithin, func() string {
@@ -172,19 +205,22 @@ func (l *linked) requireCopy() {
 		}
 		return ""
 	})
-	l.mirror.Operator.Insist("verify the link", func(ctx context.Context) error {
-		for request := (admin.VerifyRequest{Name: linkName, Job: l.Random.Uint64()}); ; time.Sleep(100 * time.Millisecond) {
-			switch found, err := l.mirror.Operator.Ikada.VerifyLink(ctx, request); {
-			case err != nil:
-				return err
-			case len(found.Differences) > 0:
-				return errors.New(strings.Join(found.Differences, "; "))
-			case found.Done:
-				l.Require(found.Partitions == len(linkedPartitions), "a comparison leaves partitions out", "%+v", found)
-				return nil
-			}
+	l.mirror.Operator.Insist("verify the link", l.verify)
+}
+
+// verify fails if `ikada link verify` would.
+func (l *linked) verify(ctx context.Context) error {
+	for request := (admin.VerifyRequest{Name: linkName, Job: l.Random.Uint64()}); ; time.Sleep(100 * time.Millisecond) {
+		switch found, err := l.mirror.Operator.Ikada.VerifyLink(ctx, request); {
+		case err != nil:
+			return err
+		case len(found.Differences) > 0:
+			return errors.New(strings.Join(found.Differences, "; "))
+		case found.Done:
+			l.Require(found.Partitions == len(linkedPartitions), "a comparison leaves partitions out", "%+v", found)
+			return nil
 		}
-	})
+	}
 }
 
 // groupOffsets returns the offsets that linkedGroup would resume at.
