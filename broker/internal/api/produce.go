@@ -73,7 +73,10 @@ type pendingProduce struct {
 
 // partitionWrite is one partition's part of a Produce request.
 type partitionWrite struct {
-	topic  string
+	// topicID is zero unless the request gave it. topic is then empty until the ID has been looked up.
+	topic   string
+	topicID metadata.TopicID
+
 	result *kmsg.ProduceResponseTopicPartition
 	leader *replication.Leader
 	// batch points into the connection's read buffer, and so is dropped once it has been appended.

@@ -9,7 +9,26 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
 )
+
+// failureKey names the partition of a failed write. It has the topic's name, or else the ID that the request gave
+// for a topic which this broker did not know.
+type failureKey struct {
+	topicPartition
+	unknownID metadata.TopicID
+}
+
+// findFailure returns what is kept for a write's partition, and its key. An entry under the topic's ID still counts
+// once the broker knows the topic, as happens within moments of its creation.
+func findFailure[V any](kept map[failureKey]V, w *partitionWrite) (key failureKey, earlier V, found bool) {
+	key = failureKey{topicPartition{index: w.result.Partition}, w.topicID}
+	if earlier, found = kept[key]; !found && w.topic != "" {
+		key = failureKey{topicPartition: topicPartition{w.topic, w.result.Partition}}
+		earlier, found = kept[key]
+	}
+	return key, earlier, found
+}
 
 // pipelineFailures keeps a producer's records in order after a retriable error. The connection's later
 // requests for that partition, as far as they had already been read, fail with the same error. Otherwise the
@@ -20,7 +39,7 @@ type pipelineFailures struct {
 	until atomic.Int64
 
 	mu          sync.Mutex
-	byPartition map[topicPartition]failure
+	byPartition map[failureKey]failure
 }
 
 // failure is an error that the requests inherit whose positions lie strictly between from and until.
@@ -47,12 +66,12 @@ func (f *pipelineFailures) record(position int64, w *partitionWrite, err error, 
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	key := topicPartition{w.topic, w.result.Partition}
-	if earlier, ok := f.byPartition[key]; ok && earlier.covers(position) {
+	key, earlier, ok := findFailure(f.byPartition, w)
+	if ok && earlier.covers(position) {
 		return // An inherited failure must not be passed on to yet more requests.
 	}
 	if f.byPartition == nil || len(f.byPartition) >= maxFailures {
-		f.byPartition = map[topicPartition]failure{}
+		f.byPartition = map[failureKey]failure{}
 	}
 	f.byPartition[key] = failure{err, position, received}
 	f.until.Store(max(f.until.Load(), received))
@@ -65,7 +84,7 @@ func (f *pipelineFailures) inherited(position int64, w *partitionWrite) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if earlier := f.byPartition[topicPartition{w.topic, w.result.Partition}]; earlier.covers(position) {
+	if _, earlier, _ := findFailure(f.byPartition, w); earlier.covers(position) {
 		return earlier.err
 	}
 	return nil
@@ -76,7 +95,7 @@ func (f failure) covers(position int64) bool { return f.from < position && posit
 // expectedRetries holds, for each partition, an idempotent producer's batch that failed and will be sent
 // again. A partition that does not know the producer accepts any sequence number, so without this a later
 // batch that was already on its way would get in first. Only the connection's reading goroutine uses it.
-type expectedRetries map[topicPartition]batchID
+type expectedRetries map[failureKey]batchID
 
 // batchID identifies a batch of an idempotent producer.
 type batchID struct {
@@ -95,8 +114,8 @@ func (a batchID) precedes(other batchID) bool {
 
 // failed notes that a write was not appended, unless an earlier batch of its producer is already expected.
 func (f *expectedRetries) failed(w *partitionWrite, err error) {
-	key := topicPartition{w.topic, w.result.Partition}
-	if earlier, ok := (*f)[key]; w.id.producerID < 0 || !retriable(w, err) || ok && earlier.precedes(w.id) {
+	key, earlier, ok := findFailure(*f, w)
+	if w.id.producerID < 0 || !retriable(w, err) || ok && earlier.precedes(w.id) {
 		return
 	}
 	if *f == nil || len(*f) >= maxFailures {
@@ -107,8 +126,10 @@ func (f *expectedRetries) failed(w *partitionWrite, err error) {
 
 // check refuses a write that would overtake the expected retry.
 func (f expectedRetries) check(w *partitionWrite) error {
-	key := topicPartition{w.topic, w.result.Partition}
-	earlier, ok := f[key]
+	if len(f) == 0 {
+		return nil
+	}
+	key, earlier, ok := findFailure(f, w)
 	if !ok {
 		return nil
 	}

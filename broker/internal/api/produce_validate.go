@@ -27,13 +27,13 @@ func (p *pendingProduce) validateAll(ctx context.Context, request *kmsg.ProduceR
 		results := make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
 		p.response.Topics[i] = kmsg.ProduceResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: results}
 		for j, partition := range topic.Partitions {
-			w := partitionWrite{topic: topic.Topic, result: &results[j], verifiedAt: replication.NotVerified, id: batchID{producerID: -1}}
+			w := partitionWrite{topic: topic.Topic, topicID: topic.TopicID, result: &results[j], verifiedAt: replication.NotVerified, id: batchID{producerID: -1}}
 			if header, err := batch.Header(partition.Records); err == nil {
 				w.id = batchIDOf(header)
 			}
 			w.result.Default()
 			w.result.Partition = partition.Partition
-			switch err := p.validate(ctx, request, topic.TopicID, &w, partition.Records); {
+			switch err := p.validate(ctx, request, &w, partition.Records); {
 			case err == nil:
 				p.writes = append(p.writes, w)
 			case p.noWait:
@@ -48,11 +48,11 @@ func (p *pendingProduce) validateAll(ctx context.Context, request *kmsg.ProduceR
 
 // validate checks one partition's part of the request, and sets w's leader and batch. It may wait for
 // this broker to take up a leadership that it has just been given, or for memory to decompress in.
-func (p *pendingProduce) validate(ctx context.Context, request *kmsg.ProduceRequest, topicID metadata.TopicID, w *partitionWrite, records []byte) (err error) {
+func (p *pendingProduce) validate(ctx context.Context, request *kmsg.ProduceRequest, w *partitionWrite, records []byte) (err error) {
 	h, image := p.handler, p.handler.image()
 	topic := image.TopicNamed(w.topic)
 	if request.Version >= firstProduceByID {
-		if topic = image.Topic(topicID); topic == nil {
+		if topic = image.Topic(w.topicID); topic == nil {
 			return kerr.UnknownTopicID
 		}
 		w.topic = topic.Name
