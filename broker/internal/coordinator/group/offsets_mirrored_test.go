@@ -93,3 +93,18 @@ func TestACopiedOffsetExpiresOnceItsSourceNoLongerHasIt(t *testing.T) {
 		require.Empty(r.t, r.offsets())
 	})
 }
+
+func TestACopiedOffsetDoesNotDisplaceThatOfAnOpenTransaction(t *testing.T) {
+	withRig(t, nil, func(r *rig) {
+		r.mirror(metadata.MirrorCopying)
+		require.Equal(r.t, []any{5, false}, r.copyOffset(5, false))
+		require.NoError(r.t, r.commitWithin(1, 20, -1, ""))
+		require.Equal(r.t, []any{5, true}, r.copyOffset(6, false))
+		r.writeMarker(1, true)
+		r.requireStable(20)
+
+		require.NoError(r.t, r.commitWithin(1, 40, -1, ""))
+		r.writeMarker(1, false)
+		require.Equal(r.t, []any{30, false}, r.copyOffset(30, false), "the copying goes on once the transaction has ended")
+	})
+}

@@ -103,8 +103,11 @@ func TestAnEmptyShareGroupKeepsItsTypeUntilItIsDeleted(t *testing.T) {
 func TestNewGroupTypesWaitForTheirClusterLevel(t *testing.T) {
 	withRig(t, nil, func(r *rig) {
 		r.applyMetadata(metadata.Record{Cluster: &metadata.Cluster{Level: 2}})
-		r.expect(kerr.UnsupportedVersion, r.shareBeat("a", 0).ErrorCode)
-		r.expect(kerr.UnsupportedVersion, r.thread("a").beat().ErrorCode)
+		share, streams := r.shareBeat("a", 0), r.thread("a").beat()
+		r.expect(kerr.UnsupportedVersion, share.ErrorCode)
+		r.expect(kerr.UnsupportedVersion, streams.ErrorCode)
+		require.Contains(r.t, *share.ErrorMessage, "ikada cluster upgrade finalize")
+		require.Contains(r.t, *streams.ErrorMessage, "ikada cluster upgrade finalize")
 		_, end := r.log.Bounds()
 		require.Zero(r.t, end)
 	})

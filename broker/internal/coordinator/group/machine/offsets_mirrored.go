@@ -20,7 +20,8 @@ type MirroredOffset struct {
 // that the group does not have afterwards.
 //
 // Consumers may move here before their producers do. So a group with members is left alone, and an offset that a
-// client has committed here is replaced only by a higher one. A copied offset follows the source both ways.
+// client has committed here is replaced only by a higher one. A copied offset follows the source both ways. None
+// is written while a transaction has an offset pending for its partition, because the later record would win.
 func (s *Step) CommitMirrored(group string, offsets []MirroredOffset, checkOnly bool) (differing []MirroredOffset, err error) {
 	s.readsOffsets = true
 	g := s.find(group)
@@ -35,8 +36,9 @@ func (s *Step) CommitMirrored(group string, offsets []MirroredOffset, checkOnly 
 		same := here.Offset == source.Offset && (committedHere || here.Metadata == source.Metadata)
 		// An offset that never changes is written again now and then, or it could expire just after a failover.
 		fresh := here.Mirrored && s.Now.UnixMilli()-here.CommittedAt < s.config.OffsetsRetention.Milliseconds()/10
+		pending := g != nil && len(g.pendingOffsets[topicPartition{topic.Name, source.Key.Partition}]) > 0
 		switch {
-		case checkOnly || inUse || committedHere && here.Offset >= source.Offset || len(source.Metadata) > maxStringBytes:
+		case checkOnly || inUse || pending || committedHere && here.Offset >= source.Offset || len(source.Metadata) > maxStringBytes:
 			if !same {
 				differing = append(differing, source)
 			}
