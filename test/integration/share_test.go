@@ -411,6 +411,20 @@ func TestAShareSessionNeedsTheRightToItsTopicOnEveryRequest(t *testing.T) {
 	require.Equal(t, "start 0 lag 2", q.progress())
 }
 
+func TestAWaitingShareFetchDeliversNothingOnceItsRightIsRevoked(t *testing.T) {
+	t.Parallel()
+	c := newSecureCluster(t, 1, "SASL_PLAINTEXT")
+	q := c.newQueue("q", 1).reset(0)
+	c.addUsers("alice")
+	c.allow("alice", onGroup(read, q.name), onTopic(read, q.name))
+	a := q.member("a")
+	a.as("alice")
+	requireAcquired := a.startWaiting(1, 1)
+	c.deny("alice", onTopic(read, q.name))
+	c.dial(1).as("admin").mustProduce(q.name, 0, batchOf("after"))
+	requireAcquired("TOPIC_AUTHORIZATION_FAILED")
+}
+
 func TestOversizedShareRequestsAreRefused(t *testing.T) {
 	t.Parallel()
 	q := newCluster(t, 1).newQueue("q", 1).reset(60_000)
@@ -441,6 +455,7 @@ func TestShareGroupsAreRefusedBelowTheirLevel(t *testing.T) {
 	a.as("admin")
 	a.requireFetch(1, "UNSUPPORTED_VERSION")
 	requireCode(t, kerr.UnsupportedVersion, a.tryAck(0, 0, ackAccept))
+	require.Contains(t, *call[*kmsg.AlterShareGroupOffsetsResponse](a.rawConn, q.resetRequest(0)).ErrorMessage, "ikada cluster upgrade finalize")
 	for _, request := range []kmsg.Request{
 		q.resetRequest(0),
 		&kmsg.DeleteShareGroupOffsetsRequest{GroupID: q.name},

@@ -112,12 +112,11 @@ func (h *shareHandler) acquire(ctx context.Context, c *connection, r *share.Requ
 		limits.MaxBytes = min(limits.MaxBytes, max(1, h.quotas.Available(limit, time.Now())))
 	}
 	var refused []share.Fetched
-	allowed := filterAllowed(slices.Clone(r.Partitions), func(key metadata.TopicIDPartition) error {
-		return h.authorizeShareTopic(&c.caller, key.Topic)
-	}, func(key metadata.TopicIDPartition, err error) {
+	authorize := func(key metadata.TopicIDPartition) error { return h.authorizeShareTopic(&c.caller, key.Topic) }
+	allowed := filterAllowed(slices.Clone(r.Partitions), authorize, func(key metadata.TopicIDPartition, err error) {
 		refused, limits.MaxWait = append(refused, share.Fetched{Key: key, Err: err}), 0
 	})
-	return append(refused, r.Fetch(ctx, allowed, limits)...)
+	return append(refused, r.Fetch(ctx, allowed, limits, authorize)...)
 }
 
 // encodeShareFetch appends a response to reply, which owns the records from then on, even after an error.

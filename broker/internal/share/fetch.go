@@ -56,8 +56,9 @@ type fetch struct {
 }
 
 // Fetch acquires records from some of the session's partitions, and waits for them if there are none. It
-// returns only the partitions that have records or an error.
-func (r *Request) Fetch(ctx context.Context, keys []metadata.TopicIDPartition, limits Limits) []Fetched {
+// returns only the partitions that have records or an error. The caller has authorized the keys, and authorize does so
+// again after each wait.
+func (r *Request) Fetch(ctx context.Context, keys []metadata.TopicIDPartition, limits Limits, authorize func(metadata.TopicIDPartition) error) []Fetched {
 	if len(keys) == 0 || limits.MaxRecords <= 0 || limits.MaxBytes <= 0 {
 		return nil
 	}
@@ -87,7 +88,20 @@ func (r *Request) Fetch(ctx context.Context, keys []metadata.TopicIDPartition, l
 		if !watch.add(f.partitions) && !again {
 			watch.wait(ctx, acquirable, deadline)
 		}
+		f.dropUnauthorized(authorize)
 	}
+}
+
+// dropUnauthorized fails the partitions that the member may no longer read, so that it gets no record that was
+// written after it lost that right.
+func (f *fetch) dropUnauthorized(authorize func(metadata.TopicIDPartition) error) {
+	f.keys = slices.DeleteFunc(f.keys, func(key metadata.TopicIDPartition) bool {
+		err := authorize(key)
+		if err != nil {
+			f.fail(key, err)
+		}
+		return err != nil
+	})
 }
 
 func (f *fetch) fail(key metadata.TopicIDPartition, err error) {
