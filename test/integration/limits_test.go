@@ -130,7 +130,7 @@ func TestAFetchSessionWithTooManyUnknownTopicsIsClosed(t *testing.T) {
 	request.SessionEpoch = 0
 	id := call[*kmsg.FetchResponse](conn, request).SessionID
 	require.NotZero(t, id)
-	request = fetchRequest(strings.Repeat("x", 1<<20), 0)
+	request = fetchRequest(strings.Repeat("x", 32_000), make([]int64, 40)...)
 	request.SessionID, request.SessionEpoch = id, 1
 	require.Zero(t, call[*kmsg.FetchResponse](conn, request).SessionID)
 	request.SessionEpoch = 2

@@ -144,8 +144,7 @@ func forConnection[Request kmsg.Request, Response kmsg.Response](handle func(con
 			throttled.SetThrottle(millis)
 		}
 		kafkaerr.EachCode(response, func(code int16) { c.metrics.Error(kmsg.Key(request.Key()), code) })
-		reply.Bytes = response.AppendTo(reply.Bytes)
-		return nil
+		return wire.AppendResponse(reply, response)
 	}
 }
 

@@ -59,10 +59,10 @@ func (d tunnelDispatcher) Handle(ctx context.Context, request *wire.Request, rep
 	d.conn.metrics = d.service.metrics // These records are traffic, whoever writes them.
 	defer func() { d.conn.metrics = nil }()
 	response, err := d.produce(ctx, request, body)
-	if err == nil {
-		reply.Bytes = response.AppendTo(reply.Bytes)
+	if err != nil {
+		return err
 	}
-	return err
+	return wire.AppendResponse(reply, response)
 }
 
 // produce has the steps of produceHandler.produce, and two more before the append: the quota and the audit trail.

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"math"
 	"sync"
 	"time"
 
@@ -17,6 +18,9 @@ const (
 	// maxProduceEntries bounds the topics and partitions of a Produce request. It is stricter than
 	// maxDecodedBytes, because each entry is kept until the replicas have the records.
 	maxProduceEntries = 100_000
+	// maxStringBytes is the protocol's limit. A flexible version has room for a longer string, and the codec decodes
+	// one, but it could not encode a response that repeats it.
+	maxStringBytes = math.MaxInt16
 	// freeDecodedBytes is how much a request may decode to without a reservation.
 	freeDecodedBytes = 64 << 10
 	// maxUnmeasuredBody is the longest body that cannot possibly decode to more than freeDecodedBytes.
@@ -25,20 +29,23 @@ const (
 	maxReservationTime = time.Second
 )
 
-// reserveDecoded refuses a body that would decode to too much memory, and otherwise waits until that
-// memory is available. dropBody returns it.
+// reserveDecoded refuses a body that would decode to too much memory or has too long a string, and otherwise
+// waits until that memory is available. dropBody returns it.
 func (c *connection) reserveDecoded(ctx context.Context, request kmsg.Request, body []byte) error {
 	key := kmsg.Key(request.Key())
 	if len(body) <= maxUnmeasuredBody || key == admin.Key { // An admin request has no arrays.
 		return nil
 	}
-	size, elements, whole := layout.Of(key, request.GetVersion()).Measure(body, maxDecodedBytes)
+	measured := layout.Of(key, request.GetVersion()).Measure(body, maxDecodedBytes)
+	size := measured.Size
 	switch {
 	case size > maxDecodedBytes:
 		return malformed("%s has so many parts that it would decode to more than %d bytes", key.Name(), maxDecodedBytes)
-	case key == kmsg.Produce && elements > maxProduceEntries:
+	case key == kmsg.Produce && measured.Elements > maxProduceEntries:
 		return malformed("Produce names more than %d topics and partitions", maxProduceEntries)
-	case !whole:
+	case measured.LongestString > maxStringBytes:
+		return malformed("%s has a string of %d bytes, and the limit is %d", key.Name(), measured.LongestString, maxStringBytes)
+	case !measured.Whole:
 		return malformed("version %d of %s is cut short or garbled", request.GetVersion(), key.Name())
 	case size <= freeDecodedBytes:
 		return nil

@@ -173,6 +173,17 @@ func endFrame(m *zerocopy.Message, start int) {
 	binary.BigEndian.PutUint32(m.Bytes[start:], uint32(m.Len()-start-lengthSize))
 }
 
+// AppendResponse appends the body of a response to reply. It fails for one that the codec cannot encode.
+func AppendResponse(reply *zerocopy.Message, response kmsg.Response) error {
+	encoded := response.AppendTo(reply.Bytes)
+	if encoded == nil {
+		return fmt.Errorf("the response to %s has a string of more than %d bytes", kmsg.NameForKey(response.Key()), maxStringBytes)
+	}
+	reply.Bytes = encoded
+	return nil
+}
+
+// appendFrame is for responses whose only long strings come from their request, and which therefore always encode.
 func (h responseHeader) appendFrame(m *zerocopy.Message, response kmsg.Response) {
 	start := h.begin(m)
 	m.Bytes = response.AppendTo(m.Bytes)

@@ -37,6 +37,14 @@ func TestFirstHeartbeatBringsTheAssignment(t *testing.T) {
 	}
 }
 
+// longNames returns distinct names of about 32,000 bytes each.
+func longNames(count int) (names []string) {
+	for i := range count {
+		names = append(names, strings.Repeat("x", 32_000+i))
+	}
+	return names
+}
+
 func TestHeartbeatRefusals(t *testing.T) {
 	type request = kmsg.ConsumerGroupHeartbeatRequest
 	for name, each := range map[string]struct {
@@ -51,7 +59,7 @@ func TestHeartbeatRefusals(t *testing.T) {
 		"no rebalance timeout": {func(q *request) { q.RebalanceTimeoutMillis = -1 }, kerr.InvalidRequest},
 		"no owned list":        {func(q *request) { q.Topics = nil }, kerr.InvalidRequest},
 		"no subscription":      {func(q *request) { q.SubscribedTopicNames = nil }, kerr.InvalidRequest},
-		"large subscription":   {func(q *request) { q.SubscribedTopicNames = []string{strings.Repeat("x", 1<<20)} }, kerr.InvalidRequest},
+		"large subscription":   {func(q *request) { q.SubscribedTopicNames = longNames(40) }, kerr.InvalidRequest},
 		"dynamic member away":  {func(q *request) { q.MemberEpoch = -2 }, kerr.InvalidRequest},
 		"impossible epoch":     {func(q *request) { q.MemberEpoch = -3 }, kerr.InvalidRequest},
 		"unknown assignor":     {func(q *request) { q.ServerAssignor = new("best") }, kerr.UnsupportedAssignor},

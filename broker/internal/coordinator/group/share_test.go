@@ -1,7 +1,6 @@
 package group
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -63,7 +62,7 @@ func TestShareHeartbeatRefusals(t *testing.T) {
 	}{
 		"no member ID":       {func(q *request) { q.MemberID = "" }, kerr.InvalidRequest},
 		"no topics":          {func(q *request) { q.GroupID, q.SubscribedTopicNames = "other", []string{} }, kerr.InvalidRequest},
-		"large subscription": {func(q *request) { q.GroupID, q.SubscribedTopicNames = "other", []string{strings.Repeat("x", 1<<20)} }, kerr.InvalidRequest},
+		"large subscription": {func(q *request) { q.GroupID, q.SubscribedTopicNames = "other", longNames(40) }, kerr.InvalidRequest},
 		"static leave":       {func(q *request) { q.MemberEpoch = -2 }, kerr.InvalidRequest},
 		"unknown group":      {func(q *request) { q.GroupID, q.MemberEpoch = "other", 1 }, kerr.GroupIDNotFound},
 		"unknown member":     {func(q *request) { q.MemberEpoch = 1 }, kerr.UnknownMemberID},

@@ -327,10 +327,15 @@ func TestStreamsHeartbeatRefusals(t *testing.T) {
 		"no topology":          {func(q *request) { q.Topology = nil }, kerr.InvalidRequest},
 		"late topology":        {func(q *request) { q.MemberID, q.MemberEpoch = "a", 2 }, kerr.InvalidRequest},
 		"other topology":       {func(q *request) { q.Topology.Subtopologies[0].SubtopologyID = "1" }, kerr.InvalidRequest},
-		"large topology":       {func(q *request) { q.Topology.Subtopologies[0].SourceTopics[0] = strings.Repeat("x", 1<<20) }, kerr.StreamsInvalidTopology},
-		"large process ID":     {func(q *request) { q.Group, q.ProcessID = "other", new(strings.Repeat("x", 1<<20)) }, kerr.InvalidRequest},
-		"one list of tasks":    {func(q *request) { q.StandbyTasks = nil }, kerr.InvalidRequest},
-		"joins with tasks":     {func(q *request) { q.ActiveTasks = []kmsg.TaskIDs{{SubtopologyID: "0"}} }, kerr.InvalidRequest},
+		"large topology":       {func(q *request) { q.Topology.Subtopologies[0].SourceTopics = longNames(40) }, kerr.StreamsInvalidTopology},
+		"large process ID": {func(q *request) {
+			q.Group, q.ProcessID = "other", &longNames(1)[0]
+			for _, key := range longNames(32) { // These alone are within the limit.
+				q.ClientTags = append(q.ClientTags, kmsg.StreamsGroupHeartbeatRequestClientTag{Key: key})
+			}
+		}, kerr.InvalidRequest},
+		"one list of tasks": {func(q *request) { q.StandbyTasks = nil }, kerr.InvalidRequest},
+		"joins with tasks":  {func(q *request) { q.ActiveTasks = []kmsg.TaskIDs{{SubtopologyID: "0"}} }, kerr.InvalidRequest},
 		"unknown task": {func(q *request) {
 			rejoin(q)
 			q.ActiveTasks = []kmsg.TaskIDs{{SubtopologyID: "0", Partitions: []int32{4}}}

@@ -44,20 +44,32 @@ type Layout struct {
 	flexible bool
 }
 
-// Measure returns the memory that body would decode to, and the number of its array elements. It stops
-// once the size passes limit. The body is whole if no field runs past its end.
-func (l *Layout) Measure(body []byte, limit int64) (size int64, elements int, whole bool) {
+// Measurement describes a request's body.
+type Measurement struct {
+	// Size is the memory that the body would decode to.
+	Size int64
+	// Elements counts the elements of all arrays.
+	Elements int
+	// LongestString is in bytes. It leaves out the strings in tagged fields.
+	LongestString int
+	// Whole means that no field runs past the body's end.
+	Whole bool
+}
+
+// Measure goes through a body, and stops once the size passes limit.
+func (l *Layout) Measure(body []byte, limit int64) Measurement {
 	w := scanner{Reader: kbin.Reader{Src: body}, flexible: l.flexible, limit: limit}
 	w.skip(&l.body)
-	return w.size, w.elements, w.Ok()
+	return Measurement{Size: w.size, Elements: w.elements, LongestString: w.longestString, Whole: w.Ok()}
 }
 
 // scanner skips over a body and adds up what it would decode to.
 type scanner struct {
 	kbin.Reader
-	flexible    bool
-	size, limit int64
-	elements    int
+	flexible      bool
+	size, limit   int64
+	elements      int
+	longestString int
 }
 
 func (s *scanner) canContinue() bool { return s.Ok() && s.size <= s.limit }
@@ -67,7 +79,8 @@ func (s *scanner) skip(f *field) {
 	case fixed:
 		s.Span(f.size)
 	case text:
-		s.size += int64(len(s.Span(s.length(f.form))))
+		length := len(s.Span(s.length(f.form)))
+		s.size, s.longestString = s.size+int64(length), max(s.longestString, length)
 	case blob:
 		s.Span(s.length(f.form))
 	case array:

@@ -26,12 +26,12 @@ func TestALayoutSpansExactlyWhatTheCodecWrites(t *testing.T) {
 			})
 			for seed := range 20 {
 				body := generator.Example(seed).AppendTo(nil)
-				size, _, whole := layout.Of(key, version).Measure(body, math.MaxInt64)
-				require.True(t, whole, "%s v%d", key.Name(), version)
-				require.LessOrEqual(t, size, int64(len(body))*layout.MaxExpansion)
+				measured := layout.Of(key, version).Measure(body, math.MaxInt64)
+				require.True(t, measured.Whole, "%s v%d", key.Name(), version)
+				require.LessOrEqual(t, measured.Size, int64(len(body))*layout.MaxExpansion)
 				if len(body) > 0 {
-					_, _, whole = layout.Of(key, version).Measure(body[:len(body)-1], math.MaxInt64)
-					require.False(t, whole, "%s v%d", key.Name(), version)
+					measured = layout.Of(key, version).Measure(body[:len(body)-1], math.MaxInt64)
+					require.False(t, measured.Whole, "%s v%d", key.Name(), version)
 				}
 			}
 		}
@@ -67,8 +67,7 @@ func TestTheSizeFollowsTheElementsAndTheirTags(t *testing.T) {
 	const count = 1000
 	request := &kmsg.MetadataRequest{Version: 9, Topics: make([]kmsg.MetadataRequestTopic, count)}
 	measure := func() int64 {
-		size, _, _ := layout.Of(kmsg.Metadata, 9).Measure(request.AppendTo(nil), math.MaxInt64)
-		return size
+		return layout.Of(kmsg.Metadata, 9).Measure(request.AppendTo(nil), math.MaxInt64).Size
 	}
 	bare := measure()
 	require.GreaterOrEqual(t, bare, int64(count*reflect.TypeFor[kmsg.MetadataRequestTopic]().Size()))

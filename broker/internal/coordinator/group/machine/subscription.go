@@ -59,14 +59,14 @@ func compileRegex(regex string) (*regexp.Regexp, error) {
 
 // subscriptionKey returns a string that is the same for members that subscribe alike.
 func subscriptionKey(m record.Member) string {
-	key := kbin.AppendCompactString(nil, m.Regex)
+	key := kbin.AppendVarintString(nil, m.Regex)
 	if m.Principal != "" {
-		key = kbin.AppendCompactString(key, m.Principal+m.ClientHost)
+		key = kbin.AppendVarintString(key, m.Principal+m.ClientHost)
 	} else {
-		key = kbin.AppendCompactString(key, "")
+		key = kbin.AppendVarintString(key, "")
 	}
 	for _, name := range slices.Concat(m.PrincipalGroups, []string{""}, m.Topics) { // No group's principal is empty.
-		key = kbin.AppendCompactString(key, name)
+		key = kbin.AppendVarintString(key, name)
 	}
 	return string(key)
 }

@@ -95,8 +95,15 @@ func skipTags[T any](in *kbin.Reader, value T) T {
 	return value
 }
 
+// appendString encodes a compact string of any length. kbin.AppendCompactString appends nothing for one of more than
+// 32,767 bytes, which would leave a record that cannot be read. A token's group can be that long, and so can a string
+// that an earlier release has stored.
+func appendString(dst []byte, text string) []byte {
+	return append(kbin.AppendUvarint(dst, uint32(len(text))+1), text...)
+}
+
 func appendStrings(dst []byte, texts []string) []byte {
-	return appendArray(dst, texts, kbin.AppendCompactString)
+	return appendArray(dst, texts, appendString)
 }
 
 func readStrings(in *kbin.Reader) []string { return readArray(in, (*kbin.Reader).CompactString) }

@@ -52,7 +52,7 @@ func (m Member) Classic() bool { return len(m.Protocols) > 0 }
 // appendIdentity encodes the fields with which a consumer's and a Streams member's metadata start.
 func appendIdentity(dst []byte, m Member) []byte {
 	dst = appendOptional(appendOptional(dst, m.InstanceID), m.RackID)
-	return kbin.AppendCompactString(kbin.AppendCompactString(dst, m.ClientID), m.ClientHost)
+	return appendString(appendString(dst, m.ClientID), m.ClientHost)
 }
 
 func readIdentity(in *kbin.Reader) Member {
@@ -64,7 +64,7 @@ const principalGroupsTag = privateTag + 1
 
 func appendConsumerMember(dst []byte, m Member) []byte {
 	dst = appendStrings(appendIdentity(dst, m), m.Topics)
-	dst = kbin.AppendCompactString(dst, m.Regex)
+	dst = appendString(dst, m.Regex)
 	dst = kbin.AppendInt32(dst, int32(m.RebalanceTimeout.Milliseconds()))
 	dst = appendOptional(dst, m.Assignor)
 	if len(m.PrincipalGroups) == 0 {
@@ -83,7 +83,7 @@ func (m Member) classicField() []byte {
 	}
 	field = kbin.AppendInt32(field, int32(m.SessionTimeout.Milliseconds()))
 	return appendNoTags(appendArray(field, m.Protocols, func(dst []byte, p Protocol) []byte {
-		return appendNoTags(kbin.AppendCompactBytes(kbin.AppendCompactString(dst, p.Name), p.Metadata))
+		return appendNoTags(kbin.AppendCompactBytes(appendString(dst, p.Name), p.Metadata))
 	}))
 }
 
@@ -113,7 +113,7 @@ func appendOptional(dst []byte, text string) []byte {
 	if text == "" {
 		return kbin.AppendCompactNullableString(dst, nil)
 	}
-	return kbin.AppendCompactString(dst, text)
+	return appendString(dst, text)
 }
 
 func readOptional(in *kbin.Reader) string {

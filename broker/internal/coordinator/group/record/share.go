@@ -25,8 +25,8 @@ func readShareGroup(in *kbin.Reader) GroupEpoch {
 }
 
 func appendShareMember(dst []byte, m Member) []byte {
-	dst = kbin.AppendCompactString(appendOptional(dst, m.RackID), m.ClientID)
-	return appendNoTags(appendStrings(kbin.AppendCompactString(dst, m.ClientHost), m.Topics))
+	dst = appendString(appendOptional(dst, m.RackID), m.ClientID)
+	return appendNoTags(appendStrings(appendString(dst, m.ClientHost), m.Topics))
 }
 
 func readShareMember(in *kbin.Reader) Member {

@@ -37,11 +37,11 @@ const structAbsent, structPresent = -1, 1
 func appendStreamsMember(dst []byte, m Member) []byte {
 	dst = appendIdentity(dst, m)
 	dst = kbin.AppendInt32(dst, int32(m.RebalanceTimeout.Milliseconds()))
-	dst = kbin.AppendCompactString(kbin.AppendInt32(dst, m.TopologyEpoch), m.ProcessID)
+	dst = appendString(kbin.AppendInt32(dst, m.TopologyEpoch), m.ProcessID)
 	if m.Endpoint == (Endpoint{}) {
 		dst = kbin.AppendInt8(dst, structAbsent)
 	} else {
-		dst = kbin.AppendCompactString(kbin.AppendInt8(dst, structPresent), m.Endpoint.Host)
+		dst = appendString(kbin.AppendInt8(dst, structPresent), m.Endpoint.Host)
 		dst = appendNoTags(kbin.AppendUint16(dst, m.Endpoint.Port))
 	}
 	return appendNoTags(appendArray(dst, m.ClientTags, func(dst []byte, tag ClientTag) []byte { return appendPair(dst, tag.Key, tag.Value) }))
@@ -61,7 +61,7 @@ func readStreamsMember(in *kbin.Reader) Member {
 }
 
 func appendPair(dst []byte, key, value string) []byte {
-	return appendNoTags(kbin.AppendCompactString(kbin.AppendCompactString(dst, key), value))
+	return appendNoTags(appendString(appendString(dst, key), value))
 }
 
 func appendTargetTasks(dst []byte, target assignment.Tasks) []byte {
@@ -100,7 +100,7 @@ func appendTasks(dst []byte, set assignment.Tasks, since map[assignment.Task]int
 		count := 0
 		for subtopology, indexes := range assignment.BySubtopology(set, role) {
 			count++
-			list = appendArray(kbin.AppendCompactString(list, subtopology), indexes, kbin.AppendInt32)
+			list = appendArray(appendString(list, subtopology), indexes, kbin.AppendInt32)
 			list = appendAssignmentEpochs(list, assignment.AppendTasks(nil, role, subtopology, indexes), since)
 		}
 		dst = append(kbin.AppendCompactArrayLen(dst, count), list...)

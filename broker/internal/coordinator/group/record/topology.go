@@ -19,7 +19,7 @@ func readTopology(in *kbin.Reader) topology.Topology {
 }
 
 func appendSubtopology(dst []byte, s topology.Subtopology) []byte {
-	dst = kbin.AppendCompactString(dst, s.SubtopologyID)
+	dst = appendString(dst, s.SubtopologyID)
 	dst = appendStrings(appendStrings(dst, s.SourceTopics), s.SourceTopicRegex)
 	dst = appendArray(dst, s.StateChangelogTopics, appendTopicInfo)
 	dst = appendStrings(dst, s.RepartitionSinkTopics)
@@ -53,7 +53,7 @@ func readCopartitionGroup(in *kbin.Reader) topology.CopartitionGroup {
 }
 
 func appendTopicInfo(dst []byte, t kmsg.TopicInfo) []byte {
-	dst = kbin.AppendInt16(kbin.AppendInt32(kbin.AppendCompactString(dst, t.Topic), t.NumPartitions), t.ReplicationFactor)
+	dst = kbin.AppendInt16(kbin.AppendInt32(appendString(dst, t.Topic), t.NumPartitions), t.ReplicationFactor)
 	return appendNoTags(appendArray(dst, t.Configs, func(dst []byte, c kmsg.TopicInfoConfig) []byte { return appendPair(dst, c.Key, c.Value) }))
 }
 
