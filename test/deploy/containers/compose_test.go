@@ -245,7 +245,12 @@ func TestComposeWithSSL(t *testing.T) {
 func TestComposeWithSASL(t *testing.T) {
 	inEngine(t, func(e *engine) {
 		p := e.compose("combined")
-		p.secure(e.secrets(), saslEnv)
+		secrets := e.secrets()
+		p.secure(secrets, saslEnv)
+		p.up("kafka-1")
+		p.running["kafka-1"].requireExit(1)
+		require.Contains(t, p.running["kafka-1"].log(), "mount it in every broker as /etc/kafka/secrets/cluster.secret")
+		require.NoError(t, os.WriteFile(secrets+"/cluster.secret", []byte(secret.New()), 0o644))
 		p.upAll()
 		first := p.running["kafka-1"]
 		first.shell("kafka-topics.sh --bootstrap-server kafka-2:19092 --command-config /etc/kafka/secrets/shop.properties --create --topic orders --replication-factor 3")
@@ -293,8 +298,8 @@ func TestWhatCannotWorkNamesItsCause(t *testing.T) {
 		kafkaData := e.files(map[string]string{"meta.properties": "version=1\nnode.id=1\ncluster.id=q1Sh-9_ISia_zwGINzRvyQ\n"})
 		e.host("chown", "-R", "1000", kafkaData)
 		for cause, env := range map[string]map[string]string{
-			"no key store or PLAIN users from which to derive one: make a secret": {"KAFKA_AUTHORIZER_CLASS_NAME": "org.apache.kafka.metadata.authorizer.StandardAuthorizer"},
-			"cannot read the JAAS file that KAFKA_OPTS names":                     saslEnv,
+			"no key store from which to derive one: make a secret": {"KAFKA_AUTHORIZER_CLASS_NAME": "org.apache.kafka.metadata.authorizer.StandardAuthorizer"},
+			"cannot read the JAAS file that KAFKA_OPTS names":      saslEnv,
 			"separate controllers work only with a PLAINTEXT controller listener": {
 				"KAFKA_PROCESS_ROLES": "controller", "KAFKA_LISTENER_SECURITY_PROTOCOL_MAP": "CONTROLLER:SSL",
 			},

@@ -113,6 +113,18 @@ func (n *node) awaitSeeds(ctx context.Context, self string) ([]string, error) {
 	}
 }
 
+// keepAsking tells the first controller's container of this broker until ctx ends. That container may come back without
+// its list, and would then name only new brokers to each other, which would found a second cluster.
+func (n *node) keepAsking(ctx context.Context) {
+	controllers := n.controllers()
+	if n.seeds == nil || slices.Equal(n.seeds, controllers) { // In the second case the controllers are brokers.
+		return
+	}
+	for notify.Sleep(ctx, gatherTime/4, nil) {
+		_, _ = askForSeeds(ctx, controllers[0], n.sources.Overrides["cluster.advertise"]) // The container need not run.
+	}
+}
+
 // checkSeedsMayBeOpen fails if the user has asked for a protection of the controllers' port that it would not get.
 func (n *node) checkSeedsMayBeOpen() error {
 	if protocol := n.protocolOf(n.controllerListener()); protocol != plaintext {

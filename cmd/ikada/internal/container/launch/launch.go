@@ -12,6 +12,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -55,6 +56,11 @@ func Command() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
+		var asking sync.WaitGroup
+		defer asking.Wait()
+		untilStopped, stop := context.WithCancel(ctx)
+		defer stop()
+		asking.Go(func() { n.keepAsking(untilStopped) })
 		return server.Run(ctx, n.sources, cmd.ErrOrStderr(), func(b *broker.Broker) { n.announce(ctx, b, cmd.OutOrStdout()) })
 	}
 	return cmd

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -59,22 +60,23 @@ func TestTheClusterPortIsOpenOnlyWhereKafkaWouldBe(t *testing.T) {
 	open := protocols(plaintext, plaintext, plaintext)
 	for variables, want := range map[string]string{
 		open: "open",
-		protocols("SSL", plaintext, plaintext) + keys:    "open",
-		open + "KAFKA_CONTROLLER_QUORUM_VOTERS=1@a:9093": "closed",
-		open + "IKADA_CLUSTER_INSECURE=false":            "would give whoever reaches it",
-		open + acls:                                      "no key store or PLAIN users",
-		protocols(sasl, sasl, plaintext):                 "no key store or PLAIN users",
-		protocols(plaintext, plaintext, "SSL"):           "no key store or PLAIN users",
-		protocols(sasl, plaintext, plaintext) + users:    "derived from the PLAIN users' passwords of listener OUTER",
-		protocols(sasl, sasl, plaintext) + users:         "derived from the PLAIN users' passwords of listener INNER",
-		protocols(sasl, sasl, plaintext) + users + "KAFKA_SASL_MECHANISM_INTER_BROKER_PROTOCOL=SCRAM-SHA-512":              "are only clients",
-		protocols(sasl, sasl, plaintext) + users + "KAFKA_PROCESS_ROLES=broker IKADA_CLUSTER_JOIN=127.0.0.1:1,127.0.0.1:2": "only a broker",
-		protocols(sasl, sasl, "SSL") + users:                                                "no key store or PLAIN users",
-		protocols(sasl, sasl, sasl) + users:                                                 "weaker than the controller's SASL_PLAINTEXT listener",
-		protocols("SSL", "SSL", "SASL_SSL") + keys:                                          "weaker than the controller's SASL_SSL listener",
-		protocols("SSL", "SSL", "SSL") + keys:                                               "derived from the key store of listener INNER",
-		protocols("SSL", "SASL_SSL", "SASL_SSL") + keys + users:                             "derived from the key store and the PLAIN users",
-		protocols(sasl, sasl, plaintext) + users + "IKADA_CLUSTER_REMOTE_URL=s3://bucket/a": "the backup in cluster.remote.url",
+		protocols("SSL", plaintext, plaintext) + keys:           "open",
+		open + "KAFKA_CONTROLLER_QUORUM_VOTERS=1@a:9093":        "closed",
+		open + "IKADA_CLUSTER_INSECURE=false":                   "would give whoever reaches it",
+		open + acls:                                             "no key store",
+		protocols(sasl, sasl, plaintext):                        "no key store",
+		protocols(plaintext, plaintext, "SSL"):                  "no key store",
+		protocols(sasl, plaintext, plaintext) + users:           "no key store",
+		protocols(sasl, sasl, plaintext) + users:                "no key store",
+		protocols(sasl, sasl, "SSL") + users:                    "no key store",
+		protocols(sasl, sasl, sasl) + users:                     "no key store",
+		protocols("SSL", "SSL", "SASL_SSL") + keys:              "weaker than the controller's SASL_SSL listener",
+		protocols("SSL", "SSL", "SSL") + keys:                   "derived from the key store of listener INNER",
+		protocols("SSL", sasl, plaintext) + keys + users:        "derived from the key store of listener OUTER",
+		protocols("SSL", "SASL_SSL", "SASL_SSL") + keys + users: "derived from the key store and the PLAIN users",
+
+		protocols(sasl, sasl, plaintext) + users + "IKADA_CLUSTER_REMOTE_URL=s3://bucket/a":  "the backup in cluster.remote.url",
+		protocols(sasl, sasl, plaintext) + users + "KAFKA_CONTROLLER_QUORUM_VOTERS=1@a:9093": "closed",
 	} {
 		settings, log, err := prepared(t, testPaths(t), threeNodes+variables)
 		switch {
@@ -88,7 +90,6 @@ func TestTheClusterPortIsOpenOnlyWhereKafkaWouldBe(t *testing.T) {
 			assert.Contains(t, log, "can read and change everything", variables)
 		default:
 			assert.Contains(t, log, "secret is "+want, variables)
-			assert.Equal(t, !strings.Contains(want, "key store"), strings.Contains(log, "test guesses"), variables)
 			assert.Equal(t, config.AdmitSameSecret, settings.Node().Admission, variables)
 		}
 	}
@@ -98,11 +99,11 @@ func TestTheClusterPortIsOpenOnlyWhereKafkaWouldBe(t *testing.T) {
 func TestTheDerivedSecretStaysTheSame(t *testing.T) {
 	t.Parallel()
 	users := loginFile(t, "KafkaServer { "+plainLoginModule+` required user_b="2" user_a="1"; };`)
-	settings, _, err := prepared(t, testPaths(t), threeNodes+protocols(plaintext, "SASL_PLAINTEXT", plaintext)+users)
+	settings, _, err := prepared(t, testPaths(t), threeNodes+protocols(plaintext, "SASL_SSL", plaintext)+users+"KAFKA_SSL_KEYSTORE_LOCATION="+writeFile(t, "a key"))
 	require.NoError(t, err)
 	derived, err := os.ReadFile(settings.Node().SecretFile)
 	require.NoError(t, err)
-	require.Equal(t, "50e252195dc0d127911997ed6b8b2c6302c6d780b5261c1b5fa5b775c9d4f888\n", string(derived))
+	require.Equal(t, "f30d641370c3d7635fb371c278d31acf3bc0ab787a202c346b208c6537bd2b1c\n", string(derived))
 }
 
 // Every client sees the certificates, so they must not be enough to work out the secret.
@@ -155,6 +156,13 @@ func TestALoginFileMayHaveWindowsLineEndsAndAByteOrderMark(t *testing.T) {
 	modules, err := plainModules("\uFEFFKafkaServer {\r\n" + plainLoginModule + " required\r\nuser_a=\"1\";\r\n};\r\n")
 	require.NoError(t, err)
 	require.Equal(t, map[string]string{"KafkaServer": plainLoginModule + ` required user_a = "1";`}, modules)
+}
+
+func TestAUserInACommentRightAfterAValueIsLeftOut(t *testing.T) {
+	t.Parallel()
+	modules, err := plainModules("KafkaServer { " + plainLoginModule + " required user_a=one// user_former=\"1\"\nuser_b=t/wo/* user_c=3 */; };")
+	require.NoError(t, err)
+	require.Equal(t, plainLoginModule+" required user_a = one user_b = t/wo;", modules[serverSection])
 }
 
 func TestWhatKafkaStorageNotesTakesEffect(t *testing.T) {
@@ -218,6 +226,27 @@ func TestEveryBrokerGetsTheSameSeedsForGood(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, want, seeds)
 	}
+}
+
+func TestAControllerThatHasLostItsListLearnsOfTheRunningBrokers(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	places, service := testPaths(t), startSeedService(t, dir, 0)
+	require.NoError(t, writeSeeds(places.state, []string{"a:9095", "b:9095"}))
+	variables := threeNodes + protocols(plaintext, plaintext, plaintext) + `KAFKA_PROCESS_ROLES=broker KAFKA_LISTENERS=OUTER://a:9093,INNER://a:9094
+		KAFKA_LOG_DIRS=` + places.state
+	from := config.Sources{Environment: strings.Fields(variables), Overrides: map[string]string{"controller.quorum.voters": "9@" + service}}
+	n, err := newNode(from, places, new(bytes.Buffer))
+	require.NoError(t, err)
+	require.NoError(t, n.prepare(t.Context()))
+	var asking sync.WaitGroup
+	t.Cleanup(asking.Wait)
+	asking.Go(func() { n.keepAsking(t.Context()) })
+
+	require.Eventually(t, func() bool { return exists(filepath.Join(dir, seedsFile)) }, time.Minute, 10*time.Millisecond)
+	seeds, err := askForSeeds(t.Context(), service, "new:9095")
+	require.NoError(t, err)
+	require.Equal(t, []string{"a:9095"}, seeds)
 }
 
 func TestABrokerWithoutAControllerListenerGetsAClusterPort(t *testing.T) {

@@ -16,8 +16,8 @@ const (
 
 var (
 	loginFileOption = regexp.MustCompile(`-Djava\.security\.auth\.login\.config==?["']?(?:file:)?([^\s"']+)`)
-	// loginToken matches a comment, a quoted value, a word or a mark.
-	loginToken = regexp.MustCompile(`//[^\n]*|/\*(?s:.*?)\*/|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*'|[^\s{};="']+|\S`)
+	// loginToken matches a comment, a quoted value, a word or a mark. A comment may begin right after a word.
+	loginToken = regexp.MustCompile(`//[^\n]*|/\*(?s:.*?)\*/|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*'|(?:[^\s{};="'/]|/[^\s{};="'/*])+|\S`)
 )
 
 // readLoginFile takes the PLAIN users from the JAAS file that KAFKA_OPTS names. As in Kafka, a listener's JAAS setting

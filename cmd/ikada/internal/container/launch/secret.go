@@ -18,7 +18,7 @@ import (
 const (
 	secretKey   = "cluster.secret.file"
 	insecureKey = "cluster.insecure"
-	// stretchRounds slows down the guessing of a password from which a secret is derived. Brokers of different
+	// stretchRounds slows down the guessing of the passwords by someone who has the key store. Brokers of different
 	// releases must derive the same secret, so neither it nor the rest of the derivation may change.
 	stretchRounds = 600_000
 	stretchSalt   = "ikada cluster secret "
@@ -83,54 +83,33 @@ func (n *node) deriveSecret(settings *config.Settings) error {
 		return fmt.Errorf("cannot keep the secret that is derived from %s (%w): %s", origin, err, n.secretAdvice())
 	}
 	n.set(secretKey, path)
-	n.logf("warning: the cluster's secret is derived from %s. Whoever has or guesses that can read and change everything. "+
+	n.logf("warning: the cluster's secret is derived from %s. Whoever has that can read and change everything. "+
 		"For a cluster that lasts, %s", origin, n.secretAdvice())
 	n.waitHints = append(n.waitHints, fmt.Sprintf("If another broker differs in %s, the two refuse each other; then %s", origin, n.secretAdvice()))
 	return nil
 }
 
-// sharedCredentials returns what the brokers have in common, and names it. It is what Kafka's brokers would show each
-// other, or, if they would show nothing, what they would show to clients.
+// sharedCredentials returns what the brokers have in common, and names it. That always includes a private key, at best
+// that of the inter-broker listener. Passwords alone never serve: whoever connects to the cluster port could test guesses
+// at them offline, and a client that knows them all would have the secret.
 func (n *node) sharedCredentials(settings *config.Settings) (material, origin string, err error) {
-	interBroker := n.interBrokerListener()
-	candidates := []string{interBroker}
-	if n.protocolOf(interBroker) == plaintext {
-		candidates = slices.Sorted(slices.Values(settings.ProtectedPorts()))
-	}
-	controllerProtocol := n.protocolOf(n.controllerListener())
-	for _, listener := range candidates {
+	for _, listener := range append([]string{n.interBrokerListener()}, slices.Sorted(slices.Values(settings.ProtectedPorts()))...) {
 		protection := settings.Protection(listener)
 		keys, err := keyStoreBytes(protection)
-		users := usersText(protection.PlainUsers)
+		users, controllerProtocol := usersText(protection.PlainUsers), n.protocolOf(n.controllerListener())
 		switch {
 		case err != nil:
 			return "", "", err
-		case keys != "" && users != "":
+		case keys == "":
+		case users != "":
 			return keys + users, "the key store and the PLAIN users of listener " + listener, nil
-		case strings.HasPrefix(controllerProtocol, "SASL") && (keys != "" || users != ""):
-			// A key alone would not pass the login, and a password alone could be guessed without Kafka's limit of
-			// one guess for each connection.
+		case strings.HasPrefix(controllerProtocol, "SASL"): // A key alone would not pass that login.
 			return "", "", fmt.Errorf("one derived from these settings would be weaker than the controller's %s listener", controllerProtocol)
-		case keys != "":
+		default:
 			return keys, "the key store of listener " + listener, nil
-		case users != "" && listener == interBroker && !n.brokersLogInWithPlain():
-			return "", "", fmt.Errorf("the PLAIN users of listener %s are only clients, who would know one that is derived from their passwords", listener)
-		case users != "" && n.roles() == "broker":
-			// Kafka's open controller listener may be on a network that clients cannot reach, and this node's cluster port is not.
-			return "", "", errors.New("on a node that is only a broker, clients could test guesses at one that is derived from passwords alone")
-		case users != "" && controllerProtocol == plaintext:
-			n.logf("warning: a client that reaches the cluster port can test guesses at the PLAIN passwords offline, " +
-				"and one that knows them all has the cluster's secret")
-			return users, "the PLAIN users' passwords of listener " + listener, nil
 		}
 	}
-	return "", "", errors.New("their settings have no key store or PLAIN users from which to derive one")
-}
-
-// brokersLogInWithPlain is false if Kafka's brokers would use another mechanism with each other.
-func (n *node) brokersLogInWithPlain() bool {
-	mechanism := n.given["sasl.mechanism.inter.broker.protocol"]
-	return mechanism == "" || strings.EqualFold(mechanism, "PLAIN")
+	return "", "", errors.New("their settings have no key store from which to derive one")
 }
 
 // keyStoreBytes includes the private key, wherever the settings put it, so the certificates that TLS shows do not reveal it.
