@@ -58,6 +58,11 @@ func findHung(ctx context.Context, c *client.Client, chosen kadm.TopicsSet) ([]p
 		return nil, err
 	}
 	orphans := orphansOf(before, open)
+	if len(orphans) > 0 {
+		if err := checkSeesAll(ctx, c); err != nil {
+			return nil, err
+		}
+	}
 	for o := range orphans {
 		suspect.Add(o.partition.Topic, o.partition.Index)
 	}
