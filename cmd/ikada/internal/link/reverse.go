@@ -9,13 +9,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/operations/links"
 )
 
@@ -98,8 +96,8 @@ func finishReversal(cmd *cobra.Command, c *client.Client, name, dir string) ([]t
 	}
 	ctx, release := client.UntilSignal(cmd.Context())
 	defer release()
-	tails := []tail{}
-	if err := lowerOffsets(ctx, c, topics, true); err != nil { // This finds the consumers that still run before anything is saved.
+	tails, at := []tail{}, plannedCuts(topics)
+	if err := lowerOffsets(ctx, c, at, true); err != nil { // This finds the consumers that still run before anything is saved.
 		return nil, err
 	}
 	for _, topic := range topics {
@@ -109,7 +107,12 @@ func finishReversal(cmd *cobra.Command, c *client.Client, name, dir string) ([]t
 		}
 		tails = append(tails, saved...)
 	}
-	if err := lowerOffsets(ctx, c, topics, false); err != nil {
+	for _, t := range tails {
+		if t.Offset < t.End {
+			at[t.Partition] = t.Offset
+		}
+	}
+	if err := lowerOffsets(ctx, c, at, false); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
@@ -135,47 +138,4 @@ func awaitReadOnly(cmd *cobra.Command, c *client.Client, name string) (topics []
 		return "", true, err
 	})
 	return topics, err
-}
-
-// lowerOffsets moves back the groups that have read beyond what the clusters share, since other records will take those
-// offsets. With checkOnly it only makes sure that no such group has members.
-func lowerOffsets(ctx context.Context, c *client.Client, topics []admin.MirrorTopic, checkOnly bool) error {
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
-	defer cancel()
-	groups, err := c.ListGroups(ctx)
-	if err != nil {
-		return fmt.Errorf("cannot list the groups: %w", err)
-	}
-	shared := map[operations.Partition]int64{}
-	for _, topic := range topics {
-		for _, p := range topic.Partitions {
-			if p.End > p.StopOffset {
-				shared[operations.Partition{Topic: topic.Topic, Index: p.Partition}] = p.StopOffset
-			}
-		}
-	}
-	for _, group := range groups.Groups() {
-		committed, err := c.Committed(ctx, group)
-		if err != nil {
-			return err
-		}
-		var lowered kadm.Offsets
-		for topic, offsets := range committed {
-			for index, offset := range offsets {
-				if limit, cut := shared[operations.Partition{Topic: topic, Index: index}]; cut && offset > limit {
-					lowered.AddOffset(topic, index, limit, -1)
-				}
-			}
-		}
-		switch {
-		case len(lowered) == 0:
-		case groups[group].State != "Empty":
-			return fmt.Errorf("group %q has read records that are about to be removed, and still has members here; stop them", group)
-		case !checkOnly:
-			if err := c.Admin.CommitAllOffsets(ctx, group, lowered); err != nil {
-				return fmt.Errorf("cannot move group %q back: %w", group, err)
-			}
-		}
-	}
-	return nil
 }
