@@ -11,6 +11,8 @@ import (
 	"slices"
 )
 
+const encryptedKeyBlock = "ENCRYPTED PRIVATE KEY"
+
 func pemIdentities(s Store, data []byte) ([]tls.Certificate, error) {
 	switch {
 	case bytes.Contains(data, []byte("Proc-Type: 4,ENCRYPTED")):
@@ -18,10 +20,19 @@ func pemIdentities(s Store, data []byte) ([]tls.Certificate, error) {
 	case bytes.Contains(data, []byte(pemStart+"DSA PRIVATE KEY")):
 		return nil, errKeyType
 	}
+	blocks, rounds := pemBlocks(data), 0.0
+	for _, block := range blocks {
+		if block.Type == encryptedKeyBlock {
+			rounds += roundsOfKey(block.Bytes)
+		}
+	}
+	if err := checkRounds(rounds); err != nil {
+		return nil, err
+	}
 	var text []byte
-	for _, block := range pemBlocks(data) {
+	for _, block := range blocks {
 		switch block.Type {
-		case "ENCRYPTED PRIVATE KEY":
+		case encryptedKeyBlock:
 			key, err := decryptKey(block.Bytes, s.KeyPassword)
 			if err != nil {
 				return nil, err

@@ -78,8 +78,9 @@ func openPlainSafe[T bag | safe](s safe) (items []T, err error) {
 
 // parts is a PKCS#12 file, taken apart.
 type parts struct {
-	hasMAC bool
-	keys   []bag
+	// mac is nil if the file has none.
+	mac  []byte
+	keys []bag
 	// certificates has the encrypted safes, and the certificates of the others.
 	certificates []safe
 }
@@ -89,7 +90,7 @@ func takeApart(data []byte) (p parts, err error) {
 	if _, err := asn1.Unmarshal(data, &file); err != nil {
 		return p, err
 	}
-	p.hasMAC = len(file.MAC.FullBytes) > 0
+	p.mac = file.MAC.FullBytes
 	safes, err := openPlainSafe[safe](file.Safes)
 	for _, s := range safes {
 		if s.Type.Equal(plainSafeOID) {

@@ -20,15 +20,22 @@ type pkcs12Contents struct {
 	opened [][]*x509.Certificate
 }
 
-func openPKCS12(s Store, data []byte) (c pkcs12Contents, err error) {
-	if c.parts, err = takeApart(data); err != nil {
-		if bytes.HasPrefix(data, []byte("\x30\x80")) {
-			return c, errors.New("it is PKCS#12 in the BER encoding; " + convertHint)
-		}
-		return c, errors.New("it is not a PEM, PKCS#12 or JKS file, or it is damaged")
+// readPKCS12 must come before any call of the library.
+func readPKCS12(data []byte) (parts, error) {
+	p, err := takeApart(data)
+	switch {
+	case err == nil:
+		return p, checkRounds(p.rounds())
+	case bytes.HasPrefix(data, []byte("\x30\x80")):
+		return p, errors.New("it is PKCS#12 in the BER encoding; " + convertHint)
 	}
+	return p, errors.New("it is not a PEM, PKCS#12 or JKS file, or it is damaged")
+}
+
+func openPKCS12(s Store, data []byte, p parts) (c pkcs12Contents, err error) {
+	c.parts = p
 	// The library checks the MAC before anything else. As in Java, it is not checked without a password.
-	if c.hasMAC && s.Password != "" {
+	if c.mac != nil && s.Password != "" {
 		if _, err := pkcs12.DecodeTrustStore(data, s.Password); errors.Is(err, pkcs12.ErrIncorrectPassword) {
 			return c, s.errPassword()
 		} else if _, err := pkcs12.DecodeTrustStore(data, s.Password+"?"); !errors.Is(err, pkcs12.ErrIncorrectPassword) {
@@ -67,11 +74,15 @@ func (c pkcs12Contents) openKeys(s Store) (keys []crypto.PrivateKey, err error) 
 }
 
 func pkcs12Identities(s Store, data []byte) (identities []tls.Certificate, err error) {
+	p, err := readPKCS12(data)
+	if err != nil {
+		return nil, err
+	}
 	var keys []crypto.PrivateKey
 	var all []*x509.Certificate
 	if key, first, others, err := pkcs12.DecodeChain(data, s.Password); err == nil {
 		keys, all = append(keys, key), append([]*x509.Certificate{first}, others...)
-	} else if c, err := openPKCS12(s, data); err != nil {
+	} else if c, err := openPKCS12(s, data, p); err != nil {
 		return nil, err
 	} else if keys, err = c.openKeys(s); err != nil {
 		return nil, err
@@ -107,10 +118,14 @@ func chainOf(key crypto.PrivateKey, all []*x509.Certificate) (chain []*x509.Cert
 }
 
 func pkcs12Authorities(s Store, data []byte) (trusted []*x509.Certificate, err error) {
+	p, err := readPKCS12(data)
+	if err != nil {
+		return nil, err
+	}
 	if trusted, err := pkcs12.DecodeTrustStore(data, s.Password); err == nil {
 		return trusted, nil
 	}
-	c, err := openPKCS12(s, data)
+	c, err := openPKCS12(s, data, p)
 	if err != nil {
 		return nil, err
 	}
