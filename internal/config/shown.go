@@ -18,9 +18,12 @@ var secretFiles = []*setting{
 // secretSetting finds a secret's key within the value of another key, as when two settings share a line.
 var secretSetting = regexp.MustCompile(`(?i)(\.password|\.client\.secret|sasl\.jaas\.config|ssl\.keystore\.key|\.access\.key(\.id)?)\s*[=:]`)
 
+// urlWithLogin finds a user or a password in a URL. No setting accepts one, and its refusal must not repeat it.
+var urlWithLogin = regexp.MustCompile(`(?i)https?://.*@`)
+
 // MayBeSecret says whether the text given for a key must stay out of messages and reports.
 func MayBeSecret(key, text string) bool {
 	row, _ := findRow(key)
-	return IsSecret(key) || secretSetting.MatchString(text) || mayHoldStoreKeys(row, text) ||
+	return IsSecret(key) || secretSetting.MatchString(text) || urlWithLogin.MatchString(text) || mayHoldStoreKeys(row, text) ||
 		slices.Contains(secretFiles, row) && !clustersecret.IsPlainlyPath(text)
 }
