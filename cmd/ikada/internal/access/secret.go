@@ -64,7 +64,7 @@ func createSecret(path string) error {
 		return err
 	}
 	_, err = file.WriteString(secret.New() + "\n")
-	return errors.Join(err, file.Sync(), file.Close())
+	return errors.Join(err, file.Sync(), file.Close(), vfs.OS{}.SyncDir(filepath.Dir(path)))
 }
 
 // switched is the line that marks the second step of a rotation in the secret file, so that no step is
@@ -93,8 +93,13 @@ func rotate(path, step string) (next string, err error) {
 	return next, rewrite(path, strings.Join(lines, "\n")+"\n")
 }
 
-// rewrite keeps the file's owner and mode, which are what lets the broker read it.
+// rewrite keeps the file's owner and mode, which are what lets the broker read it. It follows a symbolic link,
+// because replacing the link would leave the old secret in the file that others know by its own name.
 func rewrite(path, text string) error {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
 	old, err := os.Stat(path)
 	if err != nil {
 		return err
@@ -111,5 +116,8 @@ func rewrite(path, text string) error {
 	if _, err := pending.WriteString(text); err != nil {
 		return err
 	}
-	return pending.CloseAtomicallyReplace()
+	if err := pending.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return vfs.OS{}.SyncDir(filepath.Dir(path))
 }
