@@ -33,8 +33,8 @@ func backupCommand(cluster *client.Flags) *cobra.Command {
 		Long: `Save the brokers, topics, replica assignments, settings, ACLs and users to a file that only
 you can read. The file holds no passwords, but it holds salted SCRAM keys, against which a
 password could be guessed. Records and committed offsets are not in it. An earlier backup of
-that name is replaced in one step; any other file is left alone. The cluster must have a
-controller.
+the same cluster under that name is replaced in one step; any other file is left alone. The
+cluster must have a controller.
 
 JSON: {file, cluster_id, metadata_version, partition_count, bytes}.`,
 		Example: `  ikada meta backup meta.backup
@@ -66,6 +66,9 @@ func saveBackup(ctx context.Context, c *client.Client, path string) (savedBackup
 	if err := backup.UnmarshalBinary(data); err != nil {
 		return savedBackup{}, fmt.Errorf("the broker's backup cannot be read: %w", err)
 	}
+	if err := checkSameCluster(path, backup.Image.Cluster().ID); err != nil {
+		return savedBackup{}, err
+	}
 	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return savedBackup{}, err
@@ -88,6 +91,20 @@ func replaceFile(path string, data []byte) error {
 		err = file.CloseAtomicallyReplace()
 	}
 	return errors.Join(err, file.Cleanup())
+}
+
+// checkSameCluster protects the backup of a cluster that has lost its metadata. Its brokers may have founded a new
+// one, whose scheduled backup would replace the only file from which the old one can be recovered.
+func checkSameCluster(path, clusterID string) error {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var earlier raftfsm.Backup
+	if err == nil && earlier.UnmarshalBinary(data) == nil && earlier.Image.Cluster().ID != clusterID {
+		return fmt.Errorf("the file is a backup of cluster %s, and this is cluster %s; name another file, or delete that one", earlier.Image.Cluster().ID, clusterID)
+	}
+	return err
 }
 
 // checkReplaceable accepts a name that is free, or that of an empty file or a backup.
