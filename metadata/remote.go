@@ -128,6 +128,8 @@ type TopicRestore struct {
 	Source TopicID `cbor:"1,keyasint"`
 	// AwaitsOffsets keeps clients away until the groups' offsets have been restored too.
 	AwaitsOffsets bool `cbor:"2,keyasint,omitempty"`
+	// AfterSettings means that the same restore had brought back the backup's users, ACLs, quotas and settings.
+	AfterSettings bool `cbor:"3,keyasint,omitempty"`
 }
 
 // AwaitsOffsets reports whether a restore has yet to bring back the groups' offsets in the topic.

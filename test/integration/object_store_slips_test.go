@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
@@ -82,4 +84,28 @@ func TestALinksPlanWaitsForTieredRecordsOrSaysThatItHasNotCheckedThem(t *testing
 	require.Contains(t, leftOut(), "t-0: ")
 	putBack()
 	eventually.True(t, "the records are checked", func() bool { return !strings.Contains(leftOut(), "t-0: ") })
+}
+
+func TestAWholeRestoreAfterThatOfOneTopicBringsTheACLsBackOnce(t *testing.T) {
+	t.Parallel()
+	store, withACLs := newBackupDir(t), []string{"authorizer.class.name=standard", "super.users=User:ANONYMOUS"}
+	old := store.owner(1, withACLs...)
+	old.createTopic("urgent", 1)
+	old.createTopic("other", 1)
+	old.allow("alice", onTopic(kmsg.ACLOperationRead, "urgent"))
+	old.backUp()
+	old.kill(1)
+	whole := admin.RestoreRequest{URL: store.url()}
+	require.Contains(t, fmt.Sprint(store.reader(1).restoreBackup(whole).Notes), "ACLs, which are off here")
+
+	c := store.reader(1, withACLs...)
+	c.restoreBackup(admin.RestoreRequest{URL: store.url(), Topics: "urgent"})
+	require.Empty(t, c.aclsOf("alice"))
+	require.Empty(t, c.restoreBackup(whole).Notes)
+	require.Len(t, c.aclsOf("alice"), 1)
+
+	_, err := c.kafka.DeleteACLs(testContext(t), kadm.NewACLs().AnyResource().ResourcePatternType(kadm.ACLPatternAny).Operations().Allow().AllowHosts())
+	require.NoError(t, err)
+	c.restoreBackup(whole)
+	require.Empty(t, c.aclsOf("alice"), "it was removed on purpose")
 }

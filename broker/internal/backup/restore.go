@@ -34,6 +34,8 @@ type restoration struct {
 	groups   []group.SavedGroup
 	settings []metadata.Record
 	report   admin.Restore
+	// whole means that the request is for all of the backup, and not for single topics.
+	whole bool
 	// incomplete says what the cluster has refused for good, so that running the restore again would not help.
 	incomplete error
 }
@@ -59,11 +61,11 @@ func (s *Service) Restore(ctx context.Context, request admin.RestoreRequest) (ad
 	if own := image.OwnStore(); own != nil && own.ID == found.newest.Content.Store && own.URL != url {
 		return admin.Restore{}, refusal("%s is a copy of this cluster's own store, %s; restore from that, or restore the copy into another cluster", url, own.URL)
 	}
-	r := restoration{Service: s, backup: &found.newest.Content}
+	r := restoration{Service: s, backup: &found.newest.Content, whole: request.Topics == ""}
 	if r.topics, err = planTopics(r.backup, image, request); err != nil {
 		return admin.Restore{}, err
 	}
-	if r.groups = groupsOf(r.backup, r.topics); request.Topics == "" {
+	if r.groups = groupsOf(r.backup, r.topics); r.whole {
 		r.settings = r.backup.Settings
 	}
 	r.report = describeRestore(found.newest, r.groups, r.settings)
@@ -71,8 +73,9 @@ func (s *Service) Restore(ctx context.Context, request admin.RestoreRequest) (ad
 		r.note("a newer snapshot cannot be read, so an older one is used: %v", damaged)
 	}
 	r.noteKept(image)
-	if slices.ContainsFunc(r.topics, func(t plannedTopic) bool { return t.earlier != nil }) {
-		r.settings = nil // They came before any topic, and a user or an ACL may have been removed on purpose since.
+	r.noteExposure()
+	if slices.ContainsFunc(r.topics, func(t plannedTopic) bool { return t.earlier != nil && t.earlier.Restore.AfterSettings }) {
+		r.settings = nil // They came before that topic, and a user or an ACL may have been removed on purpose since.
 	}
 	source := sourceOf(r.backup, image, url, s.Env.Rand.Uint64())
 	if err := r.checkOtherStores(ctx, image, source.Stores); err != nil {
@@ -163,6 +166,14 @@ func (r *restoration) noteKept(image *metadata.Image) {
 	}
 }
 
+// noteExposure says so if the backup has ACLs, which this cluster does not enforce.
+func (r *restoration) noteExposure() {
+	enabled, _, _ := r.Settings.Authorization()
+	if !enabled && slices.ContainsFunc(r.backup.Settings, func(record metadata.Record) bool { return record.AccessList != nil }) {
+		r.note("the backup's cluster had ACLs, which are off here, so any client can read the restored topics; set authorizer.class.name=standard on every broker")
+	}
+}
+
 // expectedDefaults returns the overrides of the whole cluster as they will be once the settings are restored.
 func (r *restoration) expectedDefaults(image *metadata.Image) map[string]string {
 	defaults := map[string]string{}
@@ -233,7 +244,9 @@ func (r *restoration) createTopics(ctx context.Context) (refused []string, err e
 	var creations []decide.RestoredTopic
 	for i, t := range r.topics {
 		if t.earlier == nil {
-			creations = append(creations, t.creation(decide.NewTopicID(r.Env.Rand), r.report.Topics[i].Pinned, settings))
+			creation := t.creation(decide.NewTopicID(r.Env.Rand), r.report.Topics[i].Pinned, settings)
+			creation.AfterSettings = r.whole
+			creations = append(creations, creation)
 		}
 	}
 	for topics := range batches(creations, stepPartitions, func(t decide.RestoredTopic) int { return int(t.Topic.Partitions) }) {

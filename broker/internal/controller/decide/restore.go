@@ -90,6 +90,8 @@ type RestoredTopic struct {
 	LeaderEpoch int32 `cbor:"5,keyasint"`
 	// Logs has a record for each partition that the backup has one for.
 	Logs []metadata.RemoteLog `cbor:"6,keyasint,omitempty"`
+	// AfterSettings is that of metadata.TopicRestore.
+	AfterSettings bool `cbor:"7,keyasint,omitempty"`
 }
 
 // RestoreTopics creates topics whose leaders fill them from a backup, and returns an error, or nil, for each. Clients
@@ -119,7 +121,7 @@ func (t *topicCreator) restore(restored RestoredTopic) error {
 		return err
 	}
 	topic := *d.image.Topic(restored.ID)
-	topic.Restore = &metadata.TopicRestore{Source: restored.Source, AwaitsOffsets: true}
+	topic.Restore = &metadata.TopicRestore{Source: restored.Source, AwaitsOffsets: true, AfterSettings: restored.AfterSettings}
 	if factor < defaultFactor && (factor < wanted || restored.GrowsToDefault) {
 		topic.InitialReplicationFactor = int32(factor)
 	}
@@ -144,7 +146,7 @@ func ReleaseRestoredTopics(d *Draft, ids []metadata.TopicID) (None, error) {
 	for _, id := range ids {
 		if old := d.image.Topic(id); old != nil && old.AwaitsOffsets() {
 			topic := *old
-			topic.Restore = &metadata.TopicRestore{Source: old.Restore.Source}
+			topic.Restore = &metadata.TopicRestore{Source: old.Restore.Source, AfterSettings: old.Restore.AfterSettings}
 			records = append(records, metadata.Record{Topic: &topic})
 		}
 	}
