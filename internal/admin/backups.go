@@ -55,7 +55,7 @@ type DeletedBackup struct {
 	// Name is empty for objects that no snapshot describes, which cannot be restored.
 	Name       string `json:"name"`
 	ID         string `json:"id"`
-	Partitions int32  `json:"partitions"`
+	Partitions int32  `json:"partition_count"`
 	DeletedAt  int64  `json:"deleted_ms"`
 	// Until is when the objects may be deleted. They stay longer if a restored topic needs them.
 	Until int64 `json:"until_ms"`
@@ -64,7 +64,7 @@ type DeletedBackup struct {
 // TopicCopies counts those of a topic's partitions that are in some state.
 type TopicCopies struct {
 	Topic      string `json:"topic"`
-	Partitions int    `json:"partitions"`
+	Partitions int    `json:"partition_count"`
 	// Store is set in BackupStatus.OtherStores, and Until in BackupStatus.SetAside.
 	Store string `json:"store,omitempty"`
 	Until int64  `json:"until_ms,omitempty"`
@@ -73,7 +73,7 @@ type TopicCopies struct {
 // BackupRun is the outcome of an operation that has worked on partitions and then had a snapshot taken.
 type BackupRun struct {
 	Store      string `json:"store"`
-	Partitions int    `json:"partitions"`
+	Partitions int    `json:"partition_count"`
 	// Purged counts the deleted topics that a sweep has removed from the store.
 	Purged int `json:"purged,omitempty"`
 }
@@ -98,8 +98,8 @@ type CheckedBackup struct {
 	Store      string `json:"store"`
 	SnapshotAt int64  `json:"snapshot_ms,omitempty"`
 	// These count what the page has finished.
-	Partitions int           `json:"partitions"`
-	Segments   int64         `json:"segments"`
+	Partitions int           `json:"partition_count"`
+	Segments   int64         `json:"segment_count"`
 	Bytes      int64         `json:"bytes"`
 	Faults     []BackupFault `json:"faults"`
 	// Cursor is empty on the last page.
@@ -141,10 +141,10 @@ type Restore struct {
 	ClusterID string          `json:"cluster_id"`
 	TakenAt   int64           `json:"taken_ms"`
 	Topics    []RestoredTopic `json:"topics"`
-	Groups    int             `json:"groups"`
-	Users     int             `json:"users"`
-	ACLs      int             `json:"acls"`
-	Quotas    int             `json:"quotas"`
+	Groups    int             `json:"group_count"`
+	Users     int             `json:"user_count"`
+	ACLs      int             `json:"acl_count"`
+	Quotas    int             `json:"quota_count"`
 	// Notes say what was left as it is, or could not be restored.
 	Notes []string `json:"notes,omitempty"`
 }

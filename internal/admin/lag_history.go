@@ -73,7 +73,7 @@ type LagSample struct {
 // The states of a Trend.
 const (
 	TrendUnknown   = "unknown"
-	TrendKeepingUp = "keeping_up"
+	TrendKeepingUp = "keeping-up"
 	TrendShrinking = "shrinking"
 	TrendSteady    = "steady"
 	TrendGrowing   = "growing"

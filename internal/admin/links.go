@@ -127,10 +127,10 @@ type MirrorPartition struct {
 	State     string `json:"state"`
 	Leader    int32  `json:"leader"`
 	// Start and End bound the committed records here. Settled means that there are no others.
-	Start     int64 `json:"start"`
-	End       int64 `json:"end"`
+	Start     int64 `json:"start_offset"`
+	End       int64 `json:"end_offset"`
 	Settled   bool  `json:"settled"`
-	SourceEnd int64 `json:"source_end"`
+	SourceEnd int64 `json:"source_end_offset"`
 	Lag       Lag   `json:"lag"`
 	// StopOffset is where the mirroring ended, at StoppedMs, and Aborted counts the transactions that were open there.
 	StopOffset int64 `json:"stop_offset"`
@@ -166,16 +166,16 @@ type LinkRequest struct {
 type LinkPlan struct {
 	SourceClusterID string         `json:"source_cluster_id"`
 	Topics          []PlannedTopic `json:"topics"`
-	Groups          int            `json:"groups"`
-	ACLs            int            `json:"acls"`
-	Quotas          int            `json:"quotas"`
+	Groups          int            `json:"group_count"`
+	ACLs            int            `json:"acl_count"`
+	Quotas          int            `json:"quota_count"`
 	LeftOut         []string       `json:"left_out"`
 }
 
 // PlannedTopic is a topic of a LinkPlan. Records counts offsets, and Bytes is for one replica. Either is -1 if it is not known.
 type PlannedTopic struct {
 	Topic      string `json:"topic"`
-	Partitions int32  `json:"partitions"`
+	Partitions int32  `json:"partition_count"`
 	Records    int64  `json:"records"`
 	Bytes      int64  `json:"bytes"`
 }
@@ -208,7 +208,7 @@ type VerifyRequest struct {
 // Verification is the reply of OpVerifyLink.
 type Verification struct {
 	Done       bool  `json:"done"`
-	Partitions int   `json:"partitions"`
+	Partitions int   `json:"partition_count"`
 	Records    int64 `json:"records"`
 	// Total is how many partitions there are to compare.
 	Total       int      `json:"total_partitions"`

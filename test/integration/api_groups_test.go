@@ -121,7 +121,7 @@ func TestTheAPIMovesExportsAndDeletesOffsets(t *testing.T) {
 	a.must("PUT /groups/workers/offsets", `{"share": true, "offsets": [{"topic": "refunds", "partition": 0, "offset": 2}]}`)
 	a.requireGroupLags("?filter=work", "workers 3 3 complete")
 	a.must("DELETE /groups/workers/offsets/refunds", "")
-	a.requireGroupLags("?filter=work", "workers null 0 no_offsets")
+	a.requireGroupLags("?filter=work", "workers null 0 no-offsets")
 }
 
 func TestTheGroupsAPIObeysACLs(t *testing.T) {
@@ -143,7 +143,7 @@ func TestTheGroupsAPIObeysACLs(t *testing.T) {
 	}
 	eventually.True(t, "the members have joined", func() bool {
 		lines, _ := root.groupLags("")
-		return slices.Equal(lines, []string{"classic 1010 1010 no_offsets", "mixed 1007 1007 complete", "modern 1010 1010 no_offsets", "private 1000 1000 complete"})
+		return slices.Equal(lines, []string{"classic 1010 1010 no-offsets", "mixed 1007 1007 complete", "modern 1010 1010 no-offsets", "private 1000 1000 complete"})
 	})
 
 	alice.requireGroupLags("", "classic null 10 hidden", "mixed null 7 hidden", "modern null 10 hidden", "private null 0 hidden")

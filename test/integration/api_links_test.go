@@ -77,7 +77,7 @@ func TestALinkIsRunFromCreationToDeletionOverHTTP(t *testing.T) {
 	assert.Equal(t, []any{2, int64(2), []string{}}, []any{verified.Partitions, verified.Records, verified.Differences})
 
 	api.must("POST /links/move/pause", "")
-	api.awaitJSON("/links/move/topics/payments", `"partition":0,"state":"paused","leader":1,"end":1,[^{]*"lag":\{"records":null`)
+	api.awaitJSON("/links/move/topics/payments", `"partition":0,"state":"paused","leader":1,"end_offset":1,[^{]*"lag":\{"records":null`)
 	source.writeValues("payments", "not copied")
 	preview := decoded[links.StopPreview](watcher, "POST /links/move/failover/preview", `{"topics": "pay.*"}`)
 	require.Len(t, preview.Mirrors, 1)

@@ -179,7 +179,7 @@ func TestAnOfflinePartitionIsNamedAndReadOnceItReturns(t *testing.T) {
 
 	response := api.must("POST /topics/orders/records", `{"records":[{"partition":1,"value":"lost"},{"partition":0,"value":"kept"}]}`)
 	assert.Equal(t, http.StatusMultiStatus, response.Status)
-	assert.Regexp(t, `"outcome":"not_written","partition":1,"offset":null,"error":"cannot write to partition 1: .*"outcome":"written","partition":0,"offset":3}`, string(response.Body))
+	assert.Regexp(t, `"outcome":"not-written","partition":1,"offset":null,"error":"cannot write to partition 1: .*"outcome":"written","partition":0,"offset":3}`, string(response.Body))
 
 	c.start(3)
 	assert.Equal(t, []string{"value-5", "value-3", "value-1"}, api.readRecords("orders", "cursor="+newest.Older, true, 50).values())
@@ -246,7 +246,7 @@ func TestProducingOverHTTPWritesWhatWasGiven(t *testing.T) {
 	sized := func(size int) string { return fmt.Sprintf(`{"key":"k","value":"%s"}`, strings.Repeat("x", size)) }
 	response = api.must("POST /topics/small/records", `{"records":[`+strings.Join([]string{sized(600), sized(600), sized(2000), sized(1)}, ",")+`]}`)
 	assert.Equal(t, http.StatusMultiStatus, response.Status)
-	assert.Regexp(t, `"offset":0}.*"offset":1}.*not_written.*max.message.bytes.*not_written`, string(response.Body))
+	assert.Regexp(t, `"offset":0}.*"offset":1}.*not-written.*max.message.bytes.*not-written`, string(response.Body))
 	assert.Contains(t, api.refused(http.StatusRequestEntityTooLarge, "POST /topics/small/records", sized(2000)), "max.message.bytes")
 	for body, want := range map[string]string{
 		`{"value":"v"}`: "key", `{}`: `no "value"`, `{"value":"v","records":[{"value":"v"}]}`: "not both", `{"key":"k","value":"v","timestamp_ms":-5}`: "negative",

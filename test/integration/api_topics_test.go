@@ -60,7 +60,7 @@ func TestTheAPICreatesChangesAndDeletesTopics(t *testing.T) {
 	assert.Equal(t, http.StatusCreated, created.Status)
 	assert.Contains(t, string(created.Body), `"partition_count":2,"replication_factor":3`)
 	first := decoded[topics.Topic](api, "GET /topics/orders", "") // The broker that has created a topic knows it at once.
-	api.must("POST /topics", `{"name": "accounts", "partitions": 1, "replication_factor": 1, "settings": {"cleanup.policy": "compact", "segment.bytes": "1 MiB"}}`)
+	api.must("POST /topics", `{"name": "accounts", "partition_count": 1, "replication_factor": 1, "settings": {"cleanup.policy": "compact", "segment.bytes": "1 MiB"}}`)
 	assert.Equal(t, map[string]string{"cleanup.policy": "compact", "segment.bytes": "1048576"}, c.adminClient().overrides("accounts"))
 
 	assert.Contains(t, api.refused(http.StatusConflict, "POST /topics", `{"name": "orders"}`), "exists")
@@ -71,13 +71,13 @@ func TestTheAPICreatesChangesAndDeletesTopics(t *testing.T) {
 
 	c.write(numbered("orders", 2, 7)...)
 	page := api.awaitTopic("orders", func(page topicPage) bool {
-		return isHealthyAndCounted(page) && *page.Topic.Records == 7 && *page.Topic.StoredBytes == 3**page.Topic.SizeBytes
+		return isHealthyAndCounted(page) && *page.Topic.Records == 7 && *page.Topic.StoredBytes == 3**page.Topic.Bytes
 	})
-	assert.Positive(t, *page.Topic.SizeBytes)
+	assert.Positive(t, *page.Topic.Bytes)
 	assert.Equal(t, "delete", *page.Topic.CleanupPolicy)
 	assert.Equal(t, []int64{0, 4, 3}, []int64{*page.Items[0].StartOffset, *page.Items[0].EndOffset, *page.Items[1].Records})
 	for query, want := range map[string][]string{
-		"": {"accounts", "orders"}, "?sort=-records&limit=1": {"orders"}, "?sort=-size_bytes": {"orders", "accounts"}, "?filter=+ORD": {"orders"}, "?skip=1": {"orders"},
+		"": {"accounts", "orders"}, "?sort=-records&limit=1": {"orders"}, "?sort=-bytes": {"orders", "accounts"}, "?filter=+ORD": {"orders"}, "?skip=1": {"orders"},
 	} {
 		assert.Equal(t, want, api.topicNames(query), query)
 	}
@@ -86,9 +86,9 @@ func TestTheAPICreatesChangesAndDeletesTopics(t *testing.T) {
 	assert.Empty(t, api.topicNames("?filter=__"))
 	assert.Contains(t, api.refused(http.StatusConflict, "DELETE /topics/__consumer_offsets", ""), "add internal=true")
 
-	assert.Equal(t, 5, decoded[topics.Summary](api, "PUT /topics/orders/partition-count", `{"partitions": 5}`).PartitionCount)
+	assert.Equal(t, 5, decoded[topics.Summary](api, "PUT /topics/orders/partition-count", `{"partition_count": 5}`).PartitionCount)
 	assert.Equal(t, 5, decoded[topicPage](api, "GET /topics/orders/partitions?limit=2", "").Total)
-	api.refused(http.StatusBadRequest, "PUT /topics/orders/partition-count", `{"partitions": 4}`)
+	api.refused(http.StatusBadRequest, "PUT /topics/orders/partition-count", `{"partition_count": 4}`)
 
 	assert.Contains(t, string(api.must("POST /topics/accounts/replication-factor/preview", `{"replication_factor": 2}`).Body), `"topic":"accounts"`)
 	assert.Equal(t, 1, decoded[topics.Topic](api, "GET /topics/accounts", "").ReplicationFactor)
@@ -185,13 +185,13 @@ func TestWhatADeadBrokerHidesOfATopicIsUnknown(t *testing.T) {
 	assert.NotEqual(t, partitions.Healthy, decoded[topics.Topic](api, "GET /topics/spread", "").State, "even before the controller has noticed")
 	page := api.awaitTopic("spread", func(page topicPage) bool { return page.Topic.Counts.Offline == 1 && page.Items[0].Records != nil })
 	assert.Equal(t, int64(2), *page.Items[0].Records)
-	for _, unknown := range []*int64{page.Topic.Records, page.Topic.SizeBytes, page.Items[1].StartOffset, page.Items[1].EndOffset, page.Items[1].Bytes} {
+	for _, unknown := range []*int64{page.Topic.Records, page.Topic.Bytes, page.Items[1].StartOffset, page.Items[1].EndOffset, page.Items[1].Bytes} {
 		assert.Nil(t, unknown)
 	}
 	assert.Contains(t, api.refused(http.StatusServiceUnavailable, "POST /topics/spread/trim", `{"before": "end"}`), "partition 1 has no leader")
 	assert.Equal(t, int64(2), decoded[topics.Trimmed](api, "POST /topics/spread/trim", `{"before": "end", "partitions": [0]}`).Records)
 	copied := api.awaitTopic("copied", func(page topicPage) bool { return page.Topic.State == partitions.UnderReplicated }).Topic
-	assert.NotNil(t, copied.SizeBytes)
+	assert.NotNil(t, copied.Bytes)
 	assert.Nil(t, copied.StoredBytes)
 
 	c.kill(2)
@@ -243,7 +243,7 @@ func TestTopicsOverHTTPObeyACLsAndAreAudited(t *testing.T) {
 	o.awaitNoReassignments()
 	for _, change := range []struct{ request, body, event string }{
 		{"POST /topics", `{"name": "fresh"}`, "CreateTopics topic:fresh"},
-		{"PUT /topics/orders/partition-count", `{"partitions": 2}`, "CreatePartitions topic:orders"},
+		{"PUT /topics/orders/partition-count", `{"partition_count": 2}`, "CreatePartitions topic:orders"},
 		{"PATCH /topics/orders/settings", `{"set": {"retention.ms": "9 d"}}`, "IncrementalAlterConfigs topic:orders"},
 		{"POST /topics/orders/trim", `{"before": "1", "partitions": [0]}`, "DeleteRecords topic:orders"},
 		{"DELETE /topics/orders", "", "DeleteTopics topic:orders"},

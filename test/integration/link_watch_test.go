@@ -51,7 +51,7 @@ func TestMetricsAndTheAPIFollowALinkFromCopyingToFailover(t *testing.T) {
 	l.awaitTotal(`ikada_link_copied_bytes_total{link="move"}`, l.source.total(`ikada_topic_stored_bytes{topic="orders"}`))
 	api.awaitJSON("/links", `"name":"move","state":"active",.*"mirror_count":1,.*"problem_count":0,`+noLag)
 	api.awaitJSON("/links/move", `"topic":"orders","state":"copying","partition_count":3,`+noLag)
-	api.awaitJSON("/links/move/topics/orders", `"partition":2,"state":"copying","leader":\d,"end":10,"source_end":10,"stop_offset":null,[^{]*`+noLag)
+	api.awaitJSON("/links/move/topics/orders", `"partition":2,"state":"copying","leader":\d,"end_offset":10,"source_end_offset":10,"stop_offset":null,[^{]*`+noLag)
 	api.awaitJSON("/topics", `"mirror_of":"move"`)
 	api.awaitJSON("/topics/orders", `"mirror_of":"move"`)
 	require.Contains(t, api.refused(http.StatusConflict, "POST /topics/orders/trim/preview", `{"before": "end"}`), "read-only mirror")

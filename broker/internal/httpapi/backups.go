@@ -30,8 +30,8 @@ type backupCursor struct {
 }
 
 type backupPart struct {
-	Partitions int                 `json:"partitions" doc:"The counts and the faults are those of this part alone."`
-	Segments   int64               `json:"segments"`
+	Partitions int                 `json:"partition_count" doc:"The counts and the faults are those of this part alone."`
+	Segments   int64               `json:"segment_count"`
 	Bytes      int64               `json:"bytes"`
 	Faults     []admin.BackupFault `json:"faults"`
 	Cursor     string              `json:"cursor,omitempty" doc:"Absent after the last part."`
@@ -55,7 +55,7 @@ type topicsToRestore struct {
 type restoration struct {
 	TakenAt  int64                 `json:"taken_ms" doc:"When the backup's snapshot was taken."`
 	Topics   []admin.RestoredTopic `json:"topics" doc:"A partition has the offsets from first to last, and none if last is below first."`
-	Groups   int                   `json:"groups" doc:"How many groups have offsets in them."`
+	Groups   int                   `json:"group_count" doc:"How many groups have offsets in them."`
 	Notes    []string              `json:"notes"`
 	Warnings []string              `json:"warnings" doc:"Says so if some partitions serve no clients yet."`
 }

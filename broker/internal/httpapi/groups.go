@@ -25,7 +25,7 @@ func (s *server) addGroupRoutes() {
 	const tag, offsets = "Groups", "/groups/{group}/offsets"
 	handle(s, route{
 		method: http.MethodGet, path: "/groups", id: "listGroups", tag: tag, summary: "List groups with their lag",
-		description: "It sorts by name, type, state, members, lag or lag_seconds.",
+		description: "It sorts by name, type, state, member_count, known_lag or lag_seconds.",
 	}, listGroups)
 	handle(s, route{
 		method: http.MethodGet, path: "/groups/{group}", id: "getGroup", tag: tag, summary: "Show a group's members, offsets and lag",

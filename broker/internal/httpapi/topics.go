@@ -63,7 +63,7 @@ var topicOrders = orders[topics.Topic]{
 	"partition_count":    by(func(t topics.Topic) int { return t.PartitionCount }),
 	"replication_factor": by(func(t topics.Topic) int { return t.ReplicationFactor }),
 	"state":              by(func(t topics.Topic) int { return -t.State.Severity() }),
-	"size_bytes":         byKnown(func(t topics.Topic) *int64 { return t.SizeBytes }),
+	"bytes":              byKnown(func(t topics.Topic) *int64 { return t.Bytes }),
 	"stored_bytes":       byKnown(func(t topics.Topic) *int64 { return t.StoredBytes }),
 	"records":            byKnown(func(t topics.Topic) *int64 { return t.Records }),
 }
@@ -141,7 +141,7 @@ func listTopicPartitions(ctx context.Context, c *operations.Cluster, in *topicPa
 
 type newTopic struct {
 	Name              string            `json:"name"`
-	Partitions        int32             `json:"partitions,omitempty" minimum:"1" maximum:"2147483647" doc:"Without it, the cluster's default."`
+	Partitions        int32             `json:"partition_count,omitempty" minimum:"1" maximum:"2147483647" doc:"Without it, the cluster's default."`
 	ReplicationFactor int16             `json:"replication_factor,omitempty" minimum:"1" maximum:"32767" doc:"Without it, the cluster's default."`
 	Settings          map[string]string `json:"settings,omitempty" doc:"Overrides by name. A value may be in human units, such as 7 d, 1 GiB or forever."`
 }
@@ -183,7 +183,7 @@ func deleteTopic(ctx context.Context, c *operations.Cluster, in *deleteTopicRequ
 }
 
 type partitionCount struct {
-	Partitions int32 `json:"partitions" minimum:"1" maximum:"2147483647" doc:"How many the topic is to have in all."`
+	Partitions int32 `json:"partition_count" minimum:"1" maximum:"2147483647" doc:"How many the topic is to have in all."`
 }
 
 func addPartitions(ctx context.Context, c *operations.Cluster, in *topicRequest[partitionCount]) (topics.Summary, error) {

@@ -23,7 +23,7 @@ const (
 	// LagUnavailable is for a group whose coordinator, or the leader of one of whose partitions, has not answered.
 	LagUnavailable = "unavailable"
 	// LagNoOffsets is for a group that has committed nothing.
-	LagNoOffsets = "no_offsets"
+	LagNoOffsets = "no-offsets"
 	LagComplete  = "complete"
 )
 
@@ -38,7 +38,7 @@ type Summary struct {
 	Topics       []string `json:"topics" doc:"The topics that the group has offsets in or subscribes to, as far as the caller may describe them."`
 	TotalLag     *int64   `json:"total_lag" doc:"The stored offsets that the group has not committed. Null if any part is unknown or hidden, or if the group has no topics."`
 	KnownLag     int64    `json:"known_lag" doc:"The sum of the parts that are known, and so a lower bound of total_lag."`
-	LagStatus    string   `json:"lag_status" enum:"complete,no_offsets,unavailable,hidden,forbidden" doc:"What total_lag is, or why it is null."`
+	LagStatus    string   `json:"lag_status" enum:"complete,no-offsets,unavailable,hidden,forbidden" doc:"What total_lag is, or why it is null."`
 	Wait
 	Trend Trend `json:"trend"`
 }
@@ -60,7 +60,7 @@ var unknownWait = admin.Wait{AtLeast: true}
 
 // Trend says where the lag is heading.
 type Trend struct {
-	State            string   `json:"state" enum:"keeping_up,shrinking,steady,growing,stalled,unknown"`
+	State            string   `json:"state" enum:"keeping-up,shrinking,steady,growing,stalled,unknown"`
 	RecordsPerSecond *float64 `json:"records_per_second" doc:"The change of a lag that is growing or shrinking."`
 	SecondsToZero    *int64   `json:"seconds_to_zero" doc:"When a shrinking lag will reach zero at that rate."`
 }

@@ -107,8 +107,8 @@ type Partition struct {
 	Partition  int32  `json:"partition"`
 	State      string `json:"state" enum:"copying,waiting,paused,halted,stopping,promoted,failed-over,reversing"`
 	Leader     *int32 `json:"leader" doc:"Null if there is none."`
-	End        *int64 `json:"end"`
-	SourceEnd  *int64 `json:"source_end"`
+	End        *int64 `json:"end_offset"`
+	SourceEnd  *int64 `json:"source_end_offset"`
 	StopOffset *int64 `json:"stop_offset" doc:"The first offset that was not copied, once the mirroring has ended."`
 	Aborted    int32  `json:"aborted_transactions"`
 	Lag        *Lag   `json:"lag,omitempty" doc:"Absent once it is copied no more."`
@@ -127,16 +127,16 @@ func PartitionOf(p admin.MirrorPartition) Partition {
 type Plan struct {
 	SourceClusterID string         `json:"source_cluster_id"`
 	Topics          []PlannedTopic `json:"topics"`
-	Groups          int            `json:"groups"`
-	ACLs            int            `json:"acls"`
-	Quotas          int            `json:"quotas"`
+	Groups          int            `json:"group_count"`
+	ACLs            int            `json:"acl_count"`
+	Quotas          int            `json:"quota_count"`
 	LeftOut         []string       `json:"left_out"`
 }
 
 // PlannedTopic is a topic of a Plan.
 type PlannedTopic struct {
 	Topic      string `json:"topic"`
-	Partitions int32  `json:"partitions"`
+	Partitions int32  `json:"partition_count"`
 	Records    *int64 `json:"records" doc:"Counts offsets."`
 	Bytes      *int64 `json:"bytes" doc:"The size of one replica."`
 }

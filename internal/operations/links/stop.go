@@ -19,8 +19,8 @@ const shownObstacles = 20
 type StoppedPartition struct {
 	operations.Partition
 	State     string `json:"state"`
-	Offset    *int64 `json:"offset" doc:"The first that was not copied. Null if the partition has not stopped yet."`
-	SourceEnd *int64 `json:"source_end" doc:"Where the source was last seen to end."`
+	Offset    *int64 `json:"stop_offset" doc:"The first that was not copied. Null if the partition has not stopped yet."`
+	SourceEnd *int64 `json:"source_end_offset" doc:"Where the source was last seen to end."`
 	Aborted   int32  `json:"aborted_transactions"`
 }
 

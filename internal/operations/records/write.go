@@ -30,13 +30,13 @@ const (
 // The outcomes of a record.
 const (
 	Written    = "written"
-	NotWritten = "not_written"
+	NotWritten = "not-written"
 	Unknown    = "unknown"
 )
 
 // Receipt says what has become of one record.
 type Receipt struct {
-	Outcome   string `json:"outcome" enum:"written,not_written,unknown" doc:"A record that is not_written can safely be sent again. One that is unknown may yet be stored, so sending it again may duplicate it."`
+	Outcome   string `json:"outcome" enum:"written,not-written,unknown" doc:"A record that is not-written can safely be sent again. One that is unknown may yet be stored, so sending it again may duplicate it."`
 	Partition int32  `json:"partition"`
 	Offset    *int64 `json:"offset" doc:"Null unless the record was written."`
 	// Err is nil if the record was written.

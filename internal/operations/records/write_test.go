@@ -26,9 +26,9 @@ func TestABatchIsSentAgainOnlyIfItCannotHaveBeenAppended(t *testing.T) {
 		"another broker leads":        {answers{refuse(kerr.NotLeaderForPartition, -1), accept}, "[3 3] [written written written]"},
 		"the leader changes too late": {answers{refuse(kerr.NotLeaderForPartition, 0)}, "[3] [unknown unknown unknown]"},
 		"the followers are too slow":  {answers{refuse(kerr.RequestTimedOut, 0)}, "[3] [unknown unknown unknown]"},
-		"too few replicas":            {answers{refuse(kerr.NotEnoughReplicas, 0)}, "[3] [not_written not_written not_written]"},
-		"one record is too large":     {answers{tooLarge, accept, tooLarge}, "[3 1 1] [written not_written not_written]"},
-		"a response is lost":          {answers{tooLarge, accept, nil}, "[3 1 1] [written unknown not_written]"},
+		"too few replicas":            {answers{refuse(kerr.NotEnoughReplicas, 0)}, "[3] [not-written not-written not-written]"},
+		"one record is too large":     {answers{tooLarge, accept, tooLarge}, "[3 1 1] [written not-written not-written]"},
+		"a response is lost":          {answers{tooLarge, accept, nil}, "[3 1 1] [written unknown not-written]"},
 	} {
 		f := newFakeTopic(1)
 		var sent []int32

@@ -17,7 +17,7 @@ import (
 
 // Sizes is the room that a topic takes on the brokers' disks.
 type Sizes struct {
-	SizeBytes   *int64 `json:"size_bytes" doc:"One replica of each partition. Records that are only in an object store do not count."`
+	Bytes       *int64 `json:"bytes" doc:"One replica of each partition. Records that are only in an object store do not count."`
 	StoredBytes *int64 `json:"stored_bytes" doc:"All replicas."`
 }
 

@@ -38,7 +38,7 @@ func BenchmarkPages(b *testing.B) {
 			_, err := chromedp.Call(browser.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: noteWhenShown})
 			require.NoError(b, err)
 			for _, address := range []string{
-				"overview", "broker?broker=1", "partitions", "moves", "topics", "topics?sort=-size_bytes", "topic?topic=t0", "topic-settings?topic=t0", "messages?topic=t0",
+				"overview", "broker?broker=1", "partitions", "moves", "topics", "topics?sort=-bytes", "topic?topic=t0", "topic-settings?topic=t0", "messages?topic=t0",
 				"groups", "groups?sort=-known_lag", "groups?topic=t0", "group?group=g0", "links", "backup", "metadata?path=/brokers/topics/t0/partitions",
 				"users", "acls", "quotas", "audit",
 			} {

@@ -54,7 +54,7 @@ func nowCommand(cluster *client.Flags) *cobra.Command {
 		Long: `Return once every record, offset and change of metadata that was committed before the command is in
 the store. The exit status is 1 if any is not, as when a partition has no leader.
 
-JSON: {store, partitions}.`,
+JSON: {store, partition_count}.`,
 		Example: "  ikada backup now",
 		Args:    cobra.NoArgs,
 	}
@@ -76,7 +76,7 @@ func sweepCommand(cluster *client.Flags) *cobra.Command {
 		Long: `List every partition's objects, and delete what interrupted uploads have left, and the deleted topics
 whose time is up. The cluster does this by itself over time. Nothing that can be restored is touched.
 
-JSON: {store, partitions, purged}.`,
+JSON: {store, partition_count, purged}.`,
 		Example: "  ikada backup sweep",
 		Args:    cobra.NoArgs,
 	}

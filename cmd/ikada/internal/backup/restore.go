@@ -27,8 +27,9 @@ Without --topics, the cluster must have no topics. With it, the cluster may be i
 those topics and the groups' offsets in them; a name that only a deleted topic has means that one. The
 command returns once every partition serves clients. If it is interrupted, run it again.
 
-JSON: {cluster_id, taken_ms, topics, groups, users, acls, quotas, notes}. topics is an array of {name,
-deleted, set_aside, opted_out, earlier, pinned, partitions}, and a partition is {partition, first, last}.`,
+JSON: {cluster_id, taken_ms, topics, group_count, user_count, acl_count, quota_count, notes}. topics
+is an array of {name, deleted, set_aside, opted_out, earlier, pinned, partitions}, and a partition
+is {partition, first, last}.`,
 		Example: `  ikada cluster restore s3://backups/prod --dry-run
   ikada cluster restore s3://backups/prod
   ikada cluster restore s3://backups/prod --topics orders --deleted --suffix .old`,

@@ -23,7 +23,8 @@ takes no snapshots, so an old one is no fault. KEYS has the IDs of the keys that
 
 JSON: {store, active, interval_seconds, snapshot_ms, keys, lag_seconds, slowest, behind, failures,
 failure, problems, opted_out, deleted, restoring, other_stores, set_aside}. deleted is an array of {name, id,
-partitions, deleted_ms, until_ms}, and the last three are arrays of {topic, partitions, store, until_ms}.`,
+partition_count, deleted_ms, until_ms}, and the last three are arrays of {topic, partition_count, store,
+until_ms}.`,
 		Example: "  ikada backup status",
 		Args:    cobra.NoArgs,
 	}

@@ -27,8 +27,9 @@ may need, and check every batch. The exit status is 1 if an object is missing or
 the partitions that have such objects are uploaded again from the brokers, and checked once more. That
 cannot bring back records that are only in the store.
 
-JSON: {store, snapshot_ms, partitions, segments, bytes, faults, repaired}. The last two are arrays of
-{topic_id, partition, topic, deleted, from, to, cause}, where to follows the last offset that is lost.`,
+JSON: {store, snapshot_ms, partition_count, segment_count, bytes, faults, repaired}. The last two are
+arrays of {topic_id, partition, topic, deleted, from, to, cause}, where to follows the last offset
+that is lost.`,
 		Example: `  ikada backup verify
   ikada backup verify --repair`,
 		Args: cobra.NoArgs,

@@ -20,7 +20,7 @@ const summaryFields = `name, type, protocol_type, state, coordinator, member_cou
 total_lag, known_lag, lag_status, lag_seconds, lag_seconds_at_least, trend`
 
 const summaryHelp = `total_lag is null if any part of it is unknown or hidden, or if the group has no topics, and
-known_lag is the sum of the known parts. lag_status is complete, no_offsets, unavailable,
+known_lag is the sum of the known parts. lag_status is complete, no-offsets, unavailable,
 hidden (some topics) or forbidden (the group). trend is {state, records_per_second,
 seconds_to_zero}.`
 
@@ -59,8 +59,6 @@ func trendCell(t groups.Trend) string {
 	switch {
 	case t.SecondsToZero != nil:
 		return "zero-in-" + secondsText(*t.SecondsToZero)
-	case t.State == admin.TrendKeepingUp:
-		return "keeping-up"
 	case t.State == admin.TrendUnknown:
 		return ""
 	}

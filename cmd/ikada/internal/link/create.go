@@ -76,8 +76,8 @@ later. The command lists what is copied and what is not, and the copy goes on in
 The link's user at the source needs Read and DescribeConfigs on the topics, Describe on the
 groups, and for ACLs, quotas and sizes Describe and DescribeConfigs on the cluster.
 
-JSON: {source_cluster_id, topics, groups, acls, quotas, left_out}, where topics is an array of
-{topic, partitions, records, bytes}, with -1 for what the source does not tell.`,
+JSON: {source_cluster_id, topics, group_count, acl_count, quota_count, left_out}, where topics is
+an array of {topic, partition_count, records, bytes}, with -1 for what the source does not tell.`,
 		Example: `  ikada link create move --source kafka1:9092 --dry-run
   ikada link create standby --source a:9092,b:9092 --source-config client.properties --topics 'orders.*'`,
 		Args: cobra.ExactArgs(1),

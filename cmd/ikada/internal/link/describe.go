@@ -72,9 +72,9 @@ LAG counts records. LAG-BYTES is estimated from the records copied so far, and L
 a partition has not been known to have everything. A + means that the source has not been seen lately.
 
 JSON: ` + linkForm + ` With --partitions, each mirror has partitions, an
-array of {partition, state, leader, start, end, settled, source_end, lag, stop_offset, stopped_ms,
-aborted_transactions, stable_offset, was_halted, may_be_stale, problem}, with -1 for an offset that
-is not known.`,
+array of {partition, state, leader, start_offset, end_offset, settled, source_end_offset, lag,
+stop_offset, stopped_ms, aborted_transactions, stable_offset, was_halted, may_be_stale, problem},
+with -1 for an offset that is not known.`,
 		Example: `  ikada link describe move
   ikada link describe move --partitions`,
 	}

@@ -15,8 +15,9 @@ import (
 
 const stopForm = `
 
-JSON: an array of {topic, partition, state, offset, source_end, aborted_transactions}. offset is the
-first that was not copied, and source_end where the source was last seen to end, or null.`
+JSON: an array of {topic, partition, state, stop_offset, source_end_offset, aborted_transactions}.
+stop_offset is the first that was not copied, and source_end_offset where the source was last seen
+to end, or null.`
 
 func promoteCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{

@@ -21,7 +21,7 @@ byte. Then compare the settings, ACLs, quotas and the groups' offsets. The exit 
 anything differs or could not be compared. Traffic may go on meanwhile, but a mirror that is
 over five seconds behind counts as different. The link's throttle does not apply.
 
-JSON: {done, partitions, total_partitions, records, differences}.`,
+JSON: {done, partition_count, total_partitions, records, differences}.`,
 		Example: `  ikada link verify move
   ikada link verify move --topics orders`,
 	}

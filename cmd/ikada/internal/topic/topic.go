@@ -67,7 +67,7 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 		Short: "List topics",
 		Long: "List topics by name. The replication factor is that of partition 0, or of its target during a reassignment.\n" + mirrorHelp +
 			"\nSIZE is that of one replica of each partition on the brokers' disks. It is unknown if a partition has no\nin-sync replica that answers." +
-			"\n\nJSON: an array of {" + summaryFields + ", size_bytes,\nstored_bytes}. stored_bytes counts every replica. A size that is unknown is null.",
+			"\n\nJSON: an array of {" + summaryFields + ", bytes,\nstored_bytes}. stored_bytes counts every replica. A size that is unknown is null.",
 		Example: `  ikada topic list
   ikada topic list --internal -o json`,
 		Args: cobra.NoArgs,
@@ -83,8 +83,8 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 		result, summaries, sizes := []sized{}, []topics.Summary{}, []string{}
 		for _, topic := range listed {
 			size := "unknown"
-			if topic.SizeBytes != nil {
-				size = output.Bytes(*topic.SizeBytes).String()
+			if topic.Bytes != nil {
+				size = output.Bytes(*topic.Bytes).String()
 			}
 			result, summaries, sizes = append(result, sized{topic.Summary, topic.Sizes}), append(summaries, topic.Summary), append(sizes, size)
 		}

@@ -6,7 +6,7 @@ import { count, counted, time } from '../lib/format.js';
 import { name } from '../lib/widgets.js';
 
 /** @param {Schema<'Restoration'>} plan */
-const showPlan = ({ topics, groups, taken_ms, notes }) => [
+const showPlan = ({ topics, group_count: groups, taken_ms, notes }) => [
   h('p', {}, `The backup of ${time(taken_ms)} UTC brings back ${counted(topics.length, 'topic')}, with the offsets of ${counted(groups, 'group')}.`),
   shortTable({
     rows: topics, key: (topic) => topic.name, empty: 'No topic.',

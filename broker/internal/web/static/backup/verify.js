@@ -24,8 +24,8 @@ function forget() {
 async function verifyMore(total) {
   const part = await send('post', '/backup/verify', {}, { cursor: total.cursor });
   return {
-    partitions: total.partitions + part.partitions, segments: total.segments + part.segments, bytes: total.bytes + part.bytes,
-    faults: total.faults.concat(part.faults), cursor: part.cursor,
+    partition_count: total.partition_count + part.partition_count, segment_count: total.segment_count + part.segment_count,
+    bytes: total.bytes + part.bytes, faults: total.faults.concat(part.faults), cursor: part.cursor,
   };
 }
 
@@ -34,7 +34,7 @@ export const verifyBackup = {
   title: 'Verify the backup', submit: 'Start',
   text: 'One broker downloads every object that a restore may need, and checks every batch. The store may charge for that. Closing this tab ends it.',
   async run() {
-    const first = await verifyMore({ partitions: 0, segments: 0, bytes: 0, faults: [] });
+    const first = await verifyMore({ partition_count: 0, segment_count: 0, bytes: 0, faults: [] });
     forget();
     task = follow(first, (total) => !total.cursor, verifyMore);
     return '';
@@ -54,7 +54,7 @@ const repairButton = (finished) => actionButton('Repair', {
 
 export function showVerification() {
   if (!task) return false;
-  const { state, repaired, result: { partitions, segments, bytes: size, faults } } = task;
+  const { state, repaired, result: { partition_count: partitions, segment_count: segments, bytes: size, faults } } = task;
   const covered = `${counted(partitions, 'partition')}, with ${bytes(size)} in ${counted(segments, 'segment')}`;
   return section(`Verification of ${time(task.startedAt)} UTC`, [state === 'done' && faults.length > 0 && repairButton(task), button(state === 'running' ? 'Stop' : 'Dismiss', forget)],
     state === 'running' && h('p.panel.progress', {}, h('progress'), `Checked ${covered}`),

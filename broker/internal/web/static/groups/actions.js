@@ -17,9 +17,9 @@ const previewRows = 200;
 export function groupActions(group) {
   return [
     moveButton(group),
-    group.lag_status !== 'no_offsets' && button('Export', () => download(group.name)),
+    group.lag_status !== 'no-offsets' && button('Export', () => download(group.name)),
     importButton(group),
-    group.lag_status !== 'no_offsets' && group.topics.length > 0 && deleteOffsetsButton(group),
+    group.lag_status !== 'no-offsets' && group.topics.length > 0 && deleteOffsetsButton(group),
     deleteButton(group),
   ];
 }
@@ -49,7 +49,7 @@ const committingPlan = (group) => ({
 
 /** @param {Group} group */
 function moveButton(group) {
-  const hasOffsets = group.lag_status !== 'no_offsets';
+  const hasOffsets = group.lag_status !== 'no-offsets';
   /** @type {[string, string][]} */
   const topics = group.topics.map((topic) => [topic, topic]);
   return actionButton('Move offsets', {

@@ -14,7 +14,7 @@ export const stateTag = (state) => tag(stateTones[state] ?? 'info', state);
 /** Why a lag is not a whole sum. */
 export const lagNotes = {
   complete: '',
-  no_offsets: 'The group has committed nothing',
+  'no-offsets': 'The group has committed nothing',
   unavailable: 'A broker does not answer',
   hidden: 'You may not see some of its topics',
   forbidden: 'You may not describe this group',
@@ -42,7 +42,7 @@ function roughly(seconds) {
 export function lagOf({ total_lag, known_lag, lag_status }) {
   if (total_lag !== null) return count(total_lag);
   if (known_lag > 0) return atLeast(count(known_lag), lagNotes[lag_status]);
-  return absent({ complete: '', no_offsets: 'no offsets', unavailable: 'unknown', hidden: 'hidden', forbidden: 'hidden' }[lag_status], lagNotes[lag_status]);
+  return absent({ complete: '', 'no-offsets': 'no offsets', unavailable: 'unknown', hidden: 'hidden', forbidden: 'hidden' }[lag_status], lagNotes[lag_status]);
 }
 
 /**
@@ -64,7 +64,7 @@ export function trendOf({ trend, total_lag, member_count }) {
   const perSecond = Math.abs(trend.records_per_second ?? 0);
   const rate = perSecond < 1 ? `${decimal(perSecond * 60)} records a minute` : `${decimal(perSecond)} records a second`;
   switch (trend.state) {
-    case 'keeping_up':
+    case 'keeping-up':
       return { text: total_lag === 0 ? 'Caught up' : 'Keeping up', tone: 'good', note: '' };
     case 'shrinking':
       return { text: `Zero in ${roughly(trend.seconds_to_zero ?? 0)}`, tone: 'info', note: `Shrinking by ${rate}` };

@@ -79,7 +79,7 @@ const newLink = (values) => ({
 });
 
 /** @param {Schema<'LinksPlan'>} plan */
-function showPlan({ topics, groups, acls, quotas, left_out }) {
+function showPlan({ topics, group_count: groups, acl_count: acls, quota_count: quotas, left_out }) {
   const size = topics.every((topic) => topic.bytes !== null) ? `${bytes(topics.reduce((sum, topic) => sum + Number(topic.bytes), 0))} for each replica` : 'an unknown size';
   return [
     h('p', {}, `The link will copy ${counted(topics.length, 'topic')} of ${size}, the offsets of up to ${counted(groups, 'group')}, ${counted(acls, 'ACL')} and ${counted(quotas, 'quota')}.`),
@@ -87,7 +87,7 @@ function showPlan({ topics, groups, acls, quotas, left_out }) {
       rows: topics, key: (topic) => topic.topic, empty: 'No topic can be mirrored at present.',
       columns: [
         { title: 'Topic', cell: (topic) => name(topic.topic) },
-        { title: 'Partitions', number: true, minor: true, cell: (topic) => count(topic.partitions) },
+        { title: 'Partitions', number: true, minor: true, cell: (topic) => count(topic.partition_count) },
         { title: 'Records', number: true, cell: (topic) => maybe(topic.records, count) },
         { title: 'Size', number: true, cell: (topic) => maybe(topic.bytes, bytes) },
       ],

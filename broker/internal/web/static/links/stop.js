@@ -114,8 +114,8 @@ export function showOutcome(link) {
       columns: [
         { title: 'Partition', cell: (p) => name(`${p.topic}-${p.partition}`) },
         { title: 'State', minor: true, cell: stateTag },
-        { title: 'Stopped at', number: true, cell: (p) => maybe(p.offset, count) },
-        { title: 'Source’s end', number: true, cell: (p) => maybe(p.source_end, count) },
+        { title: 'Stopped at', number: true, cell: (p) => maybe(p.stop_offset, count) },
+        { title: 'Source’s end', number: true, cell: (p) => maybe(p.source_end_offset, count) },
         { title: 'Aborted transactions', number: true, minor: true, cell: (p) => count(p.aborted_transactions) },
       ],
     })));

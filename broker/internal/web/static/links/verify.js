@@ -42,7 +42,7 @@ export const verifyLink = (link, chosen) => ({
 export function showComparison(link) {
   const task = comparisons.get(link);
   if (!task) return false;
-  const { partitions, total_partitions, records, differences } = task.result;
+  const { partition_count: partitions, total_partitions, records, differences } = task.result;
   const covered = `${counted(partitions, 'partition')} with ${counted(records, 'record')}`;
   return section(`Verification of ${time(task.startedAt)} UTC`, button(task.state === 'running' ? 'Stop' : 'Dismiss', () => forgetComparison(link)),
     task.state === 'running' && h('p.panel.progress', {}, h('progress', { value: partitions, max: total_partitions }),

@@ -35,7 +35,7 @@ export default definePage({
       text: 'This deletes for good what interrupted uploads have left, and the deleted topics whose time is up. The cluster does the same by itself over time. ' +
         'It goes on if you close this tab.',
       async run() {
-        const { partitions, purged = 0 } = await send('post', '/backup/sweep', {});
+        const { partition_count: partitions, purged = 0 } = await send('post', '/backup/sweep', {});
         return `Swept ${counted(partitions, 'partition')}, and removed ${counted(purged, 'deleted topic')}.`;
       },
     }),
@@ -97,7 +97,7 @@ function deletedTopics(status, query) {
     columns: [
       { title: 'Topic', sort: 'name', cell: (topic) => (topic.name ? name(topic.name) : absent('unknown', 'No snapshot describes these objects, so they cannot be restored.')) },
       { title: 'ID', minor: true, cell: (topic) => h('code', {}, topic.id) },
-      { title: 'Partitions', number: true, minor: true, cell: (topic) => count(topic.partitions) },
+      { title: 'Partitions', number: true, minor: true, cell: (topic) => count(topic.partition_count) },
       { title: 'Deleted (UTC)', sort: 'deleted', cell: (topic) => moment(topic.deleted_ms) },
       { title: 'Kept until (UTC)', minor: true, cell: (topic) => moment(topic.until_ms) },
       { title: '', cell: (topic) => h('div.actions', {}, may('alter') && topic.name && actionButton('Restore', restore(topic))) },
@@ -113,8 +113,8 @@ function deletedTopics(status, query) {
 const copies = (title, rows, last) => rows.length > 0 && section(title, false, shortTable({
   rows, key: (row) => `${row.topic} ${row.store}`, empty: '',
   columns: [
-    { title: 'Topic', cell: ({ topic, partitions }) => (partitions ? h('a', { href: href('topic', { topic }) }, name(topic)) : absent(topic)) },
-    { title: 'Partitions', number: true, cell: (row) => row.partitions > 0 && count(row.partitions) },
+    { title: 'Topic', cell: ({ topic, partition_count: partitions }) => (partitions ? h('a', { href: href('topic', { topic }) }, name(topic)) : absent(topic)) },
+    { title: 'Partitions', number: true, cell: (row) => row.partition_count > 0 && count(row.partition_count) },
     last,
   ],
 }));

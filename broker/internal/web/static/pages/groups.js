@@ -64,7 +64,7 @@ function topicsOf({ topics, lag_status }) {
 
 /** @param {Group} group */
 function trendTag(group) {
-  if (group.lag_status === 'no_offsets' && group.topics.length) return absent('no offsets', lagNotes.no_offsets);
+  if (group.lag_status === 'no-offsets' && group.topics.length) return absent('no offsets', lagNotes['no-offsets']);
   const trend = trendOf(group);
   return trend && h('span', { title: trend.note }, tag(trend.tone, trend.text));
 }

@@ -128,8 +128,8 @@ function partitions(link, query) {
       { title: 'Partition', sort: 'partition', cell: (p) => p.partition },
       { title: 'State', sort: 'state', cell: (p) => [stateTag(p), p.problem && h('div.quiet', {}, name(p.problem))] },
       { title: 'Leader', minor: true, cell: (p) => (p.leader === null ? absent('none') : h('a', { href: href('broker', { broker: p.leader }) }, `broker ${p.leader}`)) },
-      { title: 'End', number: true, cell: (p) => (p.stop_offset === null ? maybe(p.end, count) : `stopped at ${count(p.stop_offset)}`) },
-      { title: 'Source’s end', number: true, minor: true, cell: (p) => p.stop_offset === null && maybe(p.source_end, count) },
+      { title: 'End', number: true, cell: (p) => (p.stop_offset === null ? maybe(p.end_offset, count) : `stopped at ${count(p.stop_offset)}`) },
+      { title: 'Source’s end', number: true, minor: true, cell: (p) => p.stop_offset === null && maybe(p.source_end_offset, count) },
       ...lagColumns(),
     ],
   }));

@@ -33,7 +33,7 @@ export default definePage({
       { label: 'Partitions', value: count(topic.partition_count) },
       { label: 'Replication factor', value: topic.replication_factor },
       { label: 'Records', value: recordCount(topic.records, topic) },
-      { label: 'Size', value: maybe(topic.size_bytes, bytes), note: topic.stored_bytes !== null && topic.stored_bytes !== topic.size_bytes && `${bytes(topic.stored_bytes)} with replicas` },
+      { label: 'Size', value: maybe(topic.bytes, bytes), note: topic.stored_bytes !== null && topic.stored_bytes !== topic.bytes && `${bytes(topic.stored_bytes)} with replicas` },
     ]),
     facts([
       ['State', stateCounts(topic.counts, { topic: topic.name })],

@@ -34,8 +34,8 @@ export default definePage({
         { title: 'Records', sort: 'records', number: true, minor: true, cell: (topic) => topic.rights.includes('read')
           ? h('a', { href: href('messages', { topic: topic.name }) }, recordCount(topic.records, topic))
           : recordCount(topic.records, topic) },
-        { title: 'Size', sort: 'size_bytes', number: true, cell: (topic) =>
-          maybe(topic.size_bytes, (size) => h('span', { title: `With all replicas: ${bytes(topic.stored_bytes)}` }, bytes(size))) },
+        { title: 'Size', sort: 'bytes', number: true, cell: (topic) =>
+          maybe(topic.bytes, (size) => h('span', { title: `With all replicas: ${bytes(topic.stored_bytes)}` }, bytes(size))) },
         { title: 'Cleanup', minor: true, cell: cleanupPolicy },
       ],
     }),

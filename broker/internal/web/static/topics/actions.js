@@ -30,7 +30,7 @@ export const createButton = () => actionButton('Create topic', {
     if (/^\s*\d+\s*$/.test(values.retention)) throw new APIError(400, 'the retention needs a unit, as in 7 d or 500 ms');
     const created = await send('post', '/topics', {}, {
       name: values.name.trim(),
-      partitions: wholeNumber(values.partitions, 'number of partitions'),
+      partition_count: wholeNumber(values.partitions, 'number of partitions'),
       replication_factor: wholeNumber(values.replication_factor, 'replication factor'),
       settings: parseSettings([values.policy && `cleanup.policy=${values.policy}`, values.retention.trim() && `retention.ms=${values.retention}`, values.settings].join('\n')),
     });
@@ -49,7 +49,7 @@ export const addPartitionsButton = (topic) => actionButton('Add partitions', {
   fields: [{ name: 'partitions', label: 'Partitions in all', required: true, help: `It has ${count(topic.partition_count)} now.` }],
   async run(values) {
     const partitions = wholeNumber(values.partitions, 'number of partitions') ?? 0;
-    await send('put', '/topics/{topic}/partition-count', { topic: topic.name }, { partitions });
+    await send('put', '/topics/{topic}/partition-count', { topic: topic.name }, { partition_count: partitions });
     return `${topic.name} now has ${counted(partitions, 'partition')}.`;
   },
 }, '');
