@@ -42,6 +42,7 @@ func (s *server) attachHTTP() {
 	if s.http != nil {
 		parts := s.services.web
 		parts.Sessions, parts.Listeners, parts.MaxConnectionsFrom = s.services.sessions, s.bound, s.maxConnectionsFrom
+		parts.Network = s.env.Network
 		s.http.Attach(web.New(s.ctx, parts, s.settings))
 	}
 }
@@ -51,6 +52,8 @@ func (s *server) startSessions(v *services) {
 	v.sessions = websession.New(websession.Options{
 		Self: v.self.Node, Image: s.node.Image, Secrets: s.secrets, Env: s.env,
 		HasLogins: s.settings.RequiresLogin(), Timeout: config.HTTPSessionTimeout.Get(s.settings),
+		// The election of another controller must not send everybody to the login page.
+		ControllerContact: s.node.ControllerContact, CutOffAfter: 3 * config.BrokerSessionTimeout.Get(s.settings),
 		Path: filepath.Join(filepath.Dir(s.layout.Node().MetadataDir), websession.FileName), Call: s.callLogouts, Logger: s.log.Named("http"),
 	})
 	v.background.Go(func() { v.sessions.Run(v.ctx) })

@@ -86,9 +86,9 @@ func (s Status) PartitionProblems() (problems []PartitionProblem) {
 	}
 	count(s.Offline-explained, ConditionOffline, "without a leader, so not readable or writable",
 		first+"start the brokers that hold the replicas; 'ikada elect --unclean' goes on without them, and may lose records")
-	count(s.UnderMinISR-explained, ConditionUnderMinISR, "below min.insync.replicas, so refusing writes with acks=all and holding back reads",
+	count(s.UnderMinISR, ConditionUnderMinISR, "below min.insync.replicas, so refusing writes with acks=all and holding back reads",
 		first+"start the brokers that hold the missing replicas, and wait until they have caught up")
-	count(s.UnderReplicated-explained, ConditionUnderReplicated, "with a replica out of sync",
+	count(s.UnderReplicated-s.Offline, ConditionUnderReplicated, "with a replica out of sync",
 		first+"a running broker catches up by itself; if one does not, read its log, and check its disk and network")
 	count(s.BelowTargetFactor, "", "with fewer replicas than the cluster now has room for",
 		"they are being added; 'ikada cluster status' shows the progress")

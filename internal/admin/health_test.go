@@ -10,7 +10,7 @@ import (
 func TestAdviceAfterAQuorumRecoveryIsToStartEveryBroker(t *testing.T) {
 	problems := Status{
 		Brokers: []Broker{{ID: 1, State: "live"}, {ID: 4, State: "fenced"}},
-		Offline: 6, UnderMinISR: 6, UnderReplicated: 6, AwaitingBrokers: 6,
+		Offline: 6, UnderReplicated: 6, AwaitingBrokers: 6,
 	}.Problems()
 	require.Len(t, problems, 2)
 	require.Contains(t, problems[0].Advice, "'ikada broker remove 4 --accept-loss'")

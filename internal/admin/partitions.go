@@ -22,6 +22,10 @@ type Partitions struct {
 	Doubts
 	// Topics are in order of name.
 	Topics []TopicPartitions `json:"topics"`
+	// Brokers has the IDs of those that are registered.
+	Brokers []int32 `json:"brokers"`
+	// SizesHidden means that every size is Unknown, because the caller may not describe the cluster.
+	SizesHidden bool `json:"sizesHidden,omitempty"`
 }
 
 // Doubts are the reasons for which the broker that answers cannot vouch for its metadata.
@@ -58,8 +62,8 @@ type Partition struct {
 // IsOffline reports whether the partition has no leader.
 func (p *Partition) IsOffline() bool { return p.Leader < 0 }
 
-// IsUnderMinISR reports whether the partition refuses writes with acks=all.
-func (p *Partition) IsUnderMinISR() bool { return len(p.ISR) < int(p.MinISR) }
+// IsUnderMinISR reports whether the partition has a leader that refuses writes with acks=all.
+func (p *Partition) IsUnderMinISR() bool { return !p.IsOffline() && len(p.ISR) < int(p.MinISR) }
 
 // IsReassigning reports whether a reassignment is in progress.
 func (p *Partition) IsReassigning() bool { return p.To != nil }

@@ -130,9 +130,10 @@ func TestAReassignmentIsNoFaultButHidesNoneAndAnOfflinePartitionCanBeElected(t *
 	api.must("POST /reassignments/cancel", `{"topic": "orders"}`)
 	api.awaitCounts(partitions.Counts{UnderReplicated: 1})
 	require.Zero(t, api.partitionList("broker=1").Total)
+	require.Contains(t, api.refused(http.StatusNotFound, "GET /partitions?broker=9", ""), "broker 9 does not exist")
 
 	c.stop(2)
-	api.awaitCounts(partitions.Counts{Offline: 1, UnderMinISR: 1, UnderReplicated: 1})
+	api.awaitCounts(partitions.Counts{Offline: 1, UnderReplicated: 1})
 	require.Nil(t, api.partitionList("").Items[0].Bytes)
 	require.Contains(t, api.refused(http.StatusServiceUnavailable, "POST /elections", `{"all": true, "unclean": true}`), `partition 0 of "orders"`)
 	eventually.True(t, "the removal is refused for the loss", func() bool { return api.call("DELETE /brokers/2", "").Status == http.StatusConflict })

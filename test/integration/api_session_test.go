@@ -151,7 +151,9 @@ func TestSessions(t *testing.T) {
 		ended := c.api(2).logIn(credentialsOf("admin"))
 		c.kill(2)
 		c.kill(3)
-		eventually.True(t, "there is no controller", func() bool { return c.apiIn(kept, 1).must("GET /session", "").Header.Get("Ikada-Stale") != "" })
+		eventually.True(t, "there is no controller", func() bool {
+			return c.api(1, "admin", passwordOf("admin")).must("GET /session", "").Header.Get("Ikada-Stale") != ""
+		})
 		late := c.api(1).logIn(credentialsOf("admin"))
 		assert.Regexp(t, "broker 2 does not answer.*broker 3 does not answer", string(c.apiIn(ended, 1).must("DELETE /session", "").Body))
 		c.stop(1)

@@ -193,6 +193,9 @@ func TestWhatADeadBrokerHidesOfATopicIsUnknown(t *testing.T) {
 	copied := api.awaitTopic("copied", func(page topicPage) bool { return page.Topic.State == partitions.UnderReplicated }).Topic
 	assert.NotNil(t, copied.Bytes)
 	assert.Nil(t, copied.StoredBytes)
+	for _, path := range []string{"/topics", "/topics/spread", "/topics/copied/partitions", "/partitions"} {
+		assert.Contains(t, string(api.must("GET "+path, "").Body), "some sizes are unknown, because replicas on broker 3 are down", path)
+	}
 
 	c.kill(2)
 	listed := decoded[apiList[topics.Topic]](api, "GET /topics", "")
@@ -227,7 +230,13 @@ func TestTopicsOverHTTPObeyACLsAndAreAudited(t *testing.T) {
 
 	eventually.True(t, "the broker has the ACLs", func() bool { return len(viewer.topicNames("")) > 0 })
 	assert.Equal(t, []string{"orders"}, viewer.topicNames("?internal=true"))
-	seen := viewer.awaitTopic("orders", isHealthyAndCounted).Topic
+	c.api(1, "admin", passwordOf("admin")).awaitTopic("orders", isHealthyAndCounted)
+	seen := viewer.awaitTopic("orders", func(page topicPage) bool { return page.Topic.Records != nil }).Topic
+	for _, path := range []string{"/topics", "/topics/orders", "/topics/orders/partitions", "/partitions"} {
+		shown := string(viewer.must("GET "+path, "").Body)
+		assert.NotRegexp(t, `bytes":\d`, shown)
+		assert.Contains(t, shown, "need Describe on the cluster")
+	}
 	assert.Nil(t, seen.CleanupPolicy)
 	assert.Equal(t, []string{"describe"}, seen.Rights)
 	assert.NotContains(t, summarize(o.trail(audit.Filter{User: "viewer"})), "denied", "a page that refreshes must not fill the trail")

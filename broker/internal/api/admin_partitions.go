@@ -23,7 +23,7 @@ func (h *adminHandler) partitions(ctx context.Context, c *caller, query admin.Pa
 	view := h.view()
 	topics := visible(view.Image)
 	if len(topics) == 0 {
-		return admin.Partitions{}, nil
+		return view.Partitions(nil, nil), nil
 	}
 	sizes := h.controller.ReplicaSizes(ctx)
 	// The controller may have recorded a silent broker's failure during the wait for it.
@@ -31,5 +31,14 @@ func (h *adminHandler) partitions(ctx context.Context, c *caller, query admin.Pa
 	if view = h.view(); view.Image.Version() != asked {
 		topics = visible(view.Image)
 	}
-	return view.Partitions(sizes, topics), nil
+	// Kafka tells sizes only in DescribeLogDirs, which takes this right. Who has answered is all that the others learn.
+	hidden := !c.may(opDescribe, auth.Cluster)
+	if hidden {
+		for _, own := range sizes {
+			clear(own)
+		}
+	}
+	described := view.Partitions(sizes, topics)
+	described.SizesHidden = hidden
+	return described, nil
 }

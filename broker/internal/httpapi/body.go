@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
@@ -24,27 +23,33 @@ const (
 	defaultMaxBody = 1 << 20
 	// smallBody is how long a body may be without a reservation.
 	smallBody = 8 << 10
-	// waitingBytes and waitingValues are for all the larger bodies whose requests have no place yet. Only the cluster's
-	// administrators, whose plans can be larger, may send more than waitingValues at once.
-	waitingBytes  = 32 << 20
-	waitingValues = 500_000
+	// waitingBytes and waitingValues are for all the larger bodies whose requests have no place yet.
+	waitingBytes  = 2 * waitingBytesOfUser
+	waitingValues = 750_000
+	// These are the part that one logged-in user may hold. Only the cluster's administrators, whose plans can be larger, may
+	// send more than waitingValuesOfUser at once.
+	waitingBytesOfUser  = maxPlanBytes + 1
+	waitingValuesOfUser = 500_000
 	// bodyWait is how long a request waits for those. It leaves time to read the body before the connection's deadline.
 	bodyWait = 4 * time.Second
 )
 
 // reservation is the memory that one request's body is counted for.
-type reservation struct{ releases []func() }
+type reservation struct {
+	principal string
+	releases  []func()
+}
 
 // reservationKey finds the *reservation in the context of an authenticated request.
 type reservationKey struct{}
 
-func (r *reservation) add(ctx context.Context, from *semaphore.Weighted, amount int64) error {
+func (r *reservation) add(ctx context.Context, from *places, amount int64) error {
 	ctx, cancel := context.WithTimeout(ctx, bodyWait)
 	defer cancel()
-	if from.Acquire(ctx, amount) != nil {
+	leave, ok := from.take(ctx, r.principal, amount)
+	if r.releases = append(r.releases, sync.OnceFunc(leave)); !ok {
 		return Refusal(http.StatusServiceUnavailable, "this broker is busy with other large requests; try again")
 	}
-	r.releases = append(r.releases, sync.OnceFunc(func() { from.Release(amount) }))
 	return nil
 }
 
@@ -83,11 +88,11 @@ func (s *server) readBody(r route, request *http.Request, caller tunnel.Principa
 		return nil
 	}
 	values := countValues(body.Bytes())
-	if values > waitingValues && !s.Rights.Allows(caller, kmsg.ACLOperationAlter, auth.Cluster) {
+	if values > waitingValuesOfUser && !s.Rights.Allows(caller, kmsg.ACLOperationAlter, auth.Cluster) {
 		return Refusal(http.StatusRequestEntityTooLarge, fmt.Sprintf(
-			"the body has %d JSON values, and the limit is %d for a user without Alter on the cluster; send it in parts", values, waitingValues))
+			"the body has %d JSON values, and the limit is %d for a user without Alter on the cluster; send it in parts", values, waitingValuesOfUser))
 	}
-	return held.add(request.Context(), s.waitingValues, min(values, waitingValues))
+	return held.add(request.Context(), s.waitingValues, min(values, waitingValuesOfUser))
 }
 
 // countValues returns how many values a JSON text has at any depth. An empty array or object counts as two.

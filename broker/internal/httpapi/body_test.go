@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -57,7 +58,7 @@ func TestValuesAreCountedOutsideStrings(t *testing.T) {
 func TestOnlyAnAdministratorMaySendVeryManyValues(t *testing.T) {
 	var got int
 	s := serverWithList(func(length int) { got = length })
-	refusal := post(t, s, "/list", zeros(waitingValues))
+	refusal := post(t, s, "/list", zeros(waitingValuesOfUser))
 	require.Equal(t, http.StatusRequestEntityTooLarge, refusal.Code)
 	require.Contains(t, refusal.Body.String(), "500001 JSON values")
 	for _, count := range []int{1, smallBody} {
@@ -65,10 +66,10 @@ func TestOnlyAnAdministratorMaySendVeryManyValues(t *testing.T) {
 		require.Equal(t, count, got)
 	}
 	s.Rights = fixedRights{all: true}
-	require.Equal(t, http.StatusOK, post(t, s, "/list", zeros(waitingValues)).Code)
-	require.Equal(t, waitingValues, got)
+	require.Equal(t, http.StatusOK, post(t, s, "/list", zeros(waitingValuesOfUser)).Code)
+	require.Equal(t, waitingValuesOfUser, got)
 	require.Equal(t, http.StatusRequestEntityTooLarge, post(t, s, "/topics", zeros(defaultMaxBody)).Code)
-	require.True(t, s.waitingBytes.TryAcquire(waitingBytes) && s.waitingValues.TryAcquire(waitingValues), "every reservation has ended")
+	require.True(t, s.waitingBytes.taken.TryAcquire(waitingBytes) && s.waitingValues.taken.TryAcquire(waitingValues), "every reservation has ended")
 }
 
 func TestLargeBodiesShareBoundedMemory(t *testing.T) {
@@ -76,11 +77,11 @@ func TestLargeBodiesShareBoundedMemory(t *testing.T) {
 		var s *server
 		s = serverWithList(func(length int) {
 			if length > 1 {
-				require.True(t, s.waitingValues.TryAcquire(waitingValues), "a request that has its place holds no reservation")
+				require.True(t, s.waitingValues.taken.TryAcquire(waitingValues), "a request that has its place holds no reservation")
 			}
 		})
 		var unfinished []*io.PipeWriter
-		for range waitingBytes / (maxPlanBytes + 1) {
+		for range waitingBytesOfUser / (maxPlanBytes + 1) {
 			body, writer := io.Pipe()
 			unfinished = append(unfinished, writer)
 			go post(t, s, "/list", io.MultiReader(zeros(smallBody), body))
@@ -122,8 +123,29 @@ func (w stalledWriter) Write(data []byte) (int, error) {
 
 func TestReadersOfTheDescriptionTakeNoMemoryFromUsers(t *testing.T) {
 	s := newServer(Options{})
-	response := stalledWriter{httptest.NewRecorder(), func() { require.True(t, s.unsent.TryAcquire(unsentBytes)) }}
+	response := stalledWriter{httptest.NewRecorder(), func() { require.Zero(t, s.unsent.total) }}
 	s.serve(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, Prefix+"/openapi.json", http.NoBody))
 	require.Greater(t, response.Body.Len(), smallResponse)
 	require.Equal(t, "same-origin", response.Header().Get("Cross-Origin-Resource-Policy"))
+}
+
+func gateOf(principal string) Gate {
+	return openGate{caller: Caller{Principal: tunnel.Principal{Principal: principal}}}
+}
+
+func TestOneUserCannotFillTheMemoryForBodies(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serverWithList(func(int) {})
+		s.Gate = gateOf("User:script")
+		for range 4 {
+			body, writer := io.Pipe()
+			defer writer.Close()
+			go post(t, s, "/list", io.MultiReader(zeros(smallBody), body))
+		}
+		synctest.Wait()
+		s.Gate = gateOf("User:admin")
+		began := time.Now()
+		require.Equal(t, http.StatusOK, post(t, s, "/list", io.MultiReader(zeros(smallBody))).Code)
+		require.Zero(t, time.Since(began))
+	})
 }

@@ -18,8 +18,8 @@ func (s *server) addClusterRoutes() {
 	handle(s, route{method: http.MethodGet, path: "/cluster", id: "getCluster", tag: clusterTag, summary: "Show the brokers, and count the partitions in each state"}, getCluster)
 	handle(s, route{
 		method: http.MethodGet, path: "/cluster/health", id: "getClusterHealth", tag: clusterTag, summary: "Say what is wrong with the cluster, and what to do",
-		description: "This is the check of 'ikada cluster health', except that it reaches the brokers over the cluster port, and so does not try their " +
-			"advertised addresses. The status is 200 for an unhealthy cluster too.",
+		description: "This is the check of 'ikada cluster health', except that it reaches the brokers over the cluster port. Clients may reach an " +
+			"advertised address that this broker cannot, so that is a warning and no problem. The status is 200 for an unhealthy cluster too.",
 	}, s.getClusterHealth)
 	handle(s, route{method: http.MethodGet, path: "/cluster/traffic", id: "getClusterTraffic", tag: clusterTag, summary: "Show the traffic of the last quarter of an hour"},
 		func(ctx context.Context, c *operations.Cluster, _ *struct{}) (trafficHistory, error) {
@@ -43,12 +43,26 @@ func getCluster(ctx context.Context, c *operations.Cluster, _ *struct{}) (cluste
 	return clusterStatus{status, sentences(warning)}, err
 }
 
-func (s *server) getClusterHealth(ctx context.Context, c *operations.Cluster, _ *struct{}) (cluster.Health, error) {
-	health, err := cluster.CheckHealth(ctx, c, cluster.AskBroker(c))
-	if reason := s.Stale(); reason != "" && health.Healthy {
-		health.Healthy, health.Problems = false, []cluster.Problem{{What: reason, Advice: "ask another broker, and check this one's log and network"}}
+type checkedHealth struct {
+	cluster.Health
+	Warnings []string `json:"warnings" doc:"The advertised addresses that clients may not reach. They are tried only if nothing else is wrong."`
+}
+
+func (s *server) getClusterHealth(ctx context.Context, c *operations.Cluster, _ *struct{}) (result checkedHealth, err error) {
+	if result.Health, err = cluster.CheckHealth(ctx, c, cluster.AskBroker(c)); err != nil || !result.Healthy {
+		return result, err
 	}
-	return health, err
+	if reason := s.Stale(); reason != "" {
+		result.Problems = []cluster.Problem{{What: reason, Advice: "ask another broker, and check this one's log and network"}}
+	} else {
+		status, err := c.Ikada.QuickStatus(ctx)
+		if err != nil {
+			return result, err
+		}
+		result.Problems, result.Warnings = s.Addresses.Run(ctx, status)
+	}
+	result.Healthy = len(result.Problems) == 0
+	return result, nil
 }
 
 type trafficHistory struct {
@@ -99,9 +113,12 @@ func listAllPartitions(ctx context.Context, c *operations.Cluster, in *allPartit
 	}
 	topicOf := func(p partitions.Partition) string { return p.Topic }
 	onBroker := slices.DeleteFunc(listing.Partitions, func(p partitions.Partition) bool { return in.Broker >= 0 && !p.IsOn(in.Broker) })
+	if in.Broker >= 0 && len(onBroker) == 0 && !slices.Contains(listing.Brokers, in.Broker) {
+		return allPartitions{}, operations.NotFound("broker %d does not exist", in.Broker)
+	}
 	matching, filterErr := listOf(ListQuery{Filter: in.Filter}, onBroker, topicOf, nil)
 	counts := partitions.Summarize(matching.Items).Counts
 	inState := slices.DeleteFunc(matching.Items, func(p partitions.Partition) bool { return in.State != "" && !p.Matches(in.State) })
-	page, err := listOf(in.ListQuery, inState, topicOf, allPartitionOrders, listing.Warning)
+	page, err := listOf(in.ListQuery, inState, topicOf, allPartitionOrders, listing.WarningFor(inState))
 	return allPartitions{page.Items, page.Total, counts, page.Warnings}, errors.Join(filterErr, err)
 }

@@ -15,10 +15,10 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/operations/cluster"
 )
 
 // Prefix begins the path of every route.
@@ -31,9 +31,6 @@ const (
 	concurrentChanges = 8
 	// concurrentLongChanges is for the routes that wait for an object store or for another cluster.
 	concurrentLongChanges = 4
-	// unsentBytes is for all the responses above smallResponse that wait for their readers.
-	unsentBytes   = 32 << 20
-	smallResponse = 64 << 10
 )
 
 // staleHeader is set on each response of a broker whose metadata may be out of date. Its value says why.
@@ -54,6 +51,7 @@ type Options struct {
 	Stale func() string
 	// Decompression bounds the memory that reading records may take.
 	Decompression *batch.MemoryLimit
+	Addresses     *cluster.AddressCheck
 }
 
 // server holds what all requests to the API share.
@@ -63,9 +61,9 @@ type server struct {
 	mux            *http.ServeMux
 	reads, changes *places
 	longChanges    *places
-	unsent         *semaphore.Weighted
+	unsent         unsent
 
-	waitingBytes, waitingValues *semaphore.Weighted
+	waitingBytes, waitingValues *places
 }
 
 // New returns the handler for every path under Prefix. It builds the routes on the first request, so
@@ -77,9 +75,10 @@ func New(o Options) http.Handler {
 
 func newServer(o Options) *server {
 	s := &server{
-		Options: o, mux: http.NewServeMux(), unsent: semaphore.NewWeighted(unsentBytes),
-		waitingBytes: semaphore.NewWeighted(waitingBytes), waitingValues: semaphore.NewWeighted(waitingValues),
-		reads: newPlaces(concurrentReads), changes: newPlaces(concurrentChanges), longChanges: newPlaces(concurrentLongChanges),
+		Options: o, mux: http.NewServeMux(),
+		waitingBytes: newPlaces(waitingBytes, waitingBytesOfUser), waitingValues: newPlaces(waitingValues, waitingValuesOfUser),
+		reads: newPlaces(concurrentReads, placesOfUser), changes: newPlaces(concurrentChanges, placesOfUser),
+		longChanges: newPlaces(concurrentLongChanges, concurrentLongChanges),
 	}
 	s.api = humago.NewWithPrefix(s.mux, Prefix, configuration())
 	s.addSessionRoutes()
@@ -113,12 +112,12 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request) {
 		WriteError(w, Refusal(response.status, fmt.Sprintf("the API has no %s %.200s; %s/openapi.json lists what it has", r.Method, r.URL.EscapedPath(), Prefix)))
 		return
 	}
-	if size := min(int64(response.body.Len()), unsentBytes); size > smallResponse {
-		if !s.unsent.TryAcquire(size) {
+	if size := response.body.Len(); size > smallResponse {
+		if !s.unsent.add(response.principal, size, response.isOutcome) {
 			WriteError(w, Refusal(http.StatusServiceUnavailable, "this broker is busy sending large responses; try again"))
 			return
 		}
-		defer s.unsent.Release(size)
+		defer s.unsent.remove(response.principal, size)
 	}
 	if strings.HasSuffix(w.Header().Get("Content-Type"), "json") {
 		w.Header().Set("Content-Length", fmt.Sprint(response.body.Len()))
@@ -132,6 +131,9 @@ type bufferedResponse struct {
 	http.ResponseWriter
 	status int
 	body   bytes.Buffer
+	// principal is who has asked. isOutcome marks the response to a change, which must not be replaced by an error.
+	principal string
+	isOutcome bool
 }
 
 func (b *bufferedResponse) WriteHeader(status int)         { b.status = status }

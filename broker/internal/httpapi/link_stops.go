@@ -20,7 +20,7 @@ const (
 
 // StoppedTopics chooses what to promote or fail over. It is exported so that huma sees it when it is embedded.
 type StoppedTopics struct {
-	Topics string `json:"topics,omitempty" maxLength:"20000" doc:"A regular expression for whole names. The link goes on with the others. Without it, the whole link ends."`
+	Topics string `json:"topics,omitempty" minLength:"1" maxLength:"20000" doc:"A regular expression for whole names. The link goes on with the others. Without it, the whole link ends."`
 }
 
 type promotion struct {
@@ -69,6 +69,10 @@ func (s *server) addLinkStops() {
 
 func stopLink(ctx context.Context, c *operations.Cluster, request admin.StopRequest) (links.Stopped, error) {
 	stopped, err := links.Stop(ctx, c, request, stopPatience, operations.RepeatWithin(ctx))
+	// The topics have stopped, and a repeat of the request could no longer tell what they may have lost.
+	if err != nil && stopped.Partitions != nil {
+		stopped.Warnings, err = append(stopped.Warnings, "the topics are no longer mirrors, but it is not known where they have stopped: "+InWords(err)), nil
+	}
 	stopped.LeftOut, stopped.Warnings = linkSentences(stopped.LeftOut), linkSentences(stopped.Warnings)
 	return stopped, err
 }

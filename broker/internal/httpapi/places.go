@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/ikada-io/ikada/broker/internal/auth"
 )
 
@@ -11,9 +13,11 @@ import (
 // so that a script whose requests wait for its quota or for replicas cannot hold up a repair.
 const placesOfUser = 6
 
-// places lets a bounded number of requests run at once. It is safe for concurrent use.
+// places shares out something bounded, such as the requests that may run or the bytes of their bodies, so that no
+// logged-in user gets all of it. It is safe for concurrent use.
 type places struct {
-	taken chan struct{}
+	taken         *semaphore.Weighted
+	count, ofUser int64
 
 	mu    sync.Mutex
 	users map[string]*userPlaces
@@ -21,23 +25,29 @@ type places struct {
 
 // userPlaces exists while a user has requests that run or wait.
 type userPlaces struct {
-	taken    chan struct{}
+	taken    *semaphore.Weighted
 	requests int
 }
 
-func newPlaces(count int) *places {
-	return &places{taken: make(chan struct{}, count), users: map[string]*userPlaces{}}
+func newPlaces(count, ofUser int64) *places {
+	return &places{taken: semaphore.NewWeighted(count), count: count, ofUser: ofUser, users: map[string]*userPlaces{}}
 }
 
-func (p *places) areFull() bool { return len(p.taken) == cap(p.taken) }
+func (p *places) areFull() bool {
+	if !p.taken.TryAcquire(1) {
+		return true
+	}
+	p.taken.Release(1)
+	return false
+}
 
-// take waits for a place, and reports false if ctx ends first. Call leave in either case.
-func (p *places) take(ctx context.Context, principal string) (leave func(), ok bool) {
+// take waits for so many places, and reports false if ctx ends first. Call leave in either case.
+func (p *places) take(ctx context.Context, principal string, count int64) (leave func(), ok bool) {
 	user := p.join(principal)
-	var held []chan struct{}
+	var held []*semaphore.Weighted
 	leave = func() {
 		for _, taken := range held {
-			<-taken
+			taken.Release(count)
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -45,13 +55,11 @@ func (p *places) take(ctx context.Context, principal string) (leave func(), ok b
 			delete(p.users, principal)
 		}
 	}
-	for _, taken := range []chan struct{}{user.taken, p.taken} {
-		select {
-		case taken <- struct{}{}:
-			held = append(held, taken)
-		case <-ctx.Done():
+	for _, taken := range []*semaphore.Weighted{user.taken, p.taken} {
+		if taken.Acquire(ctx, count) != nil {
 			return leave, false
 		}
+		held = append(held, taken)
 	}
 	return leave, true
 }
@@ -60,11 +68,11 @@ func (p *places) join(principal string) *userPlaces {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.users[principal] == nil {
-		count := placesOfUser
+		count := p.ofUser
 		if principal == auth.Anonymous { // There are no other users then.
-			count = cap(p.taken)
+			count = p.count
 		}
-		p.users[principal] = &userPlaces{taken: make(chan struct{}, count)}
+		p.users[principal] = &userPlaces{taken: semaphore.NewWeighted(count)}
 	}
 	p.users[principal].requests++
 	return p.users[principal]

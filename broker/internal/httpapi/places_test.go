@@ -13,13 +13,13 @@ import (
 
 func TestOneUserCannotTakeEveryPlace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPlaces(concurrentChanges)
+		p := newPlaces(concurrentChanges, placesOfUser)
 		var leaves []func()
 		takeAll := func(principal string) (count int) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
 			for ; ; count++ {
-				leave, ok := p.take(ctx, principal)
+				leave, ok := p.take(ctx, principal, 1)
 				if leaves = append(leaves, leave); !ok {
 					return count
 				}

@@ -85,12 +85,15 @@ func handleRaw[In, Out any](s *server, r route, run func(context.Context, *opera
 		}
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		leave, placed := places.take(ctx, callerOf(ctx).Principal)
+		leave, placed := places.take(ctx, callerOf(ctx).Principal, 1)
 		defer leave()
 		if !placed {
 			return nil, Refusal(http.StatusServiceUnavailable, "this broker is busy with other HTTP requests; try again")
 		}
 		ctx.Value(reservationKey{}).(*reservation).release()
+		if r.changes() && !s.unsent.allowsChange(callerOf(ctx).Principal) {
+			return nil, Refusal(http.StatusServiceUnavailable, "you have yet to read earlier large responses, so nothing was changed; try again")
+		}
 		// The login may have ended during the wait for the body and for the place.
 		if err := recheck(ctx); err != nil {
 			return nil, problemOf(err)
@@ -147,7 +150,7 @@ func (s *server) admit(r route, timeout time.Duration) func(huma.Context, func(h
 				s.Gate.RecordRefusal(caller.Principal, r.action(), err)
 			}
 		}
-		held := new(reservation)
+		held := &reservation{principal: caller.Principal.Principal}
 		defer held.release()
 		if err == nil {
 			err = s.readBody(r, request, caller.Principal, held)
@@ -156,6 +159,8 @@ func (s *server) admit(r route, timeout time.Duration) func(huma.Context, func(h
 			WriteError(w, err)
 			return
 		}
+		response := w.(*bufferedResponse)
+		response.principal, response.isOutcome = caller.Principal.Principal, r.changes()
 		if reason := s.Stale(); reason != "" {
 			w.Header().Set(staleHeader, reason)
 		}

@@ -11,6 +11,9 @@ import (
 // Partitions describes every partition of the topics.
 func (v View) Partitions(sizes decide.ReplicaSizes, topics []*metadata.Topic) admin.Partitions {
 	result := admin.Partitions{Doubts: v.doubts(sizes)}
+	for broker := range v.Image.Brokers() {
+		result.Brokers = append(result.Brokers, broker.ID)
+	}
 	for _, topic := range topics {
 		described := admin.TopicPartitions{Name: topic.Name}
 		for p := range v.Image.PartitionsOf(topic.ID) {

@@ -9,6 +9,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/httpapi"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/operations/cluster"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -16,7 +17,7 @@ import (
 func (s *handler) api() http.Handler {
 	return httpapi.New(httpapi.Options{
 		Cluster: s.Node, Self: s.Self.ID, Gate: s, Rights: s.Access, RefuseChanges: s.refuseChanges, Stale: s.staleReason,
-		Decompression: s.Decompression, Life: s.life,
+		Decompression: s.Decompression, Life: s.life, Addresses: &cluster.AddressCheck{Dial: s.Network.Dial},
 	})
 }
 

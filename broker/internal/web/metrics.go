@@ -95,7 +95,7 @@ func (s *handler) collectCluster(out series) {
 	out.gauge("partitions", "Partitions in the cluster.", int64(status.Partitions))
 	out.gauge("offline_partitions", "Partitions in the cluster that have no leader.", int64(status.Offline))
 	out.gauge("under_replicated_partitions", "Partitions in the cluster with a replica out of sync.", int64(status.UnderReplicated))
-	out.gauge("under_min_isr_partitions", "Partitions in the cluster that refuse writes with acks=all.", int64(status.UnderMinISR))
+	out.gauge("under_min_isr_partitions", "Partitions in the cluster that have a leader, and refuse writes with acks=all.", int64(status.UnderMinISR))
 	out.gauge("moving_partitions", "Partitions in the cluster that are being reassigned.", int64(len(status.Reassigning)))
 	states := map[string]int64{metadata.Live.String(): 0, metadata.Fenced.String(): 0}
 	var voters, liveVoters int64

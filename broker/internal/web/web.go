@@ -28,6 +28,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/websession"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -56,6 +57,7 @@ type Broker struct {
 	Backups       *backup.Service
 	Sessions      *websession.Store
 	Listeners     []Listener
+	Network       env.Network
 	// MaxConnectionsFrom returns how many connections the listeners take from an address.
 	MaxConnectionsFrom func(netip.Addr) int
 	// View returns the state of the cluster as this broker knows it.

@@ -1,7 +1,7 @@
 // Package websession keeps the sessions of the console's users.
 //
 // A session is a Ticket that its browser holds, encrypted with a key that is derived from the cluster secret. So any
-// broker can open it, and neither a login nor a check needs the controller. Nothing in the metadata helps to make one.
+// broker can open it, and a login needs no controller. Nothing in the metadata helps to make one.
 // A broker without a secret has no other brokers, and keeps a random key in its own file.
 //
 // Brokers store only the sessions that were ended before their time, and pass those to each other directly. Before
@@ -40,6 +40,7 @@ var (
 	ErrUnknown = errors.New("this broker does not know it")
 	ErrExpired = errors.New("it has expired")
 	ErrEnded   = errors.New("it was logged out")
+	ErrCutOff  = errors.New("this broker has lost the controller, and cannot tell whether it was logged out elsewhere; log in again")
 )
 
 // Ticket is what a browser's cookie holds.
@@ -51,6 +52,8 @@ type Ticket struct {
 	// Either Password or Token is what the user logged in with. Each request checks it again.
 	Password auth.PasswordMark `cbor:"4,keyasint,omitzero"`
 	Token    string            `cbor:"5,keyasint,omitempty"`
+	// CutOff means that the session began on a broker that was cut off from the controller.
+	CutOff bool `cbor:"6,keyasint,omitempty"`
 }
 
 // Options connect a Store to its broker. All are required.
@@ -63,7 +66,10 @@ type Options struct {
 	HasLogins bool
 	// Timeout is how long a session lasts.
 	Timeout time.Duration
-	Env     env.Env
+	// ControllerContact returns when the controller was last heard. After CutOffAfter, the broker counts as cut off.
+	ControllerContact func() time.Time
+	CutOffAfter       time.Duration
+	Env               env.Env
 	// Path is where FileName is kept.
 	Path   string
 	Call   Call
@@ -75,6 +81,7 @@ type Store struct {
 	Options
 	// processKey is the key before version.LevelHTTPChanges.
 	processKey string
+	started    time.Time
 
 	saveWanted, exchangeWanted chan struct{}
 	caughtUp                   sync.Once
@@ -90,7 +97,7 @@ type Store struct {
 // New reads the broker's file. Run must be called for the Store to work.
 func New(o Options) *Store {
 	s := &Store{
-		Options: o, processKey: secret.New(), revision: 1, saved: 1, told: map[metadata.NodeID]uint64{},
+		Options: o, processKey: secret.New(), started: time.Now(), revision: 1, saved: 1, told: map[metadata.NodeID]uint64{},
 		saveWanted: make(chan struct{}, 1), exchangeWanted: make(chan struct{}, 1),
 	}
 	s.load()
@@ -153,6 +160,7 @@ func (s *Store) Begin(ctx context.Context, ticket Ticket) (Ticket, []byte, error
 	if len(s.Secrets) == 0 {
 		s.awaitSaved(ctx) // A key that cannot be saved still works until a restart.
 	}
+	_, ticket.CutOff = s.cutOff()
 	s.mu.Lock()
 	ticket.Began = time.Now().UnixNano()
 	// The random part keeps two sessions apart where the clock is coarse.
@@ -179,8 +187,20 @@ func (s *Store) Expiry(ticket Ticket) time.Time {
 	return time.Unix(0, min(ticket.Expires, ticket.Began+int64(s.Timeout)))
 }
 
-// Check returns why a session has ended, or nil. Call CatchUp first.
+// cutOff reports whether other brokers may have taken logouts that cannot reach this one, and since when.
+func (s *Store) cutOff() (since time.Time, is bool) {
+	if since = s.ControllerContact(); since.Before(s.started) {
+		since = s.started
+	}
+	return since, s.isShared() && len(s.Secrets) > 0 && time.Since(since) > s.CutOffAfter
+}
+
+// Check returns why a session does not hold, or nil. Call CatchUp first.
+//
+// A broker that is cut off takes only the sessions that have since begun on such a broker. So an operator can log in to a
+// cluster without a controller, even through a load balancer, while the sessions of a healthy side do not hold here.
 func (s *Store) Check(ticket Ticket) error {
+	since, cutOff := s.cutOff()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -190,6 +210,8 @@ func (s *Store) Check(ticket Ticket) error {
 		return ErrUnknown
 	case s.state.Ended.has(ticket):
 		return ErrEnded
+	case cutOff && (!ticket.CutOff || ticket.Began < since.UnixNano()):
+		return ErrCutOff
 	}
 	return nil
 }

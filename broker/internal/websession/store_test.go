@@ -27,6 +27,7 @@ func optionsOf(clusterID string, secrets ...string) Options {
 	image, _ := metadata.NewImage().Apply(1, []metadata.Record{{Cluster: &metadata.Cluster{ID: clusterID, Level: version.LevelHTTPChanges}}})
 	return Options{
 		Image: func() *metadata.Image { return image }, Secrets: secrets, Timeout: time.Hour, Logger: zap.NewNop(),
+		ControllerContact: time.Now, CutOffAfter: time.Minute,
 		Env: env.Env{FS: memfs.New(1 << 20), Rand: env.SeededRand(1)}, Path: "/" + FileName,
 		Call: func(context.Context, metadata.NodeID, PeerMessage, *PeerMessage) error {
 			return errors.New("there are no others")

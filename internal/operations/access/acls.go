@@ -110,6 +110,10 @@ func DeleteACLs(ctx context.Context, c *operations.Cluster, filters []Filter, pe
 	for _, result := range response.Results {
 		err = cmp.Or(err, operations.ResponseError(result.ErrorCode, result.ErrorMessage))
 		for _, m := range result.MatchingACLs {
+			if m.ErrorCode != 0 {
+				err = cmp.Or(err, operations.ResponseError(m.ErrorCode, m.ErrorMessage))
+				continue
+			}
 			deleted = append(deleted, aclOf(kmsg.CreateACLsRequestCreation{
 				ResourceType: m.ResourceType, ResourceName: m.ResourceName, ResourcePatternType: m.ResourcePatternType,
 				Principal: m.Principal, Host: m.Host, Operation: m.Operation, PermissionType: m.PermissionType,

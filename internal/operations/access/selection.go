@@ -12,7 +12,7 @@ import (
 // Selection describes ACLs. It stands for every combination of a principal, a host, an operation and a resource.
 type Selection struct {
 	Principals       []string `json:"principals" doc:"Users' names, with or without User:, Group:NAME for a group in tokens, or * for everyone."`
-	Hosts            []string `json:"hosts,omitempty" doc:"The addresses or networks that clients connect from. Without it, every host."`
+	Hosts            []string `json:"hosts,omitempty" minItems:"1" doc:"The addresses or networks that clients connect from. Without it, every host."`
 	Operations       []string `json:"operations" doc:"Among all, read, write, create, delete, alter, describe, describe-configs, alter-configs, cluster-action and idempotent-write."`
 	Topics           []string `json:"topics,omitempty" doc:"Names, or * for all."`
 	Groups           []string `json:"groups,omitempty"`

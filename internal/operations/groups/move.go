@@ -15,8 +15,8 @@ import (
 // Move says where a group's offsets are to go.
 type Move struct {
 	To         string   `json:"to" doc:"start, end, an offset, a time such as 2026-03-01T09:30:00Z, a time ago such as 15m, or +N or -N offsets from the committed one."`
-	Topics     []string `json:"topics,omitempty" doc:"Without any, those that the group has offsets in. With some, the group need not exist yet."`
-	Partitions []int32  `json:"partitions,omitempty" doc:"Only these partitions of each topic."`
+	Topics     []string `json:"topics,omitempty" minItems:"1" doc:"Without it, those that the group has offsets in. With it, the group need not exist yet."`
+	Partitions []int32  `json:"partitions,omitempty" minItems:"1" doc:"Only these partitions of each topic."`
 	Share      bool     `json:"share,omitempty" doc:"Makes a group that does not exist yet a share group."`
 }
 

@@ -28,7 +28,7 @@ func TestEachPartitionHasItsConditionsAndEachReplicaItsRole(t *testing.T) {
 		},
 		"all are down": {
 			partition: admin.Partition{Leader: -1, Replicas: three, Offline: three}, doubts: admin.Doubts{NoController: true},
-			want: "[offline under-min-isr under-replicated] [down down down]",
+			want: "[offline under-replicated] [down down down]",
 		},
 		"an ordinary reassignment": {
 			partition: admin.Partition{Leader: 1, Replicas: ids{3, 2, 1}, ISR: ids{1, 2}, From: ids{1, 2}, To: ids{3, 2}},

@@ -34,7 +34,6 @@ func losses(before, after InForce) (sentences []string) {
 		ifTighter("min.compaction.lag.ms", compacted, compacts, "Compaction will delete replaced records once they are %s old.")
 		ifTighter("delete.retention.ms", compacted, compacts, "Compaction will delete tombstones after %s.")
 	}
-	isOn := func(inForce InForce, name string) bool { return strings.EqualFold(inForce.Value(name), "true") }
 	if isOn(before, config.RemoteStorageKey) && !isOn(after, config.RemoteStorageKey) {
 		sentences = append(sentences, "The records that are only in the object store will be deleted.")
 	}
@@ -55,8 +54,16 @@ func risks(before, after InForce, replicationFactor int) (sentences []string) {
 	case next == 1:
 		sentences = append(sentences, "A record may then be acknowledged while only its leader has it.")
 	}
+	if flush := "flush.messages"; limit(before, flush, true) == 1 && limit(after, flush, true) > 1 {
+		sentences = append(sentences, "Records will be acknowledged before they are on disk, and lost if all of their replicas lose power.")
+	}
+	if isOn(before, config.BackupKey) && !isOn(after, config.BackupKey) {
+		sentences = append(sentences, "A backup will no longer bring back the topic's records.")
+	}
 	return sentences
 }
+
+func isOn(inForce InForce, name string) bool { return strings.EqualFold(inForce.Value(name), "true") }
 
 // limit returns a setting's number, or the largest one if it sets no limit.
 func limit(inForce InForce, name string, applies bool) int64 {

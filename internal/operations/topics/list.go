@@ -67,7 +67,7 @@ func List(ctx context.Context, c *operations.Cluster, withInternal bool) (topics
 			topics = append(topics, topicOf(Found{Summary: summarize(detail, replication), Detail: detail}, listed))
 		}
 	}
-	return topics, listed.Warning, nil
+	return topics, warningFor(listed, topics...), nil
 }
 
 // Describe is List for one topic.
@@ -78,7 +78,19 @@ func Describe(ctx context.Context, c *operations.Cluster, name string) (topic To
 		return topic, nil, err
 	}
 	listed, err := listing()
-	return topicOf(found, listed), listed.Warning, err
+	topic = topicOf(found, listed)
+	return topic, warningFor(listed, topic), err
+}
+
+func warningFor(listed partitions.Listing, topics ...Topic) error {
+	shown := make([][]partitions.Partition, len(topics))
+	var unlisted error
+	for i, topic := range topics {
+		if shown[i] = listed.ByTopic[topic.Name]; len(shown[i]) == 0 {
+			unlisted = fmt.Errorf("topic %q is being created or deleted, so its state and its size are unknown", topic.Name)
+		}
+	}
+	return cmp.Or(listed.WarningFor(shown...), unlisted)
 }
 
 // startListing lists partitions in the background, and returns a function that waits for the result.

@@ -23,9 +23,9 @@ import (
 // TrimRequest says which records to delete from the start of a topic's partitions. It has either Before or Offsets.
 type TrimRequest struct {
 	Before     string           `json:"before,omitempty" doc:"end, an offset, a time such as 2026-03-01T09:30:00Z, or a time ago such as 7d. A time stands for the first record at or after it."`
-	Partitions []int32          `json:"partitions,omitempty" doc:"The partitions to which before applies. Without it, all."`
+	Partitions []int32          `json:"partitions,omitempty" minItems:"1" doc:"The partitions to which before applies. Without it, all."`
 	Offsets    []NewStartOffset `json:"offsets,omitempty" doc:"Takes the place of before, to delete exactly what a preview has shown."`
-	ID         string           `json:"id,omitempty" doc:"If it is given, the topic must have this ID."`
+	ID         string           `json:"id,omitempty" minLength:"1" doc:"If it is given, the topic must have this ID."`
 }
 
 // NewStartOffset is the first offset that a partition keeps.

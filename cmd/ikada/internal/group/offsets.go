@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/confirm"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/operations/groups"
@@ -86,23 +87,24 @@ JSON: ` + planFields,
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "check and show the new offsets, but do not commit them")
 	printer := output.AddFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		all, err := readFile(args[1], cmd.InOrStdin())
-		if err != nil {
-			return err
-		}
-		export, err := all.choose(from, args[0])
-		if err != nil {
-			return err
+		var export groups.Export
+		if _, confirmed := confirm.Confirmed[groups.Plan](cmd.Context()); !confirmed {
+			all, err := readFile(args[1], cmd.InOrStdin())
+			if err != nil {
+				return err
+			}
+			if export, err = all.choose(from, args[0]); err != nil {
+				return err
+			}
 		}
 		return cluster.Run(cmd.Context(), func(ctx context.Context, c *client.Client) error {
-			plan, err := groups.PlanImport(ctx, c.Cluster, args[0], export, clamp)
-			if err == nil && dryRun {
-				err = plan.CheckRights(ctx, c.Cluster)
-			}
-			if err != nil {
-				return withHint(err, importHints)
-			}
-			return carryOut(ctx, c, cmd, printer, plan, dryRun)
+			return carryOut(ctx, c, cmd, printer, dryRun, func() (groups.Plan, error) {
+				plan, err := groups.PlanImport(ctx, c.Cluster, args[0], export, clamp)
+				if err == nil && dryRun {
+					err = plan.CheckRights(ctx, c.Cluster)
+				}
+				return plan, withHint(err, importHints)
+			})
 		})
 	}
 	return cmd

@@ -52,13 +52,13 @@ JSON: ` + planFields,
 		cmd.RegisterFlagCompletionFunc("to", client.CompletePosition), cmd.RegisterFlagCompletionFunc("topic", cluster.Complete(operations.Topics))))
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		plan, err := groups.PlanMove(ctx, c.Cluster, args[0], move, time.Now())
-		if refusal, refused := errors.AsType[groups.Refusal](err); refused && refusal.Cause == groups.BadPosition {
-			return fmt.Errorf("--to %w", err)
-		} else if err != nil {
-			return withHint(err, seekHints)
-		}
-		return carryOut(ctx, c, cmd, printer, plan, dryRun)
+		return carryOut(ctx, c, cmd, printer, dryRun, func() (groups.Plan, error) {
+			plan, err := groups.PlanMove(ctx, c.Cluster, args[0], move, time.Now())
+			if refusal, refused := errors.AsType[groups.Refusal](err); refused && refusal.Cause == groups.BadPosition {
+				return plan, fmt.Errorf("--to %w", err)
+			}
+			return plan, withHint(err, seekHints)
+		})
 	})
 	return cmd
 }
@@ -78,15 +78,19 @@ func withHint(err error, hints map[groups.Cause]string) error {
 	return err
 }
 
-// carryOut commits a plan, unless this is a dry run, and prints it. One that the user has confirmed takes its place.
-func carryOut(ctx context.Context, c *client.Client, cmd *cobra.Command, printer output.Printer, plan groups.Plan, dryRun bool) error {
-	shown, confirmed := confirm.Confirmed[groups.Plan](ctx)
+// carryOut commits a plan, unless this is a dry run, and prints it. It works one out only if the user has confirmed none.
+func carryOut(ctx context.Context, c *client.Client, cmd *cobra.Command, printer output.Printer, dryRun bool, workOut func() (groups.Plan, error)) error {
+	plan, confirmed := confirm.Confirmed[groups.Plan](ctx)
 	var err error
+	if !confirmed {
+		plan, err = workOut()
+	}
 	switch {
+	case err != nil:
 	case dryRun:
 		confirm.Showing(ctx, plan)
 	case confirmed:
-		plan, err = groups.Apply(ctx, c.Cluster, shown)
+		plan, err = groups.Apply(ctx, c.Cluster, plan)
 	default:
 		err = plan.Commit(ctx, c.Cluster)
 	}

@@ -66,7 +66,7 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 		Use:   "list",
 		Short: "List topics",
 		Long: "List topics by name. The replication factor is that of partition 0, or of its target during a reassignment.\n" + mirrorHelp +
-			"\nSIZE is that of one replica of each partition on the brokers' disks. It is unknown if a partition has no\nin-sync replica that answers." +
+			"\nSIZE is that of one replica of each partition on the brokers' disks. It is unknown if a partition has no\nin-sync replica that answers, or if you may not describe the cluster." +
 			"\n\nJSON: an array of {" + summaryFields + ", bytes,\nstored_bytes}. stored_bytes counts every replica. A size that is unknown is null.",
 		Example: `  ikada topic list
   ikada topic list --internal -o json`,

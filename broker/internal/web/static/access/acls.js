@@ -1,5 +1,5 @@
 // The dialogs that create and delete ACLs.
-import { send } from '../lib/api.js';
+import { send, unlessEmpty } from '../lib/api.js';
 import { actionButton } from '../lib/dialog.js';
 import { counted } from '../lib/format.js';
 import { state } from '../lib/state.js';
@@ -66,7 +66,7 @@ export const createButton = (permission, principal) => actionButton(permission =
   ],
   async run(values) {
     const { total } = await send('post', '/acls', {}, {
-      permission, principals: [values.principal.trim()], hosts: several(values.hosts), prefixed: values.prefixed === 'on', ...grantOf(values),
+      permission, principals: [values.principal.trim()], hosts: unlessEmpty(several(values.hosts)), prefixed: values.prefixed === 'on', ...grantOf(values),
     });
     return `Created ${counted(total, 'ACL')}.`;
   },

@@ -73,9 +73,9 @@ export function stateCounts(counts, scope = {}) {
   const all = [
     ['offline', counts.offline],
     ['unknown', counts.unknown],
-    // A lesser fault is left out if it says nothing more than the one before.
-    ['under-min-isr', counts.under_min_isr === counts.offline ? 0 : counts.under_min_isr],
-    ['under-replicated', counts.under_replicated === counts.under_min_isr ? 0 : counts.under_replicated],
+    ['under-min-isr', counts.under_min_isr],
+    // This is left out if it says nothing more than the worse faults.
+    ['under-replicated', counts.under_replicated === counts.offline + counts.under_min_isr ? 0 : counts.under_replicated],
     ['reassigning', counts.reassigning],
   ];
   const links = all.filter(([, partitions]) => partitions > 0).map(([state, partitions]) => [

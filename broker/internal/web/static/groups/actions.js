@@ -1,5 +1,5 @@
 // The changes that can be made to a group.
-import { APIError, get, send, sentenceOf } from '../lib/api.js';
+import { APIError, get, send, sentenceOf, unlessEmpty } from '../lib/api.js';
 import { actionButton, announce, wholeNumber } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
 import { count, counted } from '../lib/format.js';
@@ -67,8 +67,8 @@ function moveButton(group) {
     ],
     preview: async (values) => send('post', '/groups/{group}/move/preview', { group: group.name }, {
       to: destinationOf(values),
-      topics: words(values.topics || values.topic),
-      partitions: words(values.partitions).map((text) => wholeNumber(text, 'partition') ?? 0),
+      topics: unlessEmpty(words(values.topics || values.topic)),
+      partitions: unlessEmpty(words(values.partitions).map((text) => wholeNumber(text, 'partition') ?? 0)),
     }),
     ...committingPlan(group),
   }, '');

@@ -82,6 +82,13 @@ export function send(method, path, params, body, signal) {
 }
 
 /**
+ * Leaves an empty choice out of a request. The API then takes all, whereas it refuses an empty one.
+ * @template {string | unknown[]} T
+ * @param {T} choice
+ */
+export const unlessEmpty = (choice) => (choice.length ? choice : undefined);
+
+/**
  * Returns an error's text as a sentence.
  * @param {unknown} error
  */

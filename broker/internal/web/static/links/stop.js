@@ -1,5 +1,5 @@
 // The dialogs that promote a link's topics and fail them over, and what came of the last one.
-import { send } from '../lib/api.js';
+import { send, unlessEmpty } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { sentences, shortTable } from '../lib/findings.js';
 import { count, counted, duration } from '../lib/format.js';
@@ -12,6 +12,9 @@ import { lagColumns, stateTag } from './parts.js';
 /** @type {Map<string, {title: string, stopped: Schema<'LinksStopped'>}>} */
 const outcomes = new Map();
 
+/** @param {import('../lib/dialog.js').Values} values */
+const choiceOf = (values) => ({ topics: unlessEmpty(values.topics.trim()) });
+
 /**
  * @param {string} link
  * @param {string} topics
@@ -20,7 +23,7 @@ const common = (link, topics) => ({
   /** @type {import('../lib/dialog.js').Field[]} */
   fields: [{ name: 'topics', label: 'Topics', value: topics, placeholder: 'all, which ends the link', help: 'A regular expression for whole names. The link goes on with the others.' }],
   /** @param {import('../lib/dialog.js').Values} values */
-  preview: async (values) => ({ ...await send('post', '/links/{link}/failover/preview', { link }, { topics: values.topics.trim() }), whole: !values.topics.trim() }),
+  preview: async (values) => ({ ...await send('post', '/links/{link}/failover/preview', { link }, choiceOf(values)), whole: !values.topics.trim() }),
   /** @param {Preview} preview */
   allows: (preview) => preview.whole || preview.mirrors.length > 0,
 });
@@ -70,7 +73,7 @@ export function promote(link, topics) {
     fields: [...shared.fields, { name: 'ignore_consumers', label: 'Ignore consumers', type: 'checkbox', help: 'Goes ahead although groups at the source have members. Their later commits are not copied.' }],
     showPreview: showMirrors,
     run: async (values) => remember(link, 'The promotion',
-      await send('post', '/links/{link}/promote', { link }, { topics: values.topics.trim(), ignore_consumers: Boolean(values.ignore_consumers) })),
+      await send('post', '/links/{link}/promote', { link }, { ...choiceOf(values), ignore_consumers: Boolean(values.ignore_consumers) })),
   };
 }
 
@@ -84,7 +87,7 @@ export const failOver = (link, topics) => ({
   text: 'The mirrors become ordinary topics at once, without the source. What has not been copied stays there, open transactions are aborted, ' +
     'and groups may read some records again. This cannot be undone.',
   showPreview: (preview) => [preview.mirrors.length > 0 && showLoss(preview), showMirrors(preview)],
-  run: async (values) => remember(link, 'The failover', await send('post', '/links/{link}/failover', { link }, { topics: values.topics.trim() })),
+  run: async (values) => remember(link, 'The failover', await send('post', '/links/{link}/failover', { link }, choiceOf(values))),
 });
 
 /** @param {string} link */

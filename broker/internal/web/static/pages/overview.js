@@ -29,7 +29,7 @@ export default definePage({
       brokerTable(cluster, query)),
     h('p.footnote', {}, `Cluster ${cluster.cluster_id}, level ${cluster.level}`, cluster.not_preferred > 0 && [' · ',
       h('a', { href: href('partitions', { state: 'not-preferred' }) }, `${counted(cluster.not_preferred, 'partition')} without the preferred leader`)],
-    ' · Only ', h('code', {}, 'ikada cluster health'), ' also tries the advertised addresses.'),
+    ' · Only ', h('code', {}, 'ikada cluster health'), ' can try the advertised addresses from where your clients are.'),
   ],
 });
 
@@ -41,13 +41,18 @@ const prose = (text) => sentenceOf(text).split(/'(ikada [^']*)'/).map((part, i) 
 
 /**
  * @param {Cluster} cluster
- * @param {Schema<'ClusterHealth'>} health
+ * @param {ReplyOf<'/cluster/health', 'get'>} health
  */
-function verdict(cluster, { healthy, problems }) {
+function verdict(cluster, { healthy, problems, warnings: addresses }) {
   // The two answers are of slightly different times, and either may be the one to show a fault.
   const faulty = cluster.last_known || cluster.under_replicated > 0 || cluster.offline > 0 || !cluster.brokers.every(answers);
   if (healthy && !faulty) {
     const brokers = cluster.brokers.length === 1 ? 'The broker answers' : `All ${cluster.brokers.length} brokers answer`;
+    if (addresses.length) {
+      return h('div.verdict.warning', { key: 'verdict', role: 'alert' },
+        h('h2', {}, 'Check the advertised addresses'), ' ', h('p', {}, `${brokers} on the cluster port, and every partition is in sync.`),
+        h('ul', {}, addresses.map((address) => h('li', { key: address }, h('span', {}, prose(address))))));
+    }
     return h('div.verdict.good', { key: 'verdict' }, h('h2', {}, 'Healthy'), ' ', h('p', {}, `${brokers}, and every partition is in sync.`));
   }
   const grave = cluster.last_known || cluster.offline > 0 || cluster.under_min_isr > 0;

@@ -1,5 +1,5 @@
 // The dialogs that create, change, trim and delete a topic.
-import { APIError, send } from '../lib/api.js';
+import { APIError, send, unlessEmpty } from '../lib/api.js';
 import { actionButton, wholeNumber } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
 import { bytes, count, counted } from '../lib/format.js';
@@ -117,7 +117,7 @@ export const trimButton = (topic) => actionButton('Trim', {
   preview: (values) => send('post', '/topics/{topic}/trim/preview', { topic: topic.name }, {
     id: topic.id,
     before: trimPosition(values),
-    partitions: values.partitions.split(/[\s,]+/).flatMap((text) => wholeNumber(text, 'partition') ?? []),
+    partitions: unlessEmpty(values.partitions.split(/[\s,]+/).flatMap((text) => wholeNumber(text, 'partition') ?? [])),
   }),
   allows: (plan) => plan.records > 0,
   destroys: (plan) => plan.records > 0,
