@@ -110,7 +110,7 @@ func TestALogoutReachesABrokerThatWasCutOffAndASessionExpires(t *testing.T) {
 		ended, kept := c.logIn(1), c.logIn(1)
 		require.Equal(t, http.StatusOK, c.session(3, http.MethodGet, ended, "").status)
 
-		c.network.Impair(memnet.Impairment{Cut: true}, clusterPortOf(1), clusterPortOf(3))
+		healRest := c.network.Impair(memnet.Impairment{Cut: true}, clusterPortOf(1), clusterPortOf(3))
 		heal := c.network.Impair(memnet.Impairment{Cut: true}, clusterPortOf(2), clusterPortOf(3))
 		require.JSONEq(t, `{"warnings": ["broker 3 does not answer, and learns of the logout when it is back in touch"]}`,
 			c.session(1, http.MethodDelete, ended, "").body)
@@ -119,6 +119,8 @@ func TestALogoutReachesABrokerThatWasCutOffAndASessionExpires(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		require.Contains(t, c.session(3, http.MethodGet, ended, "").body, "it was logged out")
 
+		healRest()
+		time.Sleep(15 * time.Second)
 		require.Equal(t, http.StatusOK, c.session(3, http.MethodGet, kept, "").status)
 		time.Sleep(time.Minute)
 		require.Contains(t, c.session(3, http.MethodGet, kept, "").body, "it has expired")

@@ -167,7 +167,7 @@ func TestChangesToTheClusterNeedTheRightAndAreAudited(t *testing.T) {
 
 	visible := as("alice").partitionList("")
 	require.Equal(t, 1, visible.Total)
-	require.NotNil(t, visible.Items[0].Bytes)
+	require.Nil(t, visible.Items[0].Bytes, "sizes need Describe on the cluster")
 	require.NotRegexp(t, "(?m)^User:alice ", summarize(o.trail(audit.Filter{})), "a list of what she may see is no denial")
 	for _, path := range []string{"/cluster", "/cluster/health", "/cluster/traffic", "/brokers", "/brokers/1", "/reassignments", "/partitions?topic=hidden"} {
 		as("alice").refused(http.StatusForbidden, "GET "+path, "")
