@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/storage"
 )
 
 // A stop takes at most the sum of these, apart from the final flushes. The first limits the transfer of
@@ -105,14 +106,29 @@ func (s *server) start(ctx context.Context) error {
 }
 
 // enableJournal lets the logs use a journal as soon as the stored cluster level keeps older binaries out.
+// It then flushes the logs from before that level, after which the controller may count on them.
 func (s *server) enableJournal(v *services) {
 	if s.node.StoredLevel() >= version.LevelJournal {
 		s.logs.EnableJournal()
-		return
+		if !s.node.Lifecycle.OlderLogsUnflushed() {
+			return
+		}
 	}
 	v.background.Go(func() {
-		if s.node.AwaitStoredLevel(v.ctx, version.LevelJournal) == nil {
-			s.logs.EnableJournal()
+		if s.node.AwaitStoredLevel(v.ctx, version.LevelJournal) != nil {
+			return
+		}
+		s.logs.EnableJournal()
+		select {
+		case <-s.hasJoined: // The logs that a power cut took have then been created again.
+		case <-v.ctx.Done():
+			return
+		}
+		// A log that is being deleted fails alone, and a directory reports its own failure.
+		if _ = storage.FlushAll(s.logs.Logs()); v.ctx.Err() == nil {
+			if err := s.node.Lifecycle.RecordOlderLogsFlushed(); err != nil {
+				s.fail(err)
+			}
 		}
 	})
 }

@@ -43,6 +43,9 @@ type NodeState struct {
 	// LogsVersion is the newest metadata version whose new logs the broker has created. A log of an
 	// older partition that is missing counts as lost.
 	LogsVersion uint64 `cbor:"4,keyasint,omitempty"`
+	// OlderLogsUnflushed says that the stored level has reached version.LevelLastKnownELR, and that the logs from
+	// before it have not all been flushed since. A power cut can take such a log away whole.
+	OlderLogsUnflushed bool `cbor:"5,keyasint,omitempty"`
 }
 
 // Identity returns the identity as last stored.

@@ -26,6 +26,19 @@ func (f *fixture) crash(ids ...int32) {
 	}
 }
 
+// crashWithOlderLog crashes broker 1, whose partition was created below version.LevelLastKnownELR.
+func crashWithOlderLog(logsVersion uint64) func(*fixture, metadata.TopicIDPartition) {
+	return func(f *fixture, key metadata.TopicIDPartition) {
+		older := *f.image.Partition(key)
+		older.CreatedVersion = 0
+		f.write(metadata.Record{Partition: &older})
+		request := f.request(1, nodeOf(1))
+		request.Registration.LogsVersion = logsVersion
+		f.register(request)
+		f.unfence(1)
+	}
+}
+
 func TestAPartitionWaitsForTheOperatorOnceEveryCompleteLogIsGone(t *testing.T) {
 	empty, short, long := metadata.LogEnd{LastEpoch: -1}, metadata.LogEnd{Offset: 5}, metadata.LogEnd{Offset: 9}
 	type ends = map[int32]metadata.LogEnd
@@ -61,6 +74,8 @@ func TestAPartitionWaitsForTheOperatorOnceEveryCompleteLogIsGone(t *testing.T) {
 			f.register(request)
 			f.unfence(1)
 		}, ends{1: empty}, 1, 1},
+		"a log from an earlier level is lost before its flush": {[]int32{1}, nil, crashWithOlderLog(0), ends{1: empty}, 1, 1},
+		"a log from an earlier level is lost after its flush":  {[]int32{1}, nil, crashWithOlderLog(1), ends{1: empty}, -1, 1},
 		"an older copy takes its place after a crash": {[]int32{1}, nil, func(f *fixture, _ metadata.TopicIDPartition) {
 			f.restart(1, true)
 			f.unfence(1)

@@ -22,7 +22,8 @@ type Registration struct {
 	// has lost nothing of those even if it crashed.
 	FlushedAll []metadata.TopicIDPartition `cbor:"3,keyasint,omitempty"`
 	// LogsVersion is a metadata version such that the node counts as having had a log of each of its
-	// partitions that existed then. It is 0 until a partition has been created at version.LevelLastKnownELR.
+	// partitions that existed then. It is 0 until the node has flushed the logs that are older than
+	// version.LevelLastKnownELR, whose partitions have no CreatedVersion.
 	LogsVersion uint64 `cbor:"4,keyasint,omitempty"`
 	// Logs lists the partitions of which the broker has a log. It is set only if one of Broker.LogDirs is
 	// offline, and the broker's other replicas are then offline too.
@@ -183,6 +184,9 @@ func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registr
 		case flushed[c.Key]:
 			c.leaveISR(id)
 			d.addToCrashedELR(c, id)
+		case registration.LogsVersion == 0:
+			// The crash came before or during the raise of the level, and may have taken an unsynced log whole.
+			d.removeFromISRAndELR(c, id, -1)
 		default:
 			d.removeFromISRAndELR(c, id, 0)
 		}

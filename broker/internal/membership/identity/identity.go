@@ -18,6 +18,7 @@ import (
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
@@ -113,7 +114,12 @@ func (l *Local) AwaitLevel(ctx context.Context, level int32) error {
 func (l *Local) raiseLevel(level int32, port *peer.Port) error {
 	l.writingProperties.Lock()
 	defer l.writingProperties.Unlock()
-	// The metaprops files come first, because an older binary opens the store only after it has
+	if l.Store.Identity().Level < version.LevelLastKnownELR && level >= version.LevelLastKnownELR {
+		if err := l.Store.UpdateNodeState(func(state *raftfsm.NodeState) { state.OlderLogsUnflushed = true }); err != nil {
+			return err
+		}
+	}
+	// The metaprops files come before the store's level, because an older binary opens the store only after it has
 	// repaired the partitions' logs.
 	raised := l.Store.Identity()
 	raised.Level = level

@@ -50,7 +50,7 @@ func (m *Manager) Register(ctx context.Context, registration Registration) (*met
 	}
 	registered, err := m.registerWithRetries(ctx, decide.Registration{
 		Broker: broker, CleanEpoch: registration.CleanEpoch, FlushedAll: registration.FlushedAll, MayReplace: local.CheckNotOlderCopy,
-		LogsVersion: local.Store.NodeState().LogsVersion, Logs: registration.Logs, MaybeSuperseded: registration.MaybeSuperseded,
+		LogsVersion: m.logsVersion(), Logs: registration.Logs, MaybeSuperseded: registration.MaybeSuperseded,
 	})
 	if err == nil {
 		if err = checkApplied(m.options.Log.Image(), registered); err != nil {
@@ -148,6 +148,25 @@ func (m *Manager) currentRegistration() (*metadata.Broker, error) {
 		return nil, takenOver(registered.ID)
 	}
 	return broker, nil
+}
+
+// logsVersion returns decide.Registration.LogsVersion.
+func (m *Manager) logsVersion() uint64 {
+	if m.OlderLogsUnflushed() {
+		return 0
+	}
+	return max(1, m.options.Local.Store.NodeState().LogsVersion)
+}
+
+// OlderLogsUnflushed reports whether a power cut may still take away a log from before version.LevelLastKnownELR.
+func (m *Manager) OlderLogsUnflushed() bool {
+	store := m.options.Local.Store
+	return store.Identity().Level < version.LevelLastKnownELR || store.NodeState().OlderLogsUnflushed
+}
+
+// RecordOlderLogsFlushed must be called once the stored level has been raised, and every log has been flushed since.
+func (m *Manager) RecordOlderLogsFlushed() error {
+	return m.options.Local.Store.UpdateNodeState(func(state *raftfsm.NodeState) { state.OlderLogsUnflushed = false })
 }
 
 // RecordLogsCreated must be called for each change of the metadata, once the broker has created the logs
