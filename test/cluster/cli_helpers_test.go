@@ -45,7 +45,7 @@ func (cli commandLine) run(args ...string) []byte {
 
 // try returns a command's standard output. Its error includes the standard error.
 func (cli commandLine) try(args ...string) ([]byte, error) {
-	command := ikadaCommand(cli.t, append(args, "-b", cli.cluster.Bootstrap(), "-o", "json")...)
+	command := cli.command(args...)
 	var stderr strings.Builder
 	command.Stderr = &stderr
 	stdout, err := command.Output()
@@ -53,6 +53,12 @@ func (cli commandLine) try(args ...string) ([]byte, error) {
 		err = fmt.Errorf("ikada %v: %w: %s", args, err, &stderr)
 	}
 	return stdout, err
+}
+
+func (cli commandLine) command(args ...string) *exec.Cmd {
+	command := ikadaCommand(cli.t, append(args, "-b", cli.cluster.Bootstrap(), "-o", "json")...)
+	command.Env = append(command.Env, cli.cluster.ClientVariables()...)
+	return command
 }
 
 // clusterStatus is the part of the output of `ikada cluster status` that the tests read.

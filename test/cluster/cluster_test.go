@@ -9,6 +9,7 @@ package cluster_test
 
 import (
 	"context"
+	"crypto/tls"
 	"os"
 	"strings"
 	"testing"
@@ -35,6 +36,12 @@ func testContext(t *testing.T) context.Context {
 // newClient returns a client that retries quickly and is closed with the test.
 func newClient(t *testing.T, c *harness.Cluster, opts ...kgo.Opt) *kgo.Client {
 	t.Helper()
+	if c.ClientTLS != nil { // It comes first, so that a caller's dialer replaces it.
+		opts = append([]kgo.Opt{kgo.Dialer((&tls.Dialer{Config: c.ClientTLS}).DialContext)}, opts...)
+	}
+	if c.ClientLogin != nil { // It comes last, so that a caller's login is preferred.
+		opts = append(opts, kgo.SASL(c.ClientLogin))
+	}
 	client, err := kgo.NewClient(append(opts,
 		kgo.SeedBrokers(c.Addrs()...),
 		kgo.MetadataMinAge(50*time.Millisecond),

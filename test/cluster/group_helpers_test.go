@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -65,7 +66,7 @@ func (tp *topic) join(next positions, options ...kgo.Opt) *member {
 			m.failedCommits.Add(1)
 		}
 	}
-	m.client = newClient(tp.t, tp.cluster, append(options, retryRefusedDials, kgo.ConsumerGroup(tp.group()), kgo.ConsumeTopics(tp.name),
+	m.client = newClient(tp.t, tp.cluster, append(options, retryRefusedDials(tp.cluster.ClientTLS), kgo.ConsumerGroup(tp.group()), kgo.ConsumeTopics(tp.name),
 		kgo.GreedyAutoCommit(), kgo.AutoCommitInterval(100*time.Millisecond), kgo.AutoCommitCallback(committed),
 		kgo.OnPartitionsAssigned(assigned), kgo.OnPartitionsRevoked(revoked), kgo.OnPartitionsLost(lost))...)
 
@@ -94,13 +95,20 @@ func (tp *topic) join(next positions, options ...kgo.Opt) *member {
 // retries only a dial that times out. Otherwise it gives up its place in the group if two coordinator
 // lookups in a row go to a broker that has just stopped, which happens by chance because it knows
 // each broker twice: as a seed and from the metadata.
-var retryRefusedDials = kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
-	if errors.Is(err, syscall.ECONNREFUSED) {
-		return nil, &net.OpError{Op: "dial", Net: network, Err: os.NewSyscallError("refused by "+address, syscall.ETIMEDOUT)}
+func retryRefusedDials(encryption *tls.Config) kgo.Opt {
+	plain := &net.Dialer{Timeout: 10 * time.Second}
+	dial := plain.DialContext
+	if encryption != nil {
+		dial = (&tls.Dialer{NetDialer: plain, Config: encryption}).DialContext
 	}
-	return conn, err
-})
+	return kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if errors.Is(err, syscall.ECONNREFUSED) {
+			return nil, &net.OpError{Op: "dial", Net: network, Err: os.NewSyscallError("refused by "+address, syscall.ETIMEDOUT)}
+		}
+		return conn, err
+	})
+}
 
 func awaitEqualShares(t *testing.T, members []*member, share int64) {
 	t.Helper()

@@ -28,7 +28,7 @@ func (o roller) roll(restart func(*harness.Broker) error, flags ...string) (orde
 	args := append(append([]string{"cluster", "roll", "-b", o.cluster.Bootstrap()}, flags...),
 		"--", "sh", "-c", `echo "asked $BROKER_ID $BROKER_HOST:$BROKER_PORT"; read status; exit $status`)
 	command := ikadaCommand(t, args...)
-	command.Env = append(command.Env, "HOME="+o.home, "XDG_CACHE_HOME=")
+	command.Env = append(append(command.Env, o.cluster.ClientVariables()...), "HOME="+o.home, "XDG_CACHE_HOME=")
 	answers, err := command.StdinPipe()
 	require.NoError(t, err)
 	output, err := command.StdoutPipe()

@@ -149,7 +149,10 @@ type traffic struct {
 	reading     sync.WaitGroup
 }
 
-func (tp *topic) startTraffic() *traffic {
+func (tp *topic) startTraffic() *traffic { return tp.startTrafficEvery(2 * time.Millisecond) }
+
+// startTrafficEvery writes a record to each partition in every interval.
+func (tp *topic) startTrafficEvery(interval time.Duration) *traffic {
 	tr := &traffic{
 		topic:        tp,
 		producer:     tp.newProducer(),
@@ -158,7 +161,7 @@ func (tp *topic) startTraffic() *traffic {
 		stopWriting:  make(chan struct{}),
 	}
 	tr.ctx, tr.fail = context.WithCancelCause(tp.t.Context())
-	tr.writing.Go(tr.write)
+	tr.writing.Go(func() { tr.write(interval) })
 	tr.reading.Go(tr.read)
 	tp.t.Cleanup(func() {
 		tr.writing.Wait()
@@ -168,8 +171,8 @@ func (tp *topic) startTraffic() *traffic {
 	return tr
 }
 
-func (tr *traffic) write() {
-	pace := time.NewTicker(2 * time.Millisecond)
+func (tr *traffic) write(interval time.Duration) {
+	pace := time.NewTicker(interval)
 	defer pace.Stop()
 	for {
 		select {

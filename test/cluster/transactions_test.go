@@ -2,6 +2,8 @@ package cluster_test
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -23,6 +25,9 @@ import (
 // The processor is a consume-transform-produce application: it turns each transfer into a debit and a credit,
 // exactly once. It is this test binary, run again with these environment variables, so that it can be killed.
 const processorSeeds, processorProtocol = "PROCESSOR_SEEDS", "PROCESSOR_PROTOCOL"
+
+// processorAuthority is set if the cluster has logins, and names the file by which the processor trusts its TLS.
+const processorAuthority = "PROCESSOR_AUTHORITY"
 
 // reportError prints every error that reaches the processor, even one that it recovers from, and reports
 // whether there was one.
@@ -60,7 +65,17 @@ func runProcessor(seeds []string, protocol string) error {
 	if protocol == "original" {
 		options = append(options, kgo.MaxVersions(kversion.V3_7_0()))
 	}
-	session, err := kgo.NewGroupTransactSession(append(options, retryRefusedDials)...)
+	var encryption *tls.Config
+	if file := os.Getenv(processorAuthority); file != "" {
+		authority, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		encryption = &tls.Config{RootCAs: x509.NewCertPool()}
+		encryption.RootCAs.AppendCertsFromPEM(authority)
+		options = append(options, kgo.SASL(harness.Login(harness.AdminUser, harness.AdminPassword)))
+	}
+	session, err := kgo.NewGroupTransactSession(append(options, retryRefusedDials(encryption))...)
 	if err != nil {
 		return err
 	}
@@ -98,6 +113,9 @@ func startProcessor(t *testing.T, c *harness.Cluster, protocol string, errorOutp
 	require.NoError(t, err)
 	processor := harness.Command(t.Context(), self)
 	processor.Env = append(os.Environ(), processorSeeds+"="+c.Bootstrap(), processorProtocol+"="+protocol)
+	if c.ClientLogin != nil {
+		processor.Env = append(processor.Env, processorAuthority+"="+c.AuthorityFile())
+	}
 	processor.Stderr = errorOutput
 	require.NoError(t, processor.Start())
 	kill = sync.OnceFunc(func() { _, _ = processor.Process.Kill(), processor.Wait() })

@@ -6,15 +6,17 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
@@ -25,30 +27,57 @@ import (
 )
 
 const (
-	thisBuild   = ""
-	quotasLevel = 2
+	thisBuild       = ""
+	finalizeCommand = "ikada cluster upgrade finalize"
 )
 
-func TestAnUpgradeFromEachEarlierLevelGoesUnnoticed(t *testing.T) {
+func TestAnUpgradeFromTheLastReleaseGoesUnnoticed(t *testing.T) {
+	t.Parallel()
+	upgradeFrom(t, lastRelease(t), harness.Options{Logins: true})
+}
+
+func TestAnUpgradeFromEachLevelGoesUnnoticed(t *testing.T) {
+	t.Parallel()
 	levels, err := harness.Levels()
 	require.NoError(t, err)
 	require.GreaterOrEqual(t, len(levels), int(version.MaxLevel-1), "docs/guides/upgrades.md names each earlier level's commit")
-	for _, level := range levels[version.MinLevel-1 : version.MaxLevel-1] {
-		t.Run(fmt.Sprint(level.Number), func(t *testing.T) { upgradeFrom(t, level) })
+	for _, level := range levels[version.MinLevel-1:] {
+		t.Run(fmt.Sprint(level.Number), func(t *testing.T) {
+			t.Parallel()
+			upgradeFrom(t, level, harness.Options{})
+		})
 	}
 }
 
-func upgradeFrom(t *testing.T, level harness.Level) {
-	oldBuild, err := level.Binary()
+func lastRelease(t *testing.T) harness.Level {
+	release, err := harness.LastRelease()
 	require.NoError(t, err)
-	c := harness.Prepare(t, harness.Options{Settings: everyBrokerCoordinates})
-	for _, b := range c.Brokers() {
-		b.Binary = oldBuild
-	}
+	return release
+}
+
+// prepareOld returns a cluster whose brokers will run an old commit, and the path of that build.
+func prepareOld(t *testing.T, old harness.Level, opts harness.Options) (*harness.Cluster, string) {
+	var err error
+	opts.Binary, err = old.Binary()
+	require.NoError(t, err)
+	opts.Settings = map[string]string{"group.consumer.heartbeat.interval.ms": "300"}
+	maps.Copy(opts.Settings, everyBrokerCoordinates)
+	return harness.Prepare(t, opts), opts.Binary
+}
+
+func upgradeFrom(t *testing.T, old harness.Level, opts harness.Options) {
+	c, oldBuild := prepareOld(t, old, opts)
 	require.NoError(t, c.Start(t.Context()))
 	apps, cli := startApplications(t, c), commandLine{t, c}
+	if old.Number == version.MaxLevel { // There is nothing to finalize, so the way back stays open.
+		apps.rollTo(thisBuild, nil)
+		cli.requireLevels(old.Number, old.Number)
+		apps.rollTo(oldBuild, nil)
+		apps.finish()
+		return
+	}
 	setQuota := []string{"quota", "set", "--client-id", "greedy", "--produce", "100000"}
-	cli.requireLevels(level.Number, level.Number)
+	cli.requireLevels(old.Number, old.Number)
 
 	apps.rollTo(thisBuild, func(next *harness.Broker, restarted int) {
 		if restarted > 0 {
@@ -56,14 +85,14 @@ func upgradeFrom(t *testing.T, level harness.Level) {
 			require.ErrorContains(t, err, fmt.Sprintf("broker %d (", next.ID))
 		}
 	})
-	cli.requireLevels(level.Number, version.MaxLevel)
-	if level.Number < quotasLevel {
-		_, err = cli.try(setQuota...)
-		require.ErrorContains(t, err, "ikada cluster upgrade finalize")
+	cli.requireLevels(old.Number, version.MaxLevel)
+	if old.Number < version.LevelQuotas {
+		_, err := cli.try(setQuota...)
+		require.ErrorContains(t, err, finalizeCommand)
 	}
-	apps.through(func() { causeSnapshots(apps.events) })
+	apps.through(func() { causeSnapshots(apps.groups[0].topic) })
 	apps.rollTo(oldBuild, nil)
-	cli.requireLevels(level.Number, level.Number)
+	cli.requireLevels(old.Number, old.Number)
 	apps.rollTo(thisBuild, nil)
 
 	apps.through(func() {
@@ -76,108 +105,20 @@ func upgradeFrom(t *testing.T, level harness.Level) {
 	apps.finish()
 }
 
-// applications are clients that use a cluster in every way at once. Any error that they see fails the test.
-type applications struct {
-	t          *testing.T
-	cluster    *harness.Cluster
-	events     *topic
-	traffic    *traffic
-	members    []*member
-	identity   []string
-	bank       *bank
-	processors []func()
-	// processorErrors may be read once the processors have ended.
-	processorErrors [2]strings.Builder
-	// written has a topic from each stage, so that every build opens what the others have made.
-	written []*topic
-}
-
-func startApplications(t *testing.T, c *harness.Cluster) *applications {
-	a := &applications{t: t, cluster: c, events: createTopic(t, c, "events", 6), bank: openBank(t, c)}
-	next, classic := make(positions, a.events.partitions), kgo.HeartbeatInterval(300*time.Millisecond)
-	a.members = []*member{a.events.join(next, classic), a.events.join(next, classic)}
-	awaitEqualShares(t, a.members, 3)
-	a.identity = memberIDs(a.members)
-	a.traffic = a.events.startTraffic()
-	for i, protocol := range txnProtocols {
-		a.processors = append(a.processors, startProcessor(t, c, protocol, &a.processorErrors[i]))
-	}
-	a.through(func() {})
-	return a
-}
-
-// through keeps transfers coming during a change, and then checks all that has been written.
-func (a *applications) through(change func()) {
-	ordering, stop := context.WithCancel(a.t.Context())
-	var orders errgroup.Group
-	orders.Go(func() (err error) {
-		for pace := time.Tick(50 * time.Millisecond); err == nil; <-pace {
-			if err = a.bank.order(5); ordering.Err() != nil {
-				break
-			}
-		}
-		return err
-	})
-	func() {
-		defer stop()
-		change()
-	}()
-	require.NoError(a.t, orders.Wait())
-	a.bank.audit(0)
-	a.traffic.awaitProgress()
-	a.written = append(a.written, createTopic(a.t, a.cluster, fmt.Sprint("stage-", len(a.written)), 3))
-	a.written[len(a.written)-1].write(0, 10)
-	for _, topic := range a.written {
-		topic.requireHolds(10)
-	}
-}
-
-// rollTo restarts every broker with a binary. If before is not nil, it is called ahead of each restart.
-func (a *applications) rollTo(binary string, before func(next *harness.Broker, restarted int)) {
-	a.through(func() {
-		restarted := 0
-		order, printed, err := newRoller(a.t, a.cluster).roll(func(b *harness.Broker) error {
-			if before != nil {
-				before(b, restarted)
-			}
-			a.traffic.awaitProgress() // so that every mixture of builds carries records
-			restarted++
-			b.Binary = binary
-			return relaunch(b)
-		})
-		require.NoError(a.t, err, printed)
-		require.ElementsMatch(a.t, []int32{1, 2, 3}, order)
-		a.events.awaitPreferredLeaders()
-	})
-}
-
-func (a *applications) finish() {
-	a.traffic.finish()
-	a.events.awaitCommitted(a.traffic.sent.Load())
-	require.Equal(a.t, a.identity, memberIDs(a.members), "the members keep their place in the group")
-	for _, m := range a.members {
-		require.NoError(a.t, m.leave())
-	}
-	for i, kill := range a.processors {
-		kill()
-		require.Empty(a.t, a.processorErrors[i].String())
-	}
-	require.Equal(a.t, a.bank.expected, a.bank.actual)
-	a.bank.entries.awaitIdenticalReplicas()
-	requireEveryOffsetIsARecordOrAMarker(a.bank.entries)
-}
-
+// requireLevels waits until the status shows the levels, and as its changes those between them.
 func (cli commandLine) requireLevels(inForce, reachable int32) {
 	cli.t.Helper()
 	eventually.NoError(cli.t, func(context.Context) error {
 		var status struct {
 			Level     int32
 			Reachable int32 `json:"reachable_level"`
+			Changes   []version.Change
 		}
 		require.NoError(cli.t, json.Unmarshal(cli.run("cluster", "upgrade", "status"), &status))
 		if status.Level != inForce || status.Reachable != reachable {
-			return fmt.Errorf("the levels are %+v, want %d and %d", status, inForce, reachable)
+			return fmt.Errorf("the levels are %d and %d, want %d and %d", status.Level, status.Reachable, inForce, reachable)
 		}
+		require.Equal(cli.t, version.ChangesBetween(inForce, reachable), status.Changes)
 		return nil
 	})
 }
@@ -191,25 +132,31 @@ func causeSnapshots(tp *topic) {
 	for _, b := range tp.cluster.Brokers() {
 		require.Empty(tp.t, snapshots(b), "the old build wrote it")
 	}
-	// A snapshot is due after 1,024 entries, and a change takes two. They are counted, since on a
-	// busy machine they take longer than any one wait may.
-	for change := range 520 {
-		eventually.NoError(tp.t, func(ctx context.Context) error {
-			altered, err := tp.admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "max.message.bytes", Value: new(fmt.Sprint(2_000_000 + change))}}, tp.name)
-			if err == nil {
+	// A snapshot is due after 1,024 entries. Several changes are under way at once, so that they share syncs. That
+	// takes several connections, since a broker handles the requests of one in turn.
+	admins := make([]*kadm.Client, 8)
+	for i := range admins {
+		admins[i] = kadm.NewClient(newClient(tp.t, tp.cluster))
+		defer admins[i].Close()
+	}
+	var changes errgroup.Group
+	changes.SetLimit(len(admins))
+	lacksSnapshot := func(b *harness.Broker) bool { return snapshots(b) == nil }
+	for change := 0; change < 3000 && slices.ContainsFunc(tp.cluster.Brokers(), lacksSnapshot); change++ {
+		if change > 520 { // A change takes up to two entries, and a broker looks only every 10 to 20 s whether enough have come.
+			time.Sleep(50 * time.Millisecond)
+		}
+		changes.Go(func() error {
+			setting := kadm.AlterConfig{Name: "max.message.bytes", Value: new(fmt.Sprint(2_000_000 + change))}
+			altered, err := admins[change%len(admins)].AlterTopicConfigs(testContext(tp.t), []kadm.AlterConfig{setting}, tp.name)
+			if err == nil && !kerr.IsRetriable(altered[0].Err) {
 				err = altered[0].Err
 			}
 			return err
 		})
 	}
-	for _, b := range tp.cluster.Brokers() {
-		eventually.NoError(tp.t, func(context.Context) error {
-			if snapshots(b) == nil {
-				return fmt.Errorf("%s has no snapshot", b)
-			}
-			return nil
-		})
-	}
+	require.NoError(tp.t, changes.Wait())
+	require.False(tp.t, slices.ContainsFunc(tp.cluster.Brokers(), lacksSnapshot), "a broker has no snapshot")
 }
 
 type throttleCount struct{ atomic.Int64 }
@@ -239,7 +186,7 @@ func requireRefusal(t *testing.T, b *harness.Broker, oldBuild string) {
 	}
 	// A start that got as far as the logs would rebuild this file.
 	require.NoError(t, b.Stop())
-	require.NoError(t, os.Remove(filepath.Join(b.PartitionDir("events", 0), "00000000000000000000.index")))
+	require.NoError(t, os.Remove(filepath.Join(b.PartitionDir("classic", 0), "00000000000000000000.index")))
 	own, before := b.DataDir, testtree.Describe(t, b.DataDir)
 	b.Binary = oldBuild
 	refused()

@@ -1,6 +1,7 @@
 //go:build history
 
-// Package goapi_test holds the two Go packages that users are promised to what each level's commit offered.
+// Package goapi_test holds the two Go packages that users are promised to what the last release and each level's
+// commit offered.
 package goapi_test
 
 import (
@@ -47,10 +48,12 @@ func TestProgramsWrittenForEachLevelStillCompile(t *testing.T) {
 	levels, err := harness.Levels()
 	require.NoError(t, err)
 	require.NotEmpty(t, levels)
-	for _, level := range levels {
+	release, err := harness.LastRelease()
+	require.NoError(t, err)
+	for _, level := range append(levels, release) {
 		source, err := level.Source()
 		require.NoError(t, err)
-		require.Empty(t, breaks(t, source, checkout), "since level %d", level.Number)
+		require.Empty(t, breaks(t, source, checkout), "since commit %s, of level %d", level.Commit, level.Number)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/sasl"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ikada-io/ikada/internal/testutil/testport"
@@ -50,6 +51,8 @@ type Options struct {
 	LargePackets bool
 	// TLS encrypts all but Kafka's controller traffic, on loopback. Clients need the cluster's ClientTLS.
 	TLS bool
+	// Logins implies TLS, and adds SCRAM logins and ACLs. Clients need the cluster's ClientLogin too. It is for Ikada only.
+	Logins bool
 }
 
 // A driver launches the brokers of one system, and tells when they serve clients.
@@ -80,6 +83,8 @@ type Cluster struct {
 	System System
 	// ClientTLS is nil unless Options.TLS is set.
 	ClientTLS *tls.Config
+	// ClientLogin is that of AdminUser, and is nil unless Options.Logins is set.
+	ClientLogin sasl.Mechanism
 
 	dir      string
 	binary   string
@@ -112,7 +117,12 @@ func New(opts Options) (*Cluster, error) {
 	if c.dir, err = os.MkdirTemp(opts.Dir, string(c.System)+"-cluster-"); err != nil {
 		return nil, err
 	}
-	if opts.TLS {
+	if opts.Logins {
+		if err := c.requireLogins(); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+	}
+	if opts.TLS || opts.Logins {
 		if err := c.encrypt(); err != nil {
 			return nil, errors.Join(err, c.Close())
 		}

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,23 +11,31 @@ import (
 	"strings"
 )
 
-// Level is a cluster level, with the commit that fixed its formats.
+// Level is a cluster level, with a commit whose build supports none higher.
 type Level struct {
 	Number int32
 	Commit string
 }
 
-var levelRow = regexp.MustCompile("(?m)^\\| (\\d+) \\| `([0-9a-f]{40})` \\|")
+var (
+	levelRow    = regexp.MustCompile("(?m)^\\| (\\d+) \\| `([0-9a-f]{40})` \\|")
+	lastRelease = regexp.MustCompile("The last release is commit\\s`([0-9a-f]{40})`, which supports up to level (\\d+)")
+)
 
-// Levels reads the table in docs/guides/upgrades.md.
-func Levels() ([]Level, error) {
+func upgradesPage() (string, error) {
 	root, err := Checkout()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	page, err := os.ReadFile(filepath.Join(root, "docs", "guides", "upgrades.md"))
+	return string(page), err
+}
+
+// Levels reads the commits that fixed each level's formats from the table in docs/guides/upgrades.md.
+func Levels() ([]Level, error) {
+	page, err := upgradesPage()
 	var levels []Level
-	for _, row := range levelRow.FindAllStringSubmatch(string(page), -1) {
+	for _, row := range levelRow.FindAllStringSubmatch(page, -1) {
 		number := len(levels) + 1
 		if row[1] != strconv.Itoa(number) {
 			return nil, fmt.Errorf("docs/guides/upgrades.md names no commit for level %d", number)
@@ -34,6 +43,17 @@ func Levels() ([]Level, error) {
 		levels = append(levels, Level{int32(number), row[2]})
 	}
 	return levels, err
+}
+
+// LastRelease reads the commit of the last release from the same page.
+func LastRelease() (Level, error) {
+	page, err := upgradesPage()
+	found := lastRelease.FindStringSubmatch(page)
+	if found == nil {
+		return Level{}, errors.Join(err, errors.New("docs/guides/upgrades.md does not name the last release's commit and level"))
+	}
+	number, err := strconv.ParseInt(found[2], 10, 32)
+	return Level{int32(number), found[1]}, err
 }
 
 // Source returns a directory that holds the level's commit.

@@ -22,6 +22,9 @@ func (c *Cluster) ClientOptions() []kgo.Opt {
 	if c.ClientTLS != nil {
 		options = append(options, kgo.DialTLSConfig(c.ClientTLS))
 	}
+	if c.ClientLogin != nil {
+		options = append(options, kgo.SASL(c.ClientLogin))
+	}
 	return options
 }
 
