@@ -135,5 +135,5 @@ func (s Status) LocalProblems() []Problem {
 			problems = append(problems, b.diskProblems()...)
 		}
 	}
-	return append(problems, slices.Concat(s.corruptionProblems(), s.LinkProblems, s.BackupProblems, s.ShareProblems)...)
+	return append(problems, slices.Concat(s.corruptionProblems(), s.CoordinatorProblems, s.LinkProblems, s.BackupProblems, s.ShareProblems)...)
 }

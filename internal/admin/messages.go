@@ -21,6 +21,8 @@ type Status struct {
 	LinkProblems []Problem `json:"linkProblems,omitempty"`
 	// ShareProblems are those of the share partitions that the broker that answers leads.
 	ShareProblems []Problem `json:"shareProblems,omitempty"`
+	// CoordinatorProblems are about the partitions of internal topics that the broker that answers leads and cannot load.
+	CoordinatorProblems []Problem `json:"coordinatorProblems,omitempty"`
 	// BackupProblems are those that the broker that answers has with object stores.
 	BackupProblems []Problem `json:"backupProblems,omitempty"`
 	// Controller is a broker ID, or -1 while there is none.

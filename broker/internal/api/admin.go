@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -16,6 +15,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/diagnostics"
 	"github.com/ikada-io/ikada/broker/internal/laghistory"
 	"github.com/ikada-io/ikada/broker/internal/link"
@@ -49,7 +49,8 @@ type adminHandler struct {
 	groups     *group.Coordinator
 	lag        *laghistory.Service
 
-	diagnostics *diagnostics.Reporter
+	transactions *txn.Coordinator
+	diagnostics  *diagnostics.Reporter
 }
 
 // operation returns the function that runs an operation, or nil if this broker has none of that name.
@@ -164,6 +165,7 @@ func (h *adminHandler) statusWith(c *caller, sizes decide.ReplicaSizes) admin.St
 	result := h.view().Status(sizes, c.listener)
 	result.Unready, result.LinkProblems = h.unready(), h.links.Problems()
 	result.ShareProblems, result.BackupProblems = h.shares.Problems(), h.backups.Problems()
+	result.CoordinatorProblems = append(h.groups.Problems(result.AnsweredBy), h.transactions.Problems(result.AnsweredBy)...)
 	for _, replica := range repair.CorruptReplicas(h.image(), result.AnsweredBy, h.logs) {
 		result.AddCorrupt(replica)
 	}

@@ -106,7 +106,7 @@ func New(o Options) *Service {
 			admin: &adminHandler{
 				image: o.Image, changed: o.Changed, view: o.View, unready: o.Unready, controller: o.Controller, logs: o.Logs, metrics: o.Metrics,
 				repairs: o.Repairs, links: o.Links, shares: o.Shares, trail: o.Trail, backups: o.Backups, diagnostics: o.Diagnostics,
-				groups: o.Groups, lag: o.LagHistory,
+				groups: o.Groups, transactions: o.Transactions, lag: o.LagHistory,
 			},
 		}),
 		autoTopics: autoTopics,

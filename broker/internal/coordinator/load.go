@@ -36,10 +36,12 @@ func (s *Shard) load(newMachine func() Machine) bool {
 			s.machine = machine
 			machine.Start(reached)
 			s.advanceTimer()
+			s.loadFailure.Store(nil)
 			close(s.loaded)
 			return true
 		}
 		if s.ctx.Err() == nil && !errors.Is(err, kerr.NotLeaderForPartition) {
+			s.loadFailure.Store(&err)
 			s.logger.Error("cannot load a coordinator's partition", zap.Duration("retry_in", backoff), zap.Error(err))
 		}
 		if !s.awaitRetry(backoff, reached, err) {

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
@@ -51,6 +52,7 @@ type Lifecycle interface {
 	OnLeadershipChange(topic string, partition int32, leader *replication.Leader)
 	OnElection(partition int32, log Log)
 	OnResignation(partition int32)
+	Problems(self int32) []admin.Problem
 	Close()
 }
 

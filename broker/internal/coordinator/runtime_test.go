@@ -103,6 +103,8 @@ func TestASlowLoadDelaysNeitherOtherPartitionsNorElections(t *testing.T) {
 		_, err := runtime.At(t.Context(), 0)
 		require.ErrorIs(t, err, kerr.CoordinatorLoadInProgress)
 
+		require.Empty(t, runtime.Problems(7), "a load that is only slow has not failed")
+
 		waiting := make(chan error)
 		go func() { _, err := runtime.At(t.Context(), 0); waiting <- err }()
 		synctest.Wait()
@@ -124,8 +126,12 @@ func TestAFailedLoadStartsAgainWithANewMachine(t *testing.T) {
 		}})
 		_, err := runtime.At(t.Context(), 0)
 		require.ErrorIs(t, err, kerr.CoordinatorLoadInProgress)
+		require.Len(t, runtime.Problems(7), 1)
+		require.Equal(t, "broker 7 cannot load 1 partition(s) of state, so their clients get COORDINATOR_LOAD_IN_PROGRESS "+
+			"(first: partition 0: reading offset 2: unreadable)", runtime.Problems(7)[0].What)
 		time.Sleep(minLoadBackoff)
 		require.Equal(t, 3, loaded(t, runtime, 0).count)
+		require.Empty(t, runtime.Problems(7))
 	})
 }
 

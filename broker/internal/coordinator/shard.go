@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -26,6 +27,8 @@ type Shard struct {
 	// loaded is closed once machine is set. Neither changes afterwards.
 	loaded  chan struct{}
 	machine Machine
+	// loadFailure is why the last attempt to load has failed. It is nil before that, and once the shard has loaded.
+	loadFailure atomic.Pointer[error]
 	// fireNow asks for a call of OnTimer before the timer fires.
 	fireNow chan struct{}
 
