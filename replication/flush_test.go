@@ -102,7 +102,7 @@ func TestAFollowerWithASlowDiskStopsFetching(t *testing.T) {
 		for named := true; named; fetched++ {
 			require.LessOrEqual(t, fetched, int64(maxBytesAhead>>20))
 			large.AssignOffsets(fetched, 0)
-			response := stream.PartitionResponse{Key: key, EndOffset: fetched, PayloadSize: int32(len(large))}
+			response := stream.PartitionResponse{Key: key, EndOffset: fetched, CleanedOffset: -1, PayloadSize: int32(len(large))}
 			leader.write(append(response.Append(kbin.AppendInt32(nil, 1)), large...))
 			named = len(leader.readFetch()) > 0
 		}

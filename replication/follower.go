@@ -174,6 +174,9 @@ func (f *follower) appendRecords(response *stream.PartitionResponse, batches []b
 	f.leaderFlushes = response.MustFlush
 	progressed := len(batches) > 0
 	if progressed {
+		if err := f.followCleanedOffset(response.CleanedOffset); err != nil {
+			return 0, err
+		}
 		if err := log.AppendReplicated(batches); err != nil {
 			f.sawBadChecksum = errors.Is(err, storage.ErrCorrupt)
 			f.noteLeaderHighWatermark(response.HighWatermark)
@@ -209,6 +212,18 @@ func (f *follower) appendRecords(response *stream.PartitionResponse, batches []b
 		return fetcher.AwaitRefetch, nil
 	}
 	return fetcher.FetchNext, nil
+}
+
+var errMissesTombstone = errors.New("the leader has removed a tombstone that the log has not reached")
+
+// followCleanedOffset comes before batches are appended. The copy may have begun under a leader that had compacted more
+// than this one. The caller holds partition.mu.
+func (f *follower) followCleanedOffset(cleaned int64) error {
+	log := f.partition.log
+	if cleaned >= log.LogEndOffset() && cleaned > log.CleanedOffset() {
+		return errMissesTombstone // The leader has not heard of the lower offset yet. It answers the next fetch with a reset.
+	}
+	return log.LowerCleanedOffset(cleaned)
 }
 
 // followLogStart starts to raise the log start offset to the leader's. It reports whether that was under way

@@ -304,6 +304,7 @@ func (p scriptedPeer) readFetch() (partitions []stream.FetchPartition) {
 // respond answers the outstanding fetch for one partition, with a record at each of the offsets, and
 // returns the next fetch.
 func (p scriptedPeer) respond(response stream.PartitionResponse, offsets ...int64) []stream.FetchPartition {
+	response.CleanedOffset = -1 // This leader has removed no tombstone.
 	var payload []byte
 	for _, offset := range offsets {
 		b := record("k", "v")

@@ -51,6 +51,21 @@ func (l *Log) RaiseCleanedOffset(offset int64) error {
 	return l.updateAndCheckpoint(func() { l.local.cleaning.raiseCleanedOffset(offset) })
 }
 
+// LowerCleanedOffset durably takes back the part of RaiseCleanedOffset that concerns the offsets yet to be copied, before
+// they come from a log with a lower CleanedOffset. That log may still remove tombstones there, which this one must notice.
+func (l *Log) LowerCleanedOffset(offset int64) error {
+	if offset = max(offset, l.LogEndOffset()-1); offset >= l.CleanedOffset() {
+		return nil
+	}
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
+	if err := l.checkpointWith(func(s *checkpointState) { s.CleanedOffset = offset }); err != nil {
+		return err
+	}
+	l.local.cleaning.cleanedOffset.Store(offset)
+	return nil
+}
+
 // KeepTombstones suspends or resumes the removal of tombstones and transaction markers. The rest of
 // compaction goes on.
 func (l *Log) KeepTombstones(keep bool) { l.local.cleaning.keepTombstones.Store(keep) }
