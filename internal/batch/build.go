@@ -36,12 +36,16 @@ func (b Batch) Recompress(codec Codec) (Batch, error) {
 }
 
 // Filter returns a copy of b with only the records that keep accepts, possibly none. The copy covers
-// the same offsets and sequence numbers. A positive deleteHorizon is recorded in it (KIP-534).
+// the same offsets and sequence numbers. A positive deleteHorizon is recorded in it (KIP-534). The records'
+// timestamps then count from that, and may take more bytes. If the copy could not be decompressed for that reason, the
+// error is ErrTooLarge.
 func (l *MemoryLimit) Filter(b Batch, deleteHorizon int64, keep func(Record) bool) (Batch, error) {
 	header := slices.Clone(b[:HeaderSize])
 	if deleteHorizon > 0 {
 		header.setFlags(header.flags() | deleteHorizonBit)
 		header.putInt64(baseTimestampAt, deleteHorizon)
+	} else if _, hasHorizon := b.DeleteHorizon(); b.LogAppendTime() && !hasHorizon {
+		header.putInt64(baseTimestampAt, b.MaxTimestamp()) // That is every record's time, so none grows.
 	}
 	var kept []byte
 	count, maxTimestamp := int32(0), int64(-1)
@@ -61,6 +65,9 @@ func (l *MemoryLimit) Filter(b Batch, deleteHorizon int64, keep func(Record) boo
 	if count == 0 {
 		// An empty batch keeps its max timestamp, which records when its producer last wrote.
 		return assemble(header, compression{codec: None}, nil)
+	}
+	if deleteHorizon > 0 && b.Codec() != None && len(kept) >= MaxDecompressedBytes {
+		return nil, ErrTooLarge
 	}
 	header.putInt64(maxTimestampAt, maxTimestamp)
 	return assemble(header, compression{codec: b.Codec()}, kept)

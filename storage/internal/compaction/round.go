@@ -1,6 +1,7 @@
 package compaction
 
 import (
+	"errors"
 	"math"
 
 	"github.com/ikada-io/ikada/internal/batch"
@@ -142,19 +143,22 @@ func (r *Round) Filter(b batch.Batch) (Filtered, error) {
 		return Filtered{}, err
 	}
 
-	var newHorizon int64
-	if tombstones && mapped {
-		if !dated {
-			horizon, newHorizon = r.horizon, r.horizon
-		}
+	if tombstones && mapped && dated {
 		r.dueBy(horizon)
+	} else if tombstones && mapped {
+		// A batch that has no room for a delete horizon keeps its tombstones.
+		if withHorizon, err := r.decompression.Filter(b, r.horizon, keep); !errors.Is(err, batch.ErrTooLarge) {
+			r.dueBy(r.horizon)
+			result.Batch, result.Changed = withHorizon, true
+			return result, err
+		}
 	}
 	switch {
 	case kept == 0 && !r.retainsEmpty(b):
 		result.Batch, result.Changed = nil, true
-	case kept < b.Count() || newHorizon != 0:
+	case kept < b.Count():
 		result.Changed = true
-		result.Batch, err = r.decompression.Filter(b, newHorizon, keep)
+		result.Batch, err = r.decompression.Filter(b, 0, keep)
 	}
 	return result, err
 }
