@@ -27,10 +27,12 @@ type AppendInfo struct {
 // batch, in place, and writes it. A duplicate of a recent batch or marker is not written again, and
 // gets the original's offsets (KIP-98).
 //
-// Append does not flush. The caller checks FlushDue before it acknowledges the batch. The one sync
-// that an append can wait for is that of the log's directory, when it rolls the log's first segment.
+// Append does not flush. The caller checks FlushDue before it acknowledges the batch. An append
+// waits for a sync only in a new log: see lockForAppend and localLog.roll.
 func (l *Log) Append(b batch.Batch, leaderEpoch int32) (AppendInfo, error) {
-	l.mu.Lock()
+	if err := l.lockForAppend(); err != nil {
+		return AppendInfo{}, err
+	}
 	defer l.mu.Unlock()
 	if err := l.writable(); err != nil {
 		return AppendInfo{}, err
@@ -57,7 +59,9 @@ func (l *Log) AppendReplicated(data []byte) error {
 	if err := checkCRCs(data); err != nil {
 		return err
 	}
-	l.mu.Lock()
+	if err := l.lockForAppend(); err != nil {
+		return err
+	}
 	defer l.mu.Unlock()
 	if err := l.writable(); err != nil || len(data) == 0 {
 		return err

@@ -99,6 +99,7 @@ func (l *localLog) finishCheckpoint(c *pendingCheckpoint) error {
 // onCheckpointDurable lets the batches count as flushed. They do not before, because loading cuts off those
 // whose leader epoch was not saved.
 func (l *localLog) onCheckpointDurable(c *pendingCheckpoint) {
+	l.flushes.neverCheckpointed.Store(false)
 	if c.flush.stream != nil {
 		c.flush.stream.Checkpointed(c.flush.mark)
 	} else {

@@ -303,6 +303,7 @@ func (d *LogDir) makePartitionDir(wanted string) (path string, err error) {
 // never had a checkpoint from one that has lost it.
 func (l *localLog) createFiles(flushesBeforeEveryAck bool) error {
 	l.flushes.neverSynced = true
+	l.flushes.neverCheckpointed.Store(true)
 	l.flushes.beforeEveryAck, l.flushes.needsCheckpoint = flushesBeforeEveryAck, flushesBeforeEveryAck
 	files := l.files.fs()
 	err := errors.Join(

@@ -72,6 +72,7 @@ func newFixture(t require.TestingT, config Config, adjust ...func(*Options)) *fi
 	f.enableJournal()
 	f.Log, err = manager.Create(testID, config)
 	require.NoError(t, err)
+	f.awaitJournals() // The first append would otherwise take a checkpoint in some runs.
 	return f
 }
 

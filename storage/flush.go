@@ -142,6 +142,9 @@ type flushState struct {
 	// noteUnsyncedSince is the time of the first write of the flushNote since its last sync, or 0.
 	noteUnsyncedSince atomic.Int64
 
+	// neverCheckpointed means that no checkpoint of the log is durable yet.
+	neverCheckpointed atomic.Bool
+
 	neverSynced bool // the log's directory and its partition.metadata are not durable yet
 	dirChanged  bool // a file was added to the directory since it was last synced
 	// needsCheckpoint means that the state has changed in a way that replaying the batches would

@@ -67,6 +67,9 @@ func (m *LogManager) EnableJournal() {
 	}
 }
 
+// exists reports whether the directory has a journal, which may still be in recovery.
+func (j *dirJournal) exists() bool { return j.recovery != nil || j.current.Load() != nil }
+
 func (j *dirJournal) options() journal.Options {
 	d := j.logDir
 	return journal.Options{
@@ -90,7 +93,7 @@ func (j *dirJournal) createIfMissing() {
 	if !j.enabled.Load() || j.current.Load() != nil || d.Failure() != nil || d.guard.Full() {
 		return
 	}
-	// Beside a journal, a log without its log.state counts as damaged. So no power cut may take that file any more.
+	// Beside a journal, a log with batches and no checkpoint counts as corrupt. Its first flush is a checkpoint.
 	if _ = FlushAll(d.appendLogs(nil)); d.Failure() != nil { // A log that is being deleted fails alone.
 		return
 	}

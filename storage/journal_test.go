@@ -65,41 +65,52 @@ func (f *fixture) holdSyncs(match func(path string) bool) (entered <-chan struct
 	return tokens, func() { f.memory().SetHook(nil); close(gate) }
 }
 
-func TestOneSyncCoversTheCreationEpochsAndAppendsOfManyLogs(t *testing.T) {
+func TestOneSyncCoversTheCreationOrTheEpochsAndAppendsOfManyLogs(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, syncing(250), roomyJournal)
 	require.NoError(t, f.Flush())
 	f.awaitJournals()
-	entered, release := f.holdSyncs(func(string) bool { return true })
-	f.fill(1)
-	f.RequestFlush(func(error) {})
-	<-entered
+	// withOneSync requires that one sync makes all that the step does durable.
 	var logs []*Log
-	for partition := range int32(100) {
-		l, err := f.manager.Create(ID{TopicID: [16]byte{2}, Topic: "many", Partition: partition}, f.config)
-		require.NoError(t, err)
-		require.NoError(t, l.AssignEpochStartOffset(7, 0))
-		for range 5 {
-			_, err = l.Append(f.keyed("key", fmt.Sprint(partition)), 7)
+	withOneSync := func(step func()) {
+		entered, release := f.holdSyncs(func(string) bool { return true })
+		f.fill(1)
+		f.RequestFlush(func(error) {})
+		<-entered
+		step()
+		var syncs atomic.Int32
+		release()
+		f.memory().SetHook(func(op memfs.Op, path string) error {
+			if op == memfs.Sync || op == memfs.SyncDir {
+				syncs.Add(1)
+			}
+			return nil
+		})
+		for _, l := range logs {
+			require.NoError(t, l.Flush())
+			require.Equal(t, l.LogEndOffset(), l.FlushedOffset())
+		}
+		require.LessOrEqual(t, syncs.Load(), int32(1))
+		f.awaitJournals()
+	}
+	withOneSync(func() {
+		for partition := range int32(100) {
+			l, err := f.manager.Create(ID{TopicID: [16]byte{2}, Topic: "many", Partition: partition}, f.config)
 			require.NoError(t, err)
+			require.NoError(t, l.AssignEpochStartOffset(7, 0))
+			logs = append(logs, l)
 		}
-		require.NoError(t, l.AssignEpochStartOffset(8, 5))
-		require.Zero(t, l.FlushedOffset())
-		logs = append(logs, l)
-	}
-	var syncs atomic.Int32
-	release()
-	f.memory().SetHook(func(op memfs.Op, path string) error {
-		if op == memfs.Sync || op == memfs.SyncDir {
-			syncs.Add(1)
-		}
-		return nil
 	})
-	for _, l := range logs {
-		require.NoError(t, l.Flush())
-		require.EqualValues(t, 5, l.FlushedOffset())
-	}
-	require.LessOrEqual(t, syncs.Load(), int32(1))
+	withOneSync(func() {
+		for partition, l := range logs {
+			for range 5 {
+				_, err := l.Append(f.keyed("key", fmt.Sprint(partition)), 7)
+				require.NoError(t, err)
+			}
+			require.NoError(t, l.AssignEpochStartOffset(8, 5))
+			require.Zero(t, l.FlushedOffset())
+		}
+	})
 
 	// Recovery takes no checkpoint either, so it is as quick for many logs as for few.
 	f.options.FS = f.loseUnsynced()

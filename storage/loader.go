@@ -102,39 +102,16 @@ func (r *loader) readCheckpoint() (*checkpointState, error) {
 		return nil, err
 	}
 	r.log.id.TopicID, r.unidentified = topicID, !identified
-	// A new log has an empty log.state, but a clean shutdown leaves none empty.
-	switch size, err := r.files.fs().Size(r.files.path(stateFile)); {
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
+	if isNew, err := r.isNewLog(); err != nil || !isNew {
 		return nil, err
-	case err != nil || size > 0 || r.cleanShutdown || !identified:
-		return nil, nil
-	}
-	restored, journaled := r.log.dirJournal.restored[logAt{r.files.dir, topicID}]
-	if !journaled {
-		if err := r.listFiles(); err != nil || showsCheckpoint(r.sizes, r.log.dirJournal.recovery != nil) {
-			return nil, err
-		}
 	}
 	r.log.flushes.neverSynced = true
+	r.log.flushes.neverCheckpointed.Store(true)
 	r.log.dirty.mark()
+	restored := r.log.dirJournal.restored[logAt{r.files.dir, topicID}]
 	empty := &checkpointState{Segments: []segment.Checkpoint{segment.Empty(0)}, CleanedOffset: none, FirstCorruptOffset: none}
 	empty.Journal, empty.FlushesAll = restored.position, restored.flushesAll
 	return empty, nil
-}
-
-// unrecordedLogBytes is more than a new log usually gets before the journal has made its creation durable.
-const unrecordedLogBytes = 1 << 20
-
-// showsCheckpoint reports whether a log with an empty log.state has had a checkpoint, and so has lost it. To load
-// such a log as a new one would cut off all that only the checkpoint explains. sizes are those of its segments
-// by base offset. Only a checkpoint removes the first segment, or takes the log's creation out of a journal.
-func showsCheckpoint(sizes map[int64]int64, absentFromJournal bool) bool {
-	var total int64
-	for _, size := range sizes {
-		total += size
-	}
-	_, hasFirst := sizes[0]
-	return len(sizes) > 0 && !hasFirst || absentFromJournal && total >= unrecordedLogBytes
 }
 
 func (r *loader) listFiles() (err error) {

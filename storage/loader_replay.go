@@ -201,8 +201,7 @@ func (r *loader) rebuildWithoutCheckpoint() error {
 // mayHaveLostStateEarlier reports whether a release without stateLost may have rebuilt the log. That left a
 // mark at the log's start and no progress of compaction. Such a release cannot open a directory with a journal.
 func (r *loader) mayHaveLostStateEarlier(saved *checkpointState) bool {
-	hasJournal := r.log.dirJournal.recovery != nil || r.log.dirJournal.current.Load() != nil
-	return !hasJournal && saved.FirstCorruptOffset == saved.Segments[0].Info.BaseOffset && saved.Progress.FirstDirtyOffset == 0
+	return !r.log.dirJournal.exists() && saved.FirstCorruptOffset == saved.Segments[0].Info.BaseOffset && saved.Progress.FirstDirtyOffset == 0
 }
 
 // mayNeverHaveSynced reports whether a power cut alone explains the lack of a checkpoint. Without a journal it

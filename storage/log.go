@@ -136,13 +136,15 @@ func (l *Log) Configure(config Config) error {
 	l.mu.Lock()
 	flushes := &l.local.flushes
 	changed, unsynced := flushes.beforeEveryAck != flushesAll, flushes.checkpointUnsynced
+	mayBeFirst := l.LogEndOffset() == 0 && flushes.dirChanged && !flushes.neverCheckpointed.Load()
 	flushes.checkpointUnsynced = false
 	l.mu.Unlock()
 	switch {
 	case changed:
 		return l.updateAndCheckpoint(func() { flushes.beforeEveryAck = flushesAll })
-	case unsynced && !flushesAll:
-		// A power cut could otherwise bring back a checkpoint that says that every write is flushed.
+	case unsynced && (!flushesAll || mayBeFirst):
+		// A power cut could otherwise bring back a checkpoint that says that every write is flushed, or the empty
+		// log.state of a new log that has taken batches since.
 		l.checkpointMu.Lock()
 		defer l.checkpointMu.Unlock()
 		return l.fail(l.local.files.syncDir())

@@ -118,7 +118,7 @@ func (o OfflineLog) Read(from int64, visit func(batch.Batch) error) (Findings, e
 		return in.Findings, err
 	}
 	unclean := !o.logDirHas(cleanShutdownFile)
-	listed, err := in.readState(!unclean || showsCheckpoint(sizes, false))
+	listed, err := in.readState(!unclean || lacksFirstSegment(sizes))
 	if err != nil {
 		return in.Findings, err
 	}

@@ -31,6 +31,8 @@ type Stream struct {
 	checkpointed uint64
 	// unsaved means that the log has a Created entry, and no checkpoint yet.
 	unsaved bool
+	// createdIn is the number of the group that has the Created entry, or 0 if this process has added none.
+	createdIn uint64
 	// epochs is nil unless the last entry is of the kind Epochs, and the log still needs it.
 	epochs *epochsRun
 	// group is the last group that has an entry of the stream, and its place in that group's progress.
@@ -69,7 +71,15 @@ func (j *Journal) Begin(log Log, payload []byte) *Stream {
 	defer j.mu.Unlock()
 	s := &Stream{journal: j, log: log, key: j.newKey(), unsaved: true}
 	s.add(Entry{Kind: Created}, payload)
+	s.createdIn = s.group.number
 	return s
+}
+
+// CreationDurable is false until the entry that Begin has added is durable.
+func (s *Stream) CreationDurable() bool {
+	s.journal.mu.Lock()
+	defer s.journal.mu.Unlock()
+	return s.createdIn <= s.journal.queue.durable
 }
 
 // newKey adds the generation, so that a source of random numbers that repeats at each start gives no key twice.
