@@ -60,7 +60,7 @@ func (b ballast) freeIfNeededForStart() {
 		return
 	}
 	// A start needs more than what the running broker may have freed and left unused.
-	if m, err := b.guard.Measure(); err == nil && !m.Free.Covers(ballastPart(m).Times(2)) || lacksRoom(b.probe()) {
+	if m, err := b.guard.Measure(); err == nil && !m.Free.Covers(ballastPart(m).Times(2)) || vfs.IsOutOfSpace(b.probe()) {
 		b.free(ballastForRunning)
 		b.free(ballastForStart)
 	}
@@ -112,7 +112,7 @@ func (b ballast) fill(part string, room diskguard.Room) error {
 	if _, err := b.files.Size(filepath.Dir(b.dir)); err != nil {
 		return err // A log directory that has vanished must not be made again.
 	}
-	draft := filepath.Join(b.dir, part+".tmp")
+	draft := filepath.Join(b.dir, part+vfs.TemporarySuffix)
 	err := errors.Join(b.files.Remove(draft), vfs.EnsureDir(b.files, draft))
 	for i := int64(1); i < room.Inodes && err == nil; i++ {
 		err = vfs.WriteFile(b.files, filepath.Join(draft, strconv.FormatInt(i, 10)), nil)

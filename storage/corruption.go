@@ -9,58 +9,12 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// verifyBytes is how much is checksummed in one read.
-const verifyBytes = 4 << 20
-
 // FirstCorruptOffset returns the first offset that cannot be trusted, if the log is marked as
 // corrupt. The mark survives restarts. It is cleared when a truncation or retention removes that
 // offset, or by Repair or ClearCorruptionIfIntact. A marked log still takes appends, and serves the
 // batches that are intact.
 func (l *Log) FirstCorruptOffset() (offset int64, corrupt bool) {
 	return l.local.corruption.first(l.LogStartOffset())
-}
-
-// VerifyAt checksums the batches from offset on again, after a sign that they are corrupt. It reads
-// the first few megabytes now, and the rest of their segment is checked when it is next read.
-func (l *Log) VerifyAt(offset int64) {
-	l.resetVerified(offset)
-	slice, _ := l.Read(offset, l.LogEndOffset(), verifyBytes, true) // Read marks the corruption that it finds.
-	slice.Release()
-}
-
-// VerifyFrom checksums every batch from offset to the present log end. It stops early, without an
-// error, once wanted returns false.
-func (l *Log) VerifyFrom(offset int64, wanted func() bool) error {
-	return l.verify(offset, l.LogEndOffset(), wanted)
-}
-
-// VerifyHolds is VerifyFrom for some offsets that another replica is about to drop and copy from this log.
-// It also fails if this log may have lost whole segments there.
-func (l *Log) VerifyHolds(offsets OffsetRange, wanted func() bool) error {
-	if err := l.checkHasStart(offsets); err != nil {
-		return err
-	}
-	return l.verify(offsets.From, min(offsets.To, l.LogEndOffset()), wanted)
-}
-
-func (l *Log) verify(offset, end int64, wanted func() bool) error {
-	for _, s := range l.view().segments.From(offset) {
-		if s.BaseOffset() < end {
-			l.resetVerified(s.BaseOffset())
-		}
-	}
-	for wanted() {
-		if offset = max(offset, l.LogStartOffset()); offset >= end {
-			break
-		}
-		slice, err := l.Read(offset, end, verifyBytes, true)
-		slice.Release()
-		if offset >= l.LogStartOffset() && (err != nil || slice.Len() == 0) {
-			return err
-		}
-		offset = slice.Next()
-	}
-	return nil
 }
 
 // LayoutVersion rises whenever segments are replaced or removed. Until it does, a batch that could not
@@ -83,14 +37,6 @@ func (l *Log) ClearCorruptionIfIntact(wanted func() bool) error {
 		return err
 	}
 	return l.updateAndCheckpoint(func() { mark.CompareAndSwap(marked, none) })
-}
-
-// resetVerified has the segment that covers offset checksummed again before it is next served.
-func (l *Log) resetVerified(offset int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.local.segments.list.For(offset).ResetVerified()
-	l.local.segments.tail.Clear()
 }
 
 // reportCorruption returns whether err, which came from reading v, is corruption. If it is, it

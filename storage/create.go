@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"path/filepath"
 	"slices"
 	"syscall"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -26,9 +24,6 @@ type unclaimedDir struct {
 	// loadErr is set if the directory is known to hold a log, which could not be loaded.
 	loadErr error
 }
-
-// refusalMemory is how long new logs avoid a log directory in which one could not be created.
-const refusalMemory = time.Minute
 
 // Create is Reserve followed by ReservedLog.Create.
 func (m *LogManager) Create(id ID, config Config) (*Log, error) {
@@ -80,32 +75,6 @@ func (m *LogManager) Reserve(id ID) (*ReservedLog, error) {
 	d := m.chooseDir(m.preferredDirs[name])
 	delete(m.preferredDirs, name)
 	return &ReservedLog{manager: m, log: m.takeName(d, id, filepath.Join(d.path, name))}, nil
-}
-
-// chooseDir returns the log directory for a new log. Those that have lately refused one come last, and
-// take turns. preferred, which may be nil, comes first among its equals. The caller holds mu.
-func (m *LogManager) chooseDir(preferred *LogDir) *LogDir {
-	forgotten := m.options.nowMs() - refusalMemory.Milliseconds()
-	lastRefusal := func(d *LogDir) int64 {
-		switch {
-		case d.Failure() != nil:
-			return math.MaxInt64
-		case d.Cordoned():
-			return math.MaxInt64 - 1
-		case d.guard.Full():
-			return math.MaxInt64 - 2
-		case d.disk.Slow():
-			return math.MaxInt64 - 3
-		}
-		return max(d.refusedLogAt.Load(), forgotten)
-	}
-	best := slices.MinFunc(m.dirs, func(a, b *LogDir) int {
-		return cmp.Or(cmp.Compare(lastRefusal(a), lastRefusal(b)), cmp.Compare(a.placed, b.placed))
-	})
-	if preferred != nil && lastRefusal(preferred) == lastRefusal(best) {
-		return preferred
-	}
-	return best
 }
 
 // takeName returns a new Log, whose name is taken until forget. The caller holds mu, except during Open.
@@ -191,7 +160,7 @@ func (m *LogManager) register(l *Log) error {
 func (r *ReservedLog) createOrLoad(config Config) error {
 	l := r.log
 	if r.unclaimed != nil {
-		if loaded, err := r.claim(); err != nil {
+		if loaded, err := r.loadIfOwn(); err != nil {
 			return err
 		} else if loaded {
 			return l.Configure(config)
@@ -233,12 +202,12 @@ func (r *ReservedLog) createEmpty(config Config) error {
 	return nil
 }
 
-// claim loads the log from the unclaimed directory if that has the log's topic ID. It removes a
+// loadIfOwn loads the log from the unclaimed directory if that has the log's topic ID. It removes a
 // directory that has neither a topic ID nor records, which is how a power cut leaves a new log. Any
 // other is someone else's. One that cannot be read is an error, since it may hold the partition's records.
-func (r *ReservedLog) claim() (loaded bool, err error) {
+func (r *ReservedLog) loadIfOwn() (loaded bool, err error) {
 	l, dir, files := r.log, r.unclaimed, r.log.local.files
-	if dir.loadErr != nil && !mayPass(dir.loadErr) {
+	if dir.loadErr != nil && !mayBeTemporary(dir.loadErr) {
 		return false, dir.loadErr
 	}
 	if err := l.restoreIfHeld(); err != nil {
@@ -274,7 +243,7 @@ func (r *ReservedLog) load() error {
 		r.unclaimed.loadErr = r.log.loadFailure(err)
 		return r.unclaimed.loadErr
 	}
-	r.log.startClaim()
+	r.log.lockAndUpdateClaim()
 	return nil
 }
 

@@ -1,8 +1,11 @@
 package storage
 
 import (
+	"cmp"
+	"math"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -62,4 +65,33 @@ func (m *LogManager) PreferDir(topic string, partition int32, d *LogDir) error {
 	}
 	m.preferredDirs[name] = d
 	return nil
+}
+
+// refusalMemory is how long new logs avoid a log directory in which one could not be created.
+const refusalMemory = time.Minute
+
+// chooseDir returns the log directory for a new log. Those that have lately refused one come last, and
+// take turns. preferred, which may be nil, comes first among its equals. The caller holds mu.
+func (m *LogManager) chooseDir(preferred *LogDir) *LogDir {
+	forgotten := m.options.nowMs() - refusalMemory.Milliseconds()
+	lastRefusal := func(d *LogDir) int64 {
+		switch {
+		case d.Failure() != nil:
+			return math.MaxInt64
+		case d.Cordoned():
+			return math.MaxInt64 - 1
+		case d.guard.Full():
+			return math.MaxInt64 - 2
+		case d.disk.Slow():
+			return math.MaxInt64 - 3
+		}
+		return max(d.refusedLogAt.Load(), forgotten)
+	}
+	best := slices.MinFunc(m.dirs, func(a, b *LogDir) int {
+		return cmp.Or(cmp.Compare(lastRefusal(a), lastRefusal(b)), cmp.Compare(a.placed, b.placed))
+	})
+	if preferred != nil && lastRefusal(preferred) == lastRefusal(best) {
+		return preferred
+	}
+	return best
 }

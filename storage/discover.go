@@ -97,9 +97,9 @@ func (m *LogManager) loadLogs() error {
 			case errors.Is(err, frame.ErrNewer) || isFailedWrite(err):
 				return &DirError{l.LogDir().path, fmt.Errorf("recovering the log %s: %w", l.Dir(), err)}
 			case err != nil:
-				m.setAside(l, err)
+				m.recordUnloaded(l, err)
 			default:
-				l.startClaim()
+				l.lockAndUpdateClaim()
 			}
 			done.Add(1)
 			replayed.Add(bytes)

@@ -19,6 +19,8 @@
 // to the parts that localLog lists: the offsets, the segments, the leader epochs, the producers'
 // state, and what is not yet on the disk. The loader builds those parts from a directory.
 //
+// new_log.go has the rule by which loading tells a new log from one that has lost its checkpoint.
+//
 // [LogManager.Move] moves a Log to another LogDir while it stays in use. A futureLog is the copy in the
 // making, and move_swap.go has the steps by which it becomes the log.
 //

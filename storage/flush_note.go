@@ -30,7 +30,7 @@ func (l *localLog) noteFlushed(end journal.End, sync bool) error {
 	}
 	err := l.files.overwrite(flushFile, flushNote{end.Offset, end.Segment, end.Position})
 	switch {
-	case lacksRoom(err):
+	case vfs.IsOutOfSpace(err):
 		return nil // The batches are durable, which is what the flush is for.
 	case err != nil:
 		return err

@@ -118,7 +118,7 @@ func (f *futureLog) rename(suffix string) (path string, ok bool) {
 // failed returns err, an error of the target's disk. It fails that directory, unless the disk is only
 // full or refuses a name: no log depends on the files of a future log.
 func (f *futureLog) failed(err error) error {
-	if lacksRoom(err) || errors.Is(err, syscall.ENAMETOOLONG) {
+	if vfs.IsOutOfSpace(err) || errors.Is(err, syscall.ENAMETOOLONG) {
 		return err
 	}
 	return f.logDir.fail(err)

@@ -188,7 +188,7 @@ func (r *loader) restore(saved *checkpointState) error {
 	return l.offsets.Restore(saved.LogStartOffset, highWatermark, end)
 }
 
-// mayHaveLostFlushed withdraws the log's claim to hold all that it acknowledged.
+// mayHaveLostFlushed notes that the log may lack records that it acknowledged.
 func (r *loader) mayHaveLostFlushed() { r.log.flushes.beforeEveryAck, r.repaired = false, true }
 
 // syncBeforeRepair makes sure that the checkpoint that a repair acts on is durable. A killed process

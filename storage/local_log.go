@@ -23,7 +23,7 @@ const (
 )
 
 // localLog is the state of one log, in parts, and the steps that change several parts together:
-// appending, rolling, checkpointing and truncating. It has no locks, and knows nothing of the LogDir.
+// appending, rolling, checkpointing and truncating. It has no locks, and knows only the journal of its LogDir.
 // Its owner is the loader at first, and then the Log, which holds Log.mu for it.
 type localLog struct {
 	id    ID

@@ -210,3 +210,20 @@ func readFramed(files vfs.FS, path string, value any) error {
 func isMissingOrCorrupt(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, frame.ErrCorrupt)
 }
+
+func ensureFile(files vfs.FS, path string) error {
+	return vfs.With(files, path, vfs.Ensure, func(vfs.File) error { return nil })
+}
+
+// readTopicID returns the topic ID in the checkpoint or, failing that, in partition.metadata. The error
+// is nil unless it has found none, and one of the files could not be read.
+func (f logFiles) readTopicID() (topicID [16]byte, identified bool, err error) {
+	saved, stateErr := f.readCheckpoint()
+	if stateErr == nil {
+		return saved.TopicID, true, nil
+	}
+	if topicID, identified, err = f.readPartitionMetadata(); identified || isMissingOrCorrupt(stateErr) {
+		return topicID, identified, err
+	}
+	return topicID, false, errors.Join(stateErr, err)
+}

@@ -200,3 +200,28 @@ func (m *LogManager) unlockDirs() (err error) {
 	}
 	return err
 }
+
+// closeDirs closes the logs of every directory. With a positive brokerEpoch, it leaves a clean-shutdown
+// marker in each directory that has closed all of its logs. A failure from before the call has been
+// reported already, and is returned only if no directory was left.
+func (m *LogManager) closeDirs(brokerEpoch int64) error {
+	noneLeft := m.AllDirsFailed()
+	results := make(chan error, len(m.dirs))
+	for _, d := range m.dirs {
+		go func() {
+			failedBefore := d.Failure() != nil
+			err := d.closeLogsOnce()
+			if failedBefore {
+				err = nil
+			} else if err == nil && brokerEpoch > 0 && !m.holdsUnrecoveredLog(d) {
+				err = d.writeCleanShutdownMarker(brokerEpoch)
+			}
+			results <- err
+		}()
+	}
+	errs := []error{noneLeft}
+	for range m.dirs {
+		errs = append(errs, <-results)
+	}
+	return errors.Join(errs...)
+}

@@ -111,10 +111,10 @@ func (m *LogManager) completeMove(source movedSource, future *futureLog, id ID) 
 	l := m.takeName(target, id, future.finalPath(id))
 	target.addLog(l)
 	if _, err := l.load(); err != nil {
-		m.setAside(l, err)
+		m.recordUnloaded(l, err)
 		return nil
 	}
-	l.startClaim()
+	l.lockAndUpdateClaim()
 	m.options.Logger.Info("completed the interrupted move of a log", zap.String("log", l.Dir()))
 	return l
 }

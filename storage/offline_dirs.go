@@ -1,9 +1,6 @@
 package storage
 
-import (
-	"errors"
-	"slices"
-)
+import "slices"
 
 // A log directory is offline if it has failed, or if the caller of Open has found it missing or unusable.
 // The other directories go on without it (KIP-858).
@@ -70,29 +67,4 @@ func (m *LogManager) AllDirsFailed() error {
 func (d *LogDir) Release() {
 	d.stop()
 	_, _ = d.closeLogsOnce(), d.closeLock() // Both can only repeat the directory's failure.
-}
-
-// closeDirs closes the logs of every directory. With a positive brokerEpoch, it leaves a clean-shutdown
-// marker in each directory that has closed all of its logs. A failure from before the call has been
-// reported already, and is returned only if no directory was left.
-func (m *LogManager) closeDirs(brokerEpoch int64) error {
-	noneLeft := m.AllDirsFailed()
-	results := make(chan error, len(m.dirs))
-	for _, d := range m.dirs {
-		go func() {
-			failedBefore := d.Failure() != nil
-			err := d.closeLogsOnce()
-			if failedBefore {
-				err = nil
-			} else if err == nil && brokerEpoch > 0 && !m.holdsUnrecoveredLog(d) {
-				err = d.writeCleanShutdownMarker(brokerEpoch)
-			}
-			results <- err
-		}()
-	}
-	errs := []error{noneLeft}
-	for range m.dirs {
-		errs = append(errs, <-results)
-	}
-	return errors.Join(errs...)
 }

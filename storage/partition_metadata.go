@@ -39,3 +39,10 @@ func parsePartitionMetadata(data []byte) (topicID [16]byte, ok bool) {
 	}
 	return [16]byte(raw), true
 }
+
+// ID names a partition.
+type ID struct {
+	TopicID   [16]byte
+	Topic     string
+	Partition int32
+}

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
 )
 
@@ -62,7 +63,7 @@ func (s Slice) OnSendfileError(err error) {
 // read. A missing index is created by the read that needs it, so a full disk is not such an error.
 func (l *Log) failIfUnreadable(err error) {
 	failure, ok := errors.AsType[*fs.PathError](err)
-	if ok && !l.closed.Load() && !lacksRoom(failure) {
+	if ok && !l.closed.Load() && !vfs.IsOutOfSpace(failure) {
 		_ = l.LogDir().fail(err) // The reader keeps its own error.
 	}
 }

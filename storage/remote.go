@@ -1,31 +1,6 @@
 package storage
 
-import (
-	"github.com/ikada-io/ikada/storage/internal/segment"
-)
-
 // This file has what a log offers to tiered storage, which keeps the log's older records somewhere else.
-
-// Memory holds whole batches that have been checked, such as a part of a remote segment.
-type Memory interface {
-	// Bytes must stay the same until Release.
-	Bytes() []byte
-	Release()
-}
-
-// SliceOf returns a Slice of the bytes from one position to another, which are the batches below the offset next.
-// The Slice releases memory, and so must not be empty.
-func SliceOf(memory Memory, from, to int, next int64) Slice {
-	return Slice{memory: memory, extent: segment.Extent{From: int64(from), To: int64(to), NextOffset: next}}
-}
-
-// InMemory returns the batches if they are not in a file, and nil otherwise. They are valid until Release.
-func (s Slice) InMemory() []byte {
-	if s.memory == nil {
-		return nil
-	}
-	return s.memory.Bytes()[s.extent.From:s.extent.To]
-}
 
 // FirstRetainedOffset returns where the log would start under a retention by time and by size, for each of which a
 // negative value is no limit. It is not beyond limit.

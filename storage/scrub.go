@@ -29,16 +29,8 @@ func runScrubber(ctx context.Context, options *Options, pace throttle, logs func
 	}
 }
 
-// scrubbedLog is what the scrubber needs of a Log.
-type scrubbedLog interface {
-	view() view
-	readDisk(func(view) error) error
-	reportCorruption(view, error) bool
-	indexGaps(*segment.Segment) error
-}
-
 // scrubLog checks every segment, and goes on after one that is corrupt or has been removed.
-func scrubLog(l scrubbedLog, pace throttle) error {
+func scrubLog(l *Log, pace throttle) error {
 	v := l.view()
 	for _, s := range v.segments {
 		err := scrubSegment(l, v, s, pace)
@@ -51,7 +43,7 @@ func scrubLog(l scrubbedLog, pace throttle) error {
 	return nil
 }
 
-func scrubSegment(l scrubbedLog, v view, s *segment.Segment, pace throttle) error {
+func scrubSegment(l *Log, v view, s *segment.Segment, pace throttle) error {
 	if s.Info().Size == 0 {
 		return nil
 	}

@@ -57,7 +57,7 @@ func (l *Log) TruncateFullyAndStartAt(start int64, producerState []byte) error {
 			return err
 		}
 		defer guard.ReleaseRoom(need)
-		defer l.startClaim()
+		defer l.lockAndUpdateClaim()
 	}
 	return l.exclusively(func() error { return l.fail(l.local.restartAt(start, snapshot.Producers)) })
 }

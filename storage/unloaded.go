@@ -10,6 +10,9 @@ import (
 	"syscall"
 
 	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/fdbudget"
+	"github.com/ikada-io/ikada/internal/vfs"
 )
 
 // A log that Open cannot load costs only its own replica. Its directory is left as it is. Creating the
@@ -90,9 +93,9 @@ func (m *LogManager) putBackUnloaded(l *Log) {
 	m.Ignore(l)
 }
 
-// setAside takes a log out of use after Open has failed to load it. If even its topic ID is out of
+// recordUnloaded takes a log out of use after Open has failed to load it. If even its topic ID is out of
 // reach, the directory counts as unclaimed.
-func (m *LogManager) setAside(l *Log, cause error) {
+func (m *LogManager) recordUnloaded(l *Log, cause error) {
 	dir := unclaimedDir{logDir: l.LogDir(), subdirectory: subdirectory{l.Dir(), l.linked}, loadErr: l.loadFailure(cause)}
 	m.options.Logger.Error("a log cannot be loaded, so its replica is offline", zap.String("dir", dir.path), zap.Error(cause))
 	l.abandon()
@@ -128,14 +131,9 @@ func isFailedWrite(err error) bool {
 	return errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EIO) && (!ok || failed.Op != "read")
 }
 
-// lacksRoom reports whether an operation failed for lack of space or inodes, or because of a quota.
-func lacksRoom(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
-}
-
-// mayPass reports whether the cause of a failure to load a log may go away while the broker runs.
-func mayPass(err error) bool {
-	return lacksRoom(err) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+// mayBeTemporary reports whether the cause of a failure to load a log may go away while the broker runs.
+func mayBeTemporary(err error) bool {
+	return vfs.IsOutOfSpace(err) || errors.Is(err, fs.ErrPermission) || fdbudget.IsShortage(err)
 }
 
 // holdsUnrecoveredLog reports whether a log of d has not been loaded since an unclean stop. The next
@@ -149,17 +147,4 @@ func (m *LogManager) holdsUnrecoveredLog(d *LogDir) bool {
 		}
 	}
 	return d.journal.holdsEntries()
-}
-
-// readTopicID returns the topic ID in the checkpoint or, failing that, in partition.metadata. The error
-// is nil unless it has found none, and one of the files could not be read.
-func (f logFiles) readTopicID() (topicID [16]byte, identified bool, err error) {
-	saved, stateErr := f.readCheckpoint()
-	if stateErr == nil {
-		return saved.TopicID, true, nil
-	}
-	if topicID, identified, err = f.readPartitionMetadata(); identified || isMissingOrCorrupt(stateErr) {
-		return topicID, identified, err
-	}
-	return topicID, false, errors.Join(stateErr, err)
 }

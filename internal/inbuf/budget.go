@@ -103,18 +103,18 @@ func (u *usage) reserve(frame int64, capacity int) error {
 	if frame > 0 && capacity <= maxPriorityFrame {
 		queue = b.priority
 	}
-	l := &reservation{size: min(int64(capacity), b.half/2), frame: frame}
-	if !queue.TryAcquire(l.size) {
+	reserved := &reservation{size: min(int64(capacity), b.half/2), frame: frame}
+	if !queue.TryAcquire(reserved.size) {
 		b.waiting.Add(1)
 		defer b.waiting.Add(-1)
-		if err := queue.Acquire(u.ctx, l.size); err != nil {
+		if err := queue.Acquire(u.ctx, reserved.size); err != nil {
 			return err
 		}
 	}
 	ended, watched := make(chan struct{}), make(chan struct{})
 	watch := time.AfterFunc(progressInterval, func() {
 		defer close(watched)
-		for l.received.Swap(0) >= minProgress || b.waiting.Load() == 0 {
+		for reserved.received.Swap(0) >= minProgress || b.waiting.Load() == 0 {
 			select {
 			case <-ended:
 				return
@@ -123,13 +123,13 @@ func (u *usage) reserve(frame int64, capacity int) error {
 		}
 		u.evict()
 	})
-	l.end = func() {
+	reserved.end = func() {
 		if close(ended); !watch.Stop() {
 			<-watched
 		}
-		queue.Release(l.size)
+		queue.Release(reserved.size)
 	}
-	u.reservation = l
+	u.reservation = reserved
 	return nil
 }
 

@@ -5,9 +5,8 @@ import (
 	"sync"
 )
 
-// Buffers come in powers of two. Larger ones are rare, and are left to the collector.
+// Buffer sizes are powers of two between these bounds. Larger buffers are rare, and are not pooled.
 const (
-	// Buffer sizes are powers of two between these bounds. Larger buffers are rare, and are not pooled.
 	smallestPooledBits = 12
 	largestPooledBits  = 24
 )

@@ -121,7 +121,7 @@ func (r *Reader) StopReadingAhead() {
 
 // fill makes one attempt to get nearer to need buffered bytes, by reading or by waiting for a reservation.
 func (r *Reader) fill(need int) error {
-	if l := r.usage.reservation; l != nil && l.frame != r.consumed {
+	if reserved := r.usage.reservation; reserved != nil && reserved.frame != r.consumed {
 		r.Trim()
 	}
 	held := r.Buffered()
@@ -129,8 +129,8 @@ func (r *Reader) fill(need int) error {
 	if errors.Is(err, errNeedsReservation) {
 		return r.usage.reserve(r.consumed, capacityFor(need+lookPast))
 	}
-	if l := r.usage.reservation; l != nil {
-		l.received.Add(int64(r.Buffered() - held))
+	if reserved := r.usage.reservation; reserved != nil {
+		reserved.received.Add(int64(r.Buffered() - held))
 	}
 	if r.onProgress != nil && r.Buffered() > held {
 		r.onProgress()

@@ -12,7 +12,7 @@ import (
 	"github.com/ikada-io/ikada/internal/vfs"
 )
 
-// forgetMarkPrefix begins the name of the empty file by which Forget leaves word for the next start. The
+// forgetMarkPrefix begins the name of the empty file by which Forget tells the next start. The
 // name says it all, so the broker need not be allowed to read the file.
 const forgetMarkPrefix = "forget-dir."
 
@@ -40,11 +40,11 @@ func Forget(options Options, path string) error {
 		return err
 	}
 	_ = l.match() // A refusal to start may be the very reason for this call.
-	witnesses := slices.DeleteFunc(slices.Clone(l.dirs), func(d *dir) bool { return d.isBlank() || d.unusable != nil })
+	readable := slices.DeleteFunc(slices.Clone(l.dirs), func(d *dir) bool { return d.isBlank() || d.unusable != nil })
 	there := l.firstDir(func(d *dir) bool { return d.path == path })
 	isAbsent := slices.ContainsFunc(l.absent(), func(m *member) bool { return m.Path == path })
 	switch {
-	case len(witnesses) == 0:
+	case len(readable) == 0:
 		return errors.New("none of the data directories holds a broker's data; name the broker's file of settings, or its other directories with --data-dir")
 	case there != nil && there.unusable != nil:
 		return fmt.Errorf("%s cannot be read (%w); take it out of log.dirs, or put an empty directory in its place, and try again", path, there.unusable)
@@ -56,7 +56,7 @@ func Forget(options Options, path string) error {
 		return fmt.Errorf("this broker has no directory at %s; 'ikada cluster health', or the error with which it stops, names the one that is missing", path)
 	}
 	var failures []error
-	for _, d := range witnesses {
+	for _, d := range readable {
 		err := vfs.WriteFile(options.Env.FS, filepath.Join(d.path, forgetMark(path)), nil)
 		if err == nil {
 			err = options.Env.FS.SyncDir(d.path)
@@ -65,7 +65,7 @@ func Forget(options Options, path string) error {
 			failures = append(failures, err)
 		}
 	}
-	if len(failures) < len(witnesses) {
+	if len(failures) < len(readable) {
 		return nil
 	}
 	return errors.Join(failures...)
@@ -73,8 +73,8 @@ func Forget(options Options, path string) error {
 
 // forgetCommand returns the command that gives a directory up, in quotes.
 func (l *Layout) forgetCommand(path string) string {
-	witness := l.firstDir(func(d *dir) bool { return !d.isBlank() && d.unusable == nil })
-	return admin.ForgetDirCommand(path, witness.path)
+	readable := l.firstDir(func(d *dir) bool { return !d.isBlank() && d.unusable == nil })
+	return admin.ForgetDirCommand(path, readable.path)
 }
 
 // isForgotten reports whether Forget has been called for a path since the last start. A mark in a

@@ -43,7 +43,7 @@ const (
 	givenUp
 )
 
-// startState is how one directory fares in a start.
+// startState is the phase of one directory, and its operations during a start.
 type startState struct {
 	phase atomic.Int32
 	// syncs counts the syncs that have completed.

@@ -42,8 +42,8 @@ type member struct {
 	Failed  bool `cbor:"10,keyasint,omitempty"`
 	// OlderCopy means that the directory was found to be one, and that the controller has not been told yet.
 	OlderCopy bool `cbor:"11,keyasint,omitempty"`
-	// Outlasted is the same for dir.outlasted.
-	Outlasted bool `cbor:"12,keyasint,omitempty"`
+	// MayBeSuperseded is the same for dir.mayBeSuperseded.
+	MayBeSuperseded bool `cbor:"12,keyasint,omitempty"`
 }
 
 func (m *member) setMount(mount vfs.Mount) {

@@ -97,22 +97,6 @@ func (l *Layout) dirsInUse() []*dir {
 	return slices.DeleteFunc(slices.Clone(l.dirs), func(d *dir) bool { return !d.inUse })
 }
 
-func (l *Layout) notef(format string, args ...any) {
-	l.notices = append(l.notices, fmt.Sprintf(format, args...))
-}
-
-// Notices says what has been concluded that the operator should know. It leaves out a directory that is no
-// longer configured, which may have been emptied on purpose.
-func (l *Layout) Notices() []string {
-	notices := slices.Clone(l.notices)
-	for _, m := range l.absent() {
-		if l.dirOf(m) != nil {
-			notices = append(notices, fmt.Sprintf("the log directory %s is left offline: %s", m.Path, l.whyAbsent(m)))
-		}
-	}
-	return notices
-}
-
 // Node returns the settings with only the log directories that are in use, and with the metadata store's
 // real place.
 func (l *Layout) Node() config.Node {
@@ -155,7 +139,7 @@ func (l *Layout) OlderCopies() (paths []string) {
 // MayBeSuperseded reports whether the broker may have made newer logs of a directory's partitions while that
 // was away, in a directory that it does not have now.
 func (l *Layout) MayBeSuperseded(path string) bool {
-	return l.firstDir(func(d *dir) bool { return d.inUse && d.path == path && d.outlasted }) != nil
+	return l.firstDir(func(d *dir) bool { return d.inUse && d.path == path && d.mayBeSuperseded }) != nil
 }
 
 // HasReturnedDir reports whether a directory is back that the broker last ran without.

@@ -3,8 +3,6 @@ package logdirs
 import (
 	"fmt"
 	"slices"
-
-	"github.com/ikada-io/ikada/internal/vfs"
 )
 
 // match finds each member of the list among the configured directories, and decides which of the other
@@ -44,7 +42,7 @@ func (l *Layout) matchByID() {
 	for _, m := range l.members {
 		if d := l.firstDir(func(d *dir) bool { return d.file != nil && d.file.ID == m.ID }); d != nil {
 			d.member, d.inUse, d.olderCopy, d.returned = m, true, d.file.Version < m.Version || m.OlderCopy, m.Offline
-			d.outlasted = m.Outlasted
+			d.mayBeSuperseded = m.MayBeSuperseded
 		}
 	}
 }
@@ -57,7 +55,7 @@ func (l *Layout) matchByPath() {
 		if d := l.firstDir(func(d *dir) bool { return d.file == nil && d.member == nil && d.path == m.Path }); d != nil {
 			d.member = m
 			if d.inUse = !d.isBlank() && d.unusable == nil && (m.MountPoint == "" || m.isMountedAs(d.mount)); d.inUse {
-				d.olderCopy, d.returned, d.outlasted = true, m.Offline, m.Outlasted
+				d.olderCopy, d.returned, d.mayBeSuperseded = true, m.Offline, m.MayBeSuperseded
 			}
 		}
 	}
@@ -87,7 +85,7 @@ func (m *member) mayHaveStoodInFor(other *member) bool {
 func (l *Layout) distrustReturnedDirs(standIn *member) {
 	for _, d := range l.dirsInUse() {
 		if standIn.mayHaveStoodInFor(d.member) {
-			d.olderCopy, d.outlasted = true, true
+			d.olderCopy, d.mayBeSuperseded = true, true
 		}
 	}
 }
@@ -97,7 +95,7 @@ func (l *Layout) distrustReturnedDirs(standIn *member) {
 func (l *Layout) distrustAbsentMembers(standIn *member) {
 	for _, m := range l.absent() {
 		if standIn.mayHaveStoodInFor(m) {
-			m.OlderCopy, m.Outlasted = true, true
+			m.OlderCopy, m.MayBeSuperseded = true, true
 		}
 	}
 }
@@ -146,7 +144,7 @@ func (l *Layout) admit(d *dir) error {
 	if d.file != nil {
 		m.ID = d.file.ID
 		d.returned = slices.ContainsFunc(d.file.Members, func(listed member) bool { return listed.ID == m.ID })
-		d.olderCopy, d.outlasted = d.returned, d.returned
+		d.olderCopy, d.mayBeSuperseded = d.returned, d.returned
 	}
 	// The logs that took over from those of a directory that was given up may be in the absent one.
 	if absent := l.absent(); d.returned && len(absent) > 0 {
@@ -176,25 +174,4 @@ func (l *Layout) firstDir(wanted func(*dir) bool) *dir {
 		return l.dirs[i]
 	}
 	return nil
-}
-
-// whyAbsent says, in an operator's words, why a member is not in use.
-func (l *Layout) whyAbsent(m *member) string {
-	switch d := l.dirOf(m); {
-	case d == nil && l.firstDir(func(d *dir) bool { return d.path == m.Path }) != nil:
-		return "another of the broker's directories is in its place"
-	case d == nil && !m.HoldsLogs:
-		return "metadata.log.dir no longer names it"
-	case d == nil:
-		return "log.dirs no longer names it"
-	case d.unusable != nil:
-		return d.unusable.Error()
-	case m.MountPoint != "" && d.mount.Point != m.MountPoint && vfs.IsWithin(d.mount.Point, m.MountPoint):
-		return "a file system has been mounted over it at " + d.mount.Point
-	case m.MountPoint != "" && !m.isMountedAs(d.mount):
-		return "its file system is not mounted at " + m.MountPoint
-	case d.hasLogs:
-		return "it has logs, but has lost the files that say whose they are"
-	}
-	return "it is empty or gone, so its disk may not be mounted"
 }

@@ -23,7 +23,7 @@ func (l *Layout) Save() error {
 		m := d.member
 		if m.Offline, m.Failed = !d.inUse, !d.inUse && (m.Failed || d.unusable != nil); d.inUse {
 			m.Path, m.HoldsLogs, m.HoldsMetadata, m.OlderCopy = d.path, d.holdsLogs, d == l.storeDir, d.olderCopy
-			m.Outlasted = d.outlasted
+			m.MayBeSuperseded = d.mayBeSuperseded
 			m.setMount(d.mount)
 		}
 	}
@@ -55,7 +55,7 @@ func (l *Layout) savedWithOlderCopies() []member {
 	members := slices.Clone(l.saved)
 	for _, m := range l.members {
 		if i := slices.IndexFunc(members, func(saved member) bool { return saved.ID == m.ID }); i >= 0 {
-			members[i].OlderCopy, members[i].Outlasted = m.OlderCopy, m.Outlasted
+			members[i].OlderCopy, members[i].MayBeSuperseded = m.OlderCopy, m.MayBeSuperseded
 		} else if m.OlderCopy { // It had been given up, and is known only by its own list, which this one replaces.
 			members = append(members, *m)
 			members[len(members)-1].Offline = true
@@ -78,7 +78,7 @@ func (l *Layout) OnRegistered(undecided ...string) error {
 	}
 	for _, d := range l.dirsInUse() {
 		if !slices.Contains(undecided, d.path) {
-			d.member.OlderCopy, d.member.Outlasted = false, false
+			d.member.OlderCopy, d.member.MayBeSuperseded = false, false
 		}
 	}
 	return l.saveMembers()

@@ -43,8 +43,8 @@ type dir struct {
 	isNew  bool
 	// olderCopy means that the directory may lack writes that the broker has made to it.
 	olderCopy bool
-	// outlasted means that it is an older copy because the broker has used others meanwhile that may be gone.
-	outlasted bool
+	// mayBeSuperseded means that it is an older copy because the broker has used others meanwhile that may be gone.
+	mayBeSuperseded bool
 	// returned means that the broker has run without the directory.
 	returned bool
 }
@@ -121,7 +121,7 @@ func (l *Layout) checkOneOwner() error {
 			case identified && a.file.Owner != b.file.Owner,
 				a.identity != nil && b.identity != nil && (a.identity.Cluster != b.identity.Cluster || a.identity.Broker != b.identity.Broker):
 				return fmt.Errorf("%s and %s were written by different brokers, and have been left as they are; "+
-					"check which disks are mounted there, or leave the stranger out of log.dirs", b.describe(), a.describe())
+					"check which disks are mounted there, or leave the other broker's directory out of log.dirs", b.describe(), a.describe())
 			}
 		}
 	}

@@ -115,8 +115,8 @@ func (r *Round) Filter(b batch.Batch) (Filtered, error) {
 	// A tombstone may be removed only once all that it supersedes is gone. That is so if the round has
 	// mapped the whole batch, because the batches before it are replaced no later than it is.
 	mapped := b.LastOffset() < r.to
-	horizon, dated := b.DeleteHorizon()
-	expired := mapped && dated && horizon <= r.expiry
+	horizon, hasHorizon := b.DeleteHorizon()
+	expired := mapped && hasHorizon && horizon <= r.expiry
 	kept, tombstones := int32(0), false
 	keep := func(record batch.Record) bool {
 		switch {
@@ -143,7 +143,7 @@ func (r *Round) Filter(b batch.Batch) (Filtered, error) {
 		return Filtered{}, err
 	}
 
-	if tombstones && mapped && dated {
+	if tombstones && mapped && hasHorizon {
 		r.dueBy(horizon)
 	} else if tombstones && mapped {
 		// A batch that has no room for a delete horizon keeps its tombstones.

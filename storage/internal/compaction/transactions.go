@@ -51,9 +51,9 @@ func (r *Round) filterMarker(b batch.Batch) (result Filtered, err error) {
 	cleaned := max(b.LastOffset(), r.cleaned+1)
 	needed := r.unmarked[b.ProducerID()] || r.retainsEmpty(b) || cleaned >= r.to
 	delete(r.unmarked, b.ProducerID())
-	switch horizon, dated := b.DeleteHorizon(); {
+	switch horizon, hasHorizon := b.DeleteHorizon(); {
 	case needed:
-	case !dated:
+	case !hasHorizon:
 		r.dueBy(r.horizon)
 		result.Changed = true
 		result.Batch, err = r.decompression.Filter(b, r.horizon, func(batch.Record) bool { return true })

@@ -45,7 +45,7 @@ func (r *Recovery) readHeldFiles() error {
 		key, parseErr := strconv.ParseUint(name, 16, 64)
 		if isHeld && parseErr == nil {
 			err = errors.Join(err, r.readHeld(key))
-		} else if strings.HasSuffix(entry.Name, heldSuffix+".tmp") {
+		} else if strings.HasSuffix(entry.Name, heldSuffix+vfs.TemporarySuffix) {
 			err = errors.Join(err, j.options.Files.Remove(filepath.Join(j.options.Dir, entry.Name)))
 		}
 	}
@@ -128,7 +128,7 @@ func (r *Recovery) Hold() error {
 
 func (r *Recovery) writeHeld(key uint64, l *recoveredLog) error {
 	files, path := r.journal.options.Files, r.journal.heldPath(key)
-	err := vfs.With(files, path+".tmp", vfs.Empty, func(f vfs.File) (err error) {
+	err := vfs.With(files, path+vfs.TemporarySuffix, vfs.Empty, func(f vfs.File) (err error) {
 		buffered, checksum := bufio.NewWriter(io.NewOffsetWriter(f, 0)), crc32.New(frame.Castagnoli)
 		out := io.MultiWriter(buffered, checksum)
 		data := kbin.AppendBool(binary.BigEndian.AppendUint64(nil, r.journal.id), r.corrupt || l.afterCorruption)
@@ -148,12 +148,12 @@ func (r *Recovery) writeHeld(key uint64, l *recoveredLog) error {
 		return errors.Join(binary.Write(buffered, binary.BigEndian, checksum.Sum32()), buffered.Flush(), f.Sync())
 	})
 	if err != nil {
-		return errors.Join(err, files.Remove(path+".tmp"))
+		return errors.Join(err, files.Remove(path+vfs.TemporarySuffix))
 	}
 	if earlier := r.held[key]; earlier != nil {
 		earlier.handle.Retire()
 	}
-	return files.Rename(path+".tmp", path)
+	return files.Rename(path+vfs.TemporarySuffix, path)
 }
 
 // IsHeld reports whether a stream has a held file. The log that claims it takes a checkpoint at once, and

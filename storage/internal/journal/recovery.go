@@ -87,23 +87,28 @@ func Open(options Options) (*Recovery, error) {
 	j.id, j.ring.manifest, j.ring.unlisted = m.ID, *m, true
 	j.queue.last, j.queue.confirmed = m.RetiredGroups, true
 	r := &Recovery{journal: j, dropped: slices.Clone(m.Unclaimed), logs: map[uint64]*recoveredLog{}, held: map[uint64]*recoveredFile{}}
-	if err := r.readHeldFiles(); err != nil {
+	if err := r.readFiles(m.Files); err != nil {
 		r.Abandon()
-		return nil, fmt.Errorf("reading the journal %s: %w", options.Dir, err)
+		return nil, err
 	}
-	s := scanner{recovery: r}
-	for _, listed := range m.Files {
-		if err := s.addFile(&file{manifestFile: listed}); err != nil {
-			r.Abandon()
-			return nil, fmt.Errorf("reading the journal %s: %w", options.Dir, err)
-		}
+	return r, nil
+}
+
+// readFiles reads the held files and the ring, and makes the ring's last groups durable.
+func (r *Recovery) readFiles(ring []manifestFile) error {
+	j, s := r.journal, scanner{recovery: r}
+	err := r.readHeldFiles()
+	for i := 0; i < len(ring) && err == nil; i++ {
+		err = s.addFile(&file{manifestFile: ring[i]})
+	}
+	if err != nil {
+		return fmt.Errorf("reading the journal %s: %w", j.options.Dir, err)
 	}
 	j.queue.durable = j.queue.last
 	if err := s.rewriteUnconfirmed(); err != nil {
-		r.Abandon()
-		return nil, fmt.Errorf("syncing the journal %s: %w", options.Dir, err)
+		return fmt.Errorf("syncing the journal %s: %w", j.options.Dir, err)
 	}
-	return r, nil
+	return nil
 }
 
 func (r *Recovery) noteCorruption(f *file, position int64) {

@@ -55,12 +55,12 @@ type StateManager struct {
 
 // Restore makes a StateManager from a result of SnapshotBelow, which it takes over.
 func Restore(snapshot []Producer) StateManager {
-	var t StateManager
+	var s StateManager
 	for _, p := range snapshot {
-		t.byID.put(&p)
+		s.byID.put(&p)
 	}
-	t.restoreTxns()
-	return t
+	s.restoreTxns()
+	return s
 }
 
 // Count returns how many producers are remembered.

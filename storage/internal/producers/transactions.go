@@ -112,8 +112,8 @@ func (s *StateManager) OnHighWatermark(highWatermark int64) {
 func (s *StateManager) LastStableOffset(highWatermark int64) int64 {
 	s.OnHighWatermark(highWatermark)
 	stable := s.firstOpen(highWatermark)
-	for _, s := range s.unreplicated {
-		stable = min(stable, s.first)
+	for _, txn := range s.unreplicated {
+		stable = min(stable, txn.first)
 	}
 	return stable
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
 )
@@ -36,8 +37,6 @@ func (e entry) offset() int64          { return int64(binary.BigEndian.Uint32(e[
 func (e entry) position() int64        { return int64(binary.BigEndian.Uint32(e[4:])) }
 func (e entry) timestamp() int64       { return int64(binary.BigEndian.Uint64(e[0:])) }
 func (e entry) timeEntryOffset() int64 { return int64(binary.BigEndian.Uint32(e[8:])) }
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Indexes is what a checkpoint records of the offset and time indexes. Kafka's formats have no
 // checksums, so they are kept here.
@@ -86,7 +85,7 @@ func (x *index) writePending() error {
 		_, err := f.WriteAt(x.pending, x.written.Size)
 		return err
 	})
-	x.written = Digest{x.written.Size + int64(len(x.pending)), crc32.Update(x.written.Checksum, castagnoli, x.pending)}
+	x.written = Digest{x.written.Size + int64(len(x.pending)), crc32.Update(x.written.Checksum, frame.Castagnoli, x.pending)}
 	x.pending = x.pending[:0]
 	return err
 }
@@ -109,7 +108,7 @@ func (x *index) load() (entries []byte, intact bool, err error) {
 			return nil, false, nil
 		}
 	}
-	return append(entries, x.pending...), crc32.Checksum(entries, castagnoli) == x.written.Checksum, nil
+	return append(entries, x.pending...), crc32.Checksum(entries, frame.Castagnoli) == x.written.Checksum, nil
 }
 
 // intact is load for a caller that needs no entries, and so little memory.
@@ -122,7 +121,7 @@ func (x *index) intact() (bool, error) {
 		return false, err
 	}
 	defer x.file().Release()
-	buffer, sum := largeBuffers.Get().(*[]byte), crc32.New(castagnoli)
+	buffer, sum := largeBuffers.Get().(*[]byte), crc32.New(frame.Castagnoli)
 	defer largeBuffers.Put(buffer)
 	size, _ := io.CopyBuffer(sum, io.NewSectionReader(f, 0, x.written.Size), *buffer) // After an error the size is short.
 	return Digest{size, sum.Sum32()} == x.written, nil

@@ -83,9 +83,9 @@ func (m *LogManager) resolveDuplicates(logs []*Log) (outdated []*Log, err error)
 		outdated = append(outdated, l)
 	}
 	for _, l := range outdated {
-		// An old log may have won only because a crash has cut the new one short, so it vouches for nothing.
+		// An old log may have won only because a crash has cut the new one short, so it may lack acknowledged records.
 		if kept := seen[l.ID()]; kept.LogDir().identity.Returned && !kept.supersedes(l) {
-			if err := kept.withdrawClaims(); err != nil {
+			if err := kept.markMayLackWrites(); err != nil {
 				return nil, &DirError{kept.LogDir().path, err}
 			}
 		} else if l.isRestored() { // The files that take its place may be in the page cache only.
@@ -99,7 +99,7 @@ func (m *LogManager) resolveDuplicates(logs []*Log) (outdated []*Log, err error)
 	return outdated, nil
 }
 
-// isCorruptAndBehind reports whether a may be what a damaged journal has restored of b, at an earlier Open.
+// isCorruptAndBehind reports whether a may be what a corrupt journal has restored of b, at an earlier Open.
 func isCorruptAndBehind(a, b *Log) bool {
 	_, corrupt := a.FirstCorruptOffset()
 	return corrupt && a.LogEndOffset() <= b.LogEndOffset() && a.LatestEpoch() <= b.LatestEpoch()
@@ -110,15 +110,15 @@ func isCorruptAndBehind(a, b *Log) bool {
 func compareCopies(a, b *Log) int {
 	rank := func(l *Log) []int64 {
 		_, corrupt := l.FirstCorruptOffset()
-		cost := map[bool]int64{true: -1}
-		return []int64{l.LogEndOffset(), cost[corrupt], int64(l.LatestEpoch()), cost[l.isRestored()]}
+		worseIf := map[bool]int64{true: -1}
+		return []int64{l.LogEndOffset(), worseIf[corrupt], int64(l.LatestEpoch()), worseIf[l.isRestored()]}
 	}
 	return slices.Compare(rank(a), rank(b))
 }
 
-// withdrawClaims durably takes back what says that the log has all that it acknowledged, since the next
+// markMayLackWrites durably takes back what says that the log has all that it acknowledged, since the next
 // Open will not see the reason again.
-func (l *Log) withdrawClaims() error {
+func (l *Log) markMayLackWrites() error {
 	l.flushedAllAtOpen, l.LogDir().cleanShutdownEpoch = false, 0
 	return errors.Join(l.LogDir().removeCleanShutdownMarker(), l.updateAndCheckpoint(func() { l.local.flushes.beforeEveryAck = false }))
 }
