@@ -53,14 +53,14 @@ type Slot struct {
 	released bool
 }
 
-// Add gives conn a slot, which the caller must release. If that took the slot of another connection,
+// Add gives conn an evictable slot, which the caller must release. If that took the slot of another connection,
 // Add has closed that one and returns it as evicted. After an error the caller closes conn.
-func (l *Limiter) Add(conn net.Conn, evictable bool) (slot *Slot, evicted net.Conn, err error) {
+func (l *Limiter) Add(conn net.Conn) (slot *Slot, evicted net.Conn, err error) {
 	slot = &Slot{limiter: l, conn: conn}
 	if remote, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
 		slot.ip = remote.AddrPort().Addr().Unmap()
 	}
-	if evicted, err = l.insert(slot, evictable); err != nil {
+	if evicted, err = l.insert(slot); err != nil {
 		return nil, nil, err
 	}
 	if evicted != nil {
@@ -69,7 +69,7 @@ func (l *Limiter) Add(conn net.Conn, evictable bool) (slot *Slot, evicted net.Co
 	return slot, evicted, nil
 }
 
-func (l *Limiter) insert(slot *Slot, evictable bool) (evicted net.Conn, err error) {
+func (l *Limiter) insert(slot *Slot) (evicted net.Conn, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.limitPerIP != nil && l.openPerIP[slot.ip] >= l.limitPerIP(slot.ip) {
@@ -85,7 +85,7 @@ func (l *Limiter) insert(slot *Slot, evictable bool) (evicted net.Conn, err erro
 	}
 	l.open++
 	l.openPerIP[slot.ip]++
-	l.setEvictable(slot, evictable)
+	l.setEvictable(slot, true)
 	return evicted, nil
 }
 

@@ -24,8 +24,9 @@ func (c *fakeConn) Close() error {
 // add admits a connection, and checks that this evicts the one in the given slot, or none for nil.
 func add(t *testing.T, l *Limiter, ip string, evictable bool, evicts *Slot) *Slot {
 	t.Helper()
-	slot, evicted, err := l.Add(&fakeConn{ip: ip}, evictable)
+	slot, evicted, err := l.Add(&fakeConn{ip: ip})
 	require.NoError(t, err)
+	slot.SetEvictable(evictable)
 	if evicts == nil {
 		require.Nil(t, evicted)
 	} else {
@@ -42,7 +43,7 @@ func TestTheOldestEvictableConnectionMakesRoom(t *testing.T) {
 	second.SetEvictable(true) // which makes it the newest
 	add(t, l, "", false, third)
 	second.SetEvictable(false)
-	_, _, err := l.Add(new(fakeConn), true)
+	_, _, err := l.Add(new(fakeConn))
 	require.ErrorIs(t, err, ErrFull)
 
 	protected.Release()
@@ -56,7 +57,7 @@ func TestASlotIsFreedOnlyOnce(t *testing.T) {
 	last := add(t, l, "", false, evicted)
 	evicted.SetEvictable(true)
 	evicted.Release()
-	_, _, err := l.Add(new(fakeConn), true)
+	_, _, err := l.Add(new(fakeConn))
 	require.ErrorIs(t, err, ErrFull)
 
 	last.Release()
@@ -68,7 +69,7 @@ func TestASlotIsFreedOnlyOnce(t *testing.T) {
 func TestAnAddressAtItsLimitIsRefusedAndEvictsNobody(t *testing.T) {
 	l := New(func() int { return 2 }, func(ip netip.Addr) int { return map[string]int{"10.0.0.1": 1, "10.0.0.2": 5}[ip.String()] })
 	first, second := add(t, l, "10.0.0.1", true, nil), add(t, l, "10.0.0.2", true, nil)
-	_, _, err := l.Add(&fakeConn{ip: "::ffff:10.0.0.1"}, true)
+	_, _, err := l.Add(&fakeConn{ip: "::ffff:10.0.0.1"})
 	require.ErrorIs(t, err, ErrAddressFull)
 	require.False(t, first.conn.(*fakeConn).closed)
 

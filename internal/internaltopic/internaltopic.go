@@ -123,7 +123,6 @@ func (t *Topic) Configs(settings *config.Settings) map[string]string {
 		"compression.type": "producer",
 		"segment.bytes":    strconv.FormatInt(t.segmentBytes.Get(settings), 10),
 	}
-
 	if t.addConfigs != nil {
 		t.addConfigs(settings, configs)
 	}

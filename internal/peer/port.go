@@ -139,7 +139,7 @@ func (p *Port) accept() {
 		if err == nil {
 			backoff.Reset()
 			// The slot is taken before the next Accept, so that a burst of callers cannot outrun the limit.
-			slot, evicted, _ := p.handshakes.Add(conn, true) // This cannot fail, as every slot is evictable.
+			slot, evicted, _ := p.handshakes.Add(conn) // This cannot fail, as every slot is evictable.
 			if evicted != nil {
 				p.warn("too many callers on the cluster port are silent; hung up on the oldest", zap.Stringer("from", evicted.RemoteAddr()))
 			}

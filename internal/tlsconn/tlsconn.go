@@ -44,8 +44,8 @@ func Accept(ctx context.Context, socket net.Conn, config *tls.Config, limit int)
 func Client(socket net.Conn, config *tls.Config) *Conn { return wrap(tls.Client, socket, config) }
 
 func wrap(side func(net.Conn, *tls.Config) *tls.Conn, socket net.Conn, config *tls.Config) *Conn {
-	g := &bufferedSocket{Conn: socket, nonblocking: nonblock.For(socket), readable: math.MaxInt64}
-	return &Conn{Conn: side(g, config), socket: g}
+	buffered := &bufferedSocket{Conn: socket, nonblocking: nonblock.For(socket), readable: math.MaxInt64}
+	return &Conn{Conn: side(buffered, config), socket: buffered}
 }
 
 // Write encrypts and sends data, with one system call for each writeChunkBytes.

@@ -1,15 +1,12 @@
 package api
 
 import (
-	"errors"
-	"net"
-	"net/netip"
+	"iter"
+	"maps"
 	"runtime"
 	"sync"
 	"sync/atomic"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
@@ -18,8 +15,6 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/oauth"
 	"github.com/ikada-io/ikada/broker/internal/quota"
-	"github.com/ikada-io/ikada/broker/internal/tunnel"
-	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/metadata"
@@ -79,88 +74,7 @@ func NewAccessControl(o AccessOptions) *AccessControl {
 	}
 }
 
-// AuthorizeOnCluster checks that a user of the HTTP port may perform an operation on the cluster, and
-// records a denial of the action.
-func (a *AccessControl) AuthorizeOnCluster(principal tunnel.Principal, operation kmsg.ACLOperation, action string) error {
-	c, err := a.tunnelCaller(principal)
-	if err != nil {
-		return err
-	}
-	c.request.operation = admin.Operation(action)
-	return c.authorize(operation, auth.Cluster)
+// TokenVerifiers yields the entries of AccessOptions.Tokens.
+func (a *AccessControl) TokenVerifiers() iter.Seq2[string, *oauth.Verifier] {
+	return maps.All(a.tokens)
 }
-
-// newCaller returns a caller that has no principal yet.
-func (a *AccessControl) newCaller(address *net.TCPAddr) caller {
-	return caller{access: a, Caller: auth.Caller{Host: address.AddrPort().Addr().Unmap()}, address: address}
-}
-
-func (a *AccessControl) tunnelCaller(principal tunnel.Principal) (caller, error) {
-	address, err := netip.ParseAddrPort(principal.Address)
-	if err != nil {
-		return caller{}, err
-	}
-	c := a.newCaller(net.TCPAddrFromAddrPort(address))
-	c.Principal, c.Groups, c.inTunnel, c.unchecked = principal.Principal, principal.Groups, true, principal.Unchecked
-	return c, nil
-}
-
-// caller is who makes a request: all that most handlers know of the connection.
-type caller struct {
-	auth.Caller
-	access   *AccessControl
-	address  *net.TCPAddr
-	listener string
-	// clientID is that of the current request.
-	clientID string
-	request  requestAudit
-	commits  commitHistory
-	// inTunnel is set for the web console. No ACL applies if unchecked is set too.
-	inTunnel, unchecked bool
-	throttling          throttleState
-	// session is nil unless the caller has logged in with SASL. disconnect closes its connection.
-	session    *openSession
-	disconnect func()
-}
-
-// endpoint returns the address at which the caller reaches a broker. It reports false unless the broker
-// is live. One that is in controlled shutdown is hidden too, because some clients keep dialling their
-// coordinator for as long as it is listed.
-func (c *caller) endpoint(broker *metadata.Broker) (metadata.Endpoint, bool) {
-	if broker == nil || broker.State != metadata.Live {
-		return metadata.Endpoint{}, false
-	}
-	if c.inTunnel {
-		return tunnel.Endpoint(broker.ID), true
-	}
-	return broker.Endpoint(c.listener)
-}
-
-// warn logs a warning that names the caller, unless there have been too many lately.
-func (c *caller) warn(message string, fields ...zap.Field) {
-	a := c.access
-	if !a.warnLimit.Allow() {
-		a.skippedWarnings.Add(1)
-		return
-	}
-	if skipped := a.skippedWarnings.Swap(0); skipped > 0 {
-		fields = append(fields, zap.Int64("skipped_warnings", skipped))
-	}
-	a.logger.Warn(message, append(fields, c.logFields()...)...)
-}
-
-// logFields names the caller in a log entry.
-func (c *caller) logFields() []zap.Field {
-	return []zap.Field{zap.String("principal", c.Principal), zap.Stringer("client", c.address), zap.String("client_id", clip(c.clientID))}
-}
-
-// warnIfOverLimit logs err if it says that a request exceeded one of the broker's limits, and returns it.
-func (c *caller) warnIfOverLimit(err error) error {
-	if err != nil && (errors.Is(err, kerr.PolicyViolation) || errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.GroupMaxSizeReached)) {
-		c.warn("refusing a request that is past a limit", zap.Error(err))
-	}
-	return err
-}
-
-// clip shortens a client's text for the log.
-func clip(text string) string { return text[:min(len(text), 500)] }

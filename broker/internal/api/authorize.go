@@ -67,6 +67,11 @@ func (c *caller) authorizeTopic(operation kmsg.ACLOperation, name string, id met
 	return c.authorize(operation, auth.Topic(name))
 }
 
+// authorizeCreation checks the right to create a topic, which may be granted on it or on the cluster.
+func (c *caller) authorizeCreation(topic string) error {
+	return c.authorizeEither(opCreate, opCreate, auth.Topic(topic))
+}
+
 // authorizeEither passes if the caller may perform onCluster on the cluster, or operation on the resource.
 func (c *caller) authorizeEither(onCluster, operation kmsg.ACLOperation, resource auth.Resource) error {
 	if c.may(onCluster, auth.Cluster) {

@@ -37,13 +37,9 @@ func (h *configHandler) alterConfigs(ctx context.Context, c *caller, request *km
 // alterResources serves both versions of the request, and returns one result for each resource. It waits until
 // this broker's replicas have the new topic configs.
 func (h *configHandler) alterResources(ctx context.Context, c *caller, resources []kmsg.IncrementalAlterConfigsRequestResource, replace, validateOnly bool) []kmsg.IncrementalAlterConfigsResponseResource {
-	type named struct {
-		kind kmsg.ConfigResourceType
-		name string
-	}
-	mentions := map[named]int{}
+	mentions := map[configResource]int{}
 	for _, requested := range resources {
-		mentions[named{requested.ResourceType, requested.ResourceName}]++
+		mentions[configResource{requested.ResourceType, requested.ResourceName}]++
 	}
 	errs := make([]error, len(resources))
 	var alterations []decide.ConfigChange
@@ -52,7 +48,7 @@ func (h *configHandler) alterResources(ctx context.Context, c *caller, resources
 		errs[i] = c.authorizeConfigs(opAlterConfigs, requested.ResourceType, requested.ResourceName)
 		switch {
 		case errs[i] != nil:
-		case mentions[named{requested.ResourceType, requested.ResourceName}] > 1:
+		case mentions[configResource{requested.ResourceType, requested.ResourceName}] > 1:
 			errs[i] = kafkaerr.New(kerr.InvalidRequest, "the request names this resource more than once")
 		case requested.ResourceType == kmsg.ConfigResourceTypeBrokerLogger && !replace:
 			errs[i] = h.alterLoggers(ctx, c, requested, validateOnly)

@@ -17,10 +17,10 @@ import (
 // connection from the caller's address, since the caller could not undo it. It takes the other brokers' files to be
 // like this one's. A change that is invalid for another reason is left to the controller, which names that reason.
 func (h *configHandler) checkCallerStaysAdmitted(c *caller, change decide.ConfigChange) error {
-	if c.inTunnel || c.address == nil {
+	if c.inTunnel {
 		return nil
 	}
-	image, address, cluster := h.image(), c.address.AddrPort().Addr().Unmap(), metadata.Resource{Kind: metadata.BrokerResource}
+	image, address, cluster := h.image(), c.Host, metadata.Resource{Kind: metadata.BrokerResource}
 	edited := editedOverrides(image.Overrides(change.Resource), change)
 	if _, invalid := config.CheckBroker(edited, change.Resource == cluster); invalid != nil {
 		return nil //nolint:nilerr // The controller refuses it.

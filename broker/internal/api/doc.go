@@ -9,6 +9,7 @@
 //	metadata      ApiVersions, Metadata, DescribeTopicPartitions, DescribeCluster and FindCoordinator
 //	logs          the requests about this broker's replicas, such as ListOffsets and DeleteRecords
 //	groups        the group coordinator's requests
+//	share         the records and offsets of share groups, with package share
 //	transactions  the transaction coordinator's requests
 //	topics        creating and deleting topics and partitions
 //	configs       describing and altering configs
@@ -16,7 +17,7 @@
 //	security      ACLs, SCRAM users and client quotas
 //	admin         Ikada's own operations, under one private API key
 //
-// The state of a connection is a connection, and the part of it that says who is asking is a caller.
+// The type connection holds a connection's state, and its part caller says who is asking.
 // Most handlers get only the caller. AccessControl authenticates and authorizes callers, and can do so
 // for the HTTP port before the rest of the broker is running.
 //

@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/topology"
@@ -55,7 +54,7 @@ func checkTopologyTopics(names []string) error {
 func (h *groupHandler) createStreamsTopics(ctx context.Context, c *caller, missing []kmsg.TopicInfo) error {
 	var topics []decide.NewTopic
 	for _, wanted := range missing {
-		if err := c.authorizeEither(opCreate, opCreate, auth.Topic(wanted.Topic)); err != nil {
+		if err := c.authorizeCreation(wanted.Topic); err != nil {
 			return fmt.Errorf("%s: %w", wanted.Topic, err)
 		}
 		topic := decide.NewTopic{

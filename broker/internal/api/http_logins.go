@@ -116,7 +116,7 @@ func (a *AccessControl) httpCaller(client HTTPClient) caller {
 	return c
 }
 
-// keepUntil returns the caller's login, and watches over it until ctx ends.
+// keepUntil returns the caller's login, and keeps its session until ctx ends.
 func (c *caller) keepUntil(ctx context.Context, client HTTPClient) HTTPLogin {
 	login := HTTPLogin{tunnel.Principal{Principal: c.Principal, Groups: c.Groups, Address: client.Address.String()}, c.session.Session, c.access.image}
 	context.AfterFunc(ctx, c.endSession)

@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
-	"github.com/ikada-io/ikada/broker/internal/coordinator"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/internaltopic"
@@ -19,7 +17,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// metadataHandler answers the requests by which a client finds its way: which APIs, brokers, topics and
+// metadataHandler answers the requests by which a client learns which APIs, brokers, topics and
 // coordinators there are. It answers from this broker's own copy of the metadata.
 type metadataHandler struct {
 	self             int32
@@ -44,7 +42,7 @@ func (h *metadataHandler) metadata(ctx context.Context, c *caller, request *kmsg
 	// Before version 4 a client cannot turn off automatic creation.
 	if (request.AllowAutoTopicCreation || request.Version < 4) && config.AutoCreateTopics.Get(h.settings()) {
 		missing := slices.DeleteFunc(visible, func(name string) bool { return h.image().TopicNamed(name) != nil })
-		creatable := filterAllowed(missing, func(name string) error { return c.authorizeEither(opCreate, opCreate, auth.Topic(name)) }, refuse)
+		creatable := filterAllowed(missing, c.authorizeCreation, refuse)
 		for name, err := range h.autoTopics.createMissingThrough(ctx, c.automaticMutator(h.autoTopics.controller).CreateTopics, creatable) {
 			refuse(name, c.warnIfOverLimit(err))
 		}
@@ -210,50 +208,4 @@ func (h *metadataHandler) describeCluster(_ context.Context, c *caller, request 
 		}
 	}
 	return response
-}
-
-// findCoordinator returns the leader of the internal topic's partition for each key, and creates that topic on
-// first use. From version 4 a request can have many keys (KIP-699).
-func (h *metadataHandler) findCoordinator(ctx context.Context, c *caller, request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
-	keys := request.CoordinatorKeys
-	if request.Version < 4 {
-		keys = []string{request.CoordinatorKey}
-	}
-	topic := internaltopic.ForKeyType(request.CoordinatorType)
-	createTopic := sync.OnceFunc(func() { h.autoTopics.createMissing(ctx, []string{topic.Name}) })
-	response := kmsg.NewPtrFindCoordinatorResponse()
-	for _, key := range keys {
-		result := kmsg.FindCoordinatorResponseCoordinator{Key: key}
-		var err error
-		if topic == nil {
-			err = kafkaerr.New(kerr.InvalidRequest, "there is no coordinator of type %d", request.CoordinatorType)
-		} else if err = c.authorize(opDescribe, auth.Resource{Type: topic.KeyResource, Name: key}); err == nil {
-			createTopic()
-			err = h.locateCoordinator(c, topic.Name, &result)
-		}
-		if err != nil {
-			result.ErrorCode, result.ErrorMessage, result.NodeID, result.Port = kafkaerr.Code(err), kafkaerr.Message(err), metadata.NoBroker, -1
-		}
-		response.Coordinators = append(response.Coordinators, result)
-	}
-	if request.Version < 4 {
-		only := response.Coordinators[0]
-		response.ErrorCode, response.ErrorMessage = only.ErrorCode, only.ErrorMessage
-		response.NodeID, response.Host, response.Port = only.NodeID, only.Host, only.Port
-	}
-	return response
-}
-
-func (h *metadataHandler) locateCoordinator(c *caller, topicName string, result *kmsg.FindCoordinatorResponseCoordinator) error {
-	image := h.image()
-	partition := coordinator.Locate(image, topicName, result.Key)
-	if partition == nil {
-		return kafkaerr.New(kerr.CoordinatorNotAvailable, "%s could not be created yet", topicName)
-	}
-	at, ok := c.endpoint(image.Broker(partition.Leader))
-	if !ok {
-		return kafkaerr.New(kerr.CoordinatorNotAvailable, "partition %d of %s has no leader", partition.Key.Partition, topicName)
-	}
-	result.NodeID, result.Host, result.Port = partition.Leader, at.Host, at.Port
-	return nil
 }

@@ -75,11 +75,11 @@ func (p *pendingProduce) BeforeDecompressing(most int) (allowed int, err error) 
 func (p *pendingProduce) awaitTurnToExpand(most int) error {
 	e, t := &p.expansion, &p.conn.throttling
 	now := time.Now()
-	patience := max(maxExpansionWait-now.Sub(p.began), 0)
+	maxWait := max(maxExpansionWait-now.Sub(p.began), 0)
 	if p.noWait {
-		patience = 0
+		maxWait = 0
 	}
-	wait, admitted := t.quotas.Admit(quota.ForExpansion(), most, patience, now)
+	wait, admitted := t.quotas.Admit(quota.ForExpansion(), most, maxWait, now)
 	switch {
 	case !admitted && p.noWait:
 		return wire.ErrWouldWait

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"time"
@@ -26,6 +27,10 @@ func withTimeout(ctx context.Context, millis int32) (context.Context, context.Ca
 type topicPartition struct {
 	topic string
 	index int32
+}
+
+func (p topicPartition) compare(other topicPartition) int {
+	return cmp.Or(cmp.Compare(p.topic, other.topic), cmp.Compare(p.index, other.index))
 }
 
 var errRepeatedTopic = kafkaerr.New(kerr.InvalidRequest, "the request names this topic more than once")

@@ -4,18 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
-	"maps"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/oauth"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 )
-
-// TokenVerifiers yields the entries of AccessOptions.Tokens.
-func (a *AccessControl) TokenVerifiers() iter.Seq2[string, *oauth.Verifier] {
-	return maps.All(a.tokens)
-}
 
 // stepBearer verifies the token in an OAUTHBEARER message.
 func (c *connection) stepBearer(ctx context.Context, message string) error {

@@ -24,8 +24,7 @@ const sessionCheckInterval = time.Second
 type openSession struct {
 	auth.Session
 	// owner is the caller as it was at the login.
-	owner      caller
-	disconnect func()
+	owner caller
 	// sparedUntil, in Unix milliseconds, keeps EndSessions from closing the connection. See caller.spareSession.
 	sparedUntil atomic.Int64
 }
@@ -33,7 +32,7 @@ type openSession struct {
 // beginSession replaces the caller's session.
 func (c *caller) beginSession(session auth.Session) {
 	c.endSession()
-	c.session = &openSession{Session: session, owner: *c, disconnect: c.disconnect}
+	c.session = &openSession{Session: session, owner: *c}
 	if c.disconnect != nil {
 		c.access.sessions.Store(c.session, nil)
 	}
@@ -89,7 +88,7 @@ func (a *AccessControl) EndSessions(ctx context.Context) {
 				continue
 			}
 			a.sessions.Delete(session)
-			session.disconnect()
+			session.owner.disconnect()
 			if errors.Is(cause, auth.ErrTokenExpired) { // Most clients let the session of an idle connection lapse.
 				a.logger.Debug("closing a client's connection", append(session.owner.logFields(), zap.Error(cause))...)
 			} else {

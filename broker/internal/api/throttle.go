@@ -36,7 +36,7 @@ func hasBuiltInLimits(image *metadata.Image) bool {
 	return image.Cluster().Level >= version.LevelMoreQuotas
 }
 
-// isLookup reports whether a request only asks for the way, so that repeating it at once is of no use.
+// isLookup reports whether a request only asks for metadata, so that repeating it at once is of no use.
 func isLookup(key kmsg.Key) bool {
 	return key == kmsg.Metadata || key == kmsg.ApiVersions || key == kmsg.FindCoordinator || key == kmsg.DescribeCluster || key == kmsg.DescribeTopicPartitions
 }

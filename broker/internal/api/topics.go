@@ -34,7 +34,7 @@ func (h *topicHandler) createTopics(ctx context.Context, c *caller, request *kms
 	var topics []decide.NewTopic
 	for requested, repeated := range distinct(request.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }) {
 		topic, err := newTopic(requested)
-		err = cmp.Or(c.authorizeEither(opCreate, opCreate, auth.Topic(requested.Topic)), err)
+		err = cmp.Or(c.authorizeCreation(requested.Topic), err)
 		switch {
 		case repeated:
 			refuse(requested.Topic, errRepeatedTopic)

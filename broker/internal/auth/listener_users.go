@@ -11,7 +11,7 @@ func (e *Exchange) checkListenerPassword(password string) error {
 	known, exists := e.PlainUsers[e.User]
 	given, want := sha256.Sum256([]byte(password)), sha256.Sum256([]byte(known))
 	if e.Done = subtle.ConstantTimeCompare(given[:], want[:]) == 1 && exists; !e.Done {
-		return ErrCredentials
+		return errCredentials
 	}
 	return nil
 }

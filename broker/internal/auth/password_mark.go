@@ -27,16 +27,15 @@ func (s *Session) PasswordMark() PasswordMark {
 
 // IsFor reports whether the mark is that of a credential for one of the named SCRAM mechanisms.
 func (m PasswordMark) IsFor(mechanisms []string) bool {
-	return slices.ContainsFunc(scram.Mechanisms, func(known scram.Mechanism) bool {
-		return metadata.Mechanism(known.ID) == m.Mechanism && slices.Contains(mechanisms, known.Name)
-	})
+	mechanism, known := scram.Find(int8(m.Mechanism))
+	return known && slices.Contains(mechanisms, mechanism.Name)
 }
 
 // Resume returns the session that the mark was taken from, or why that has ended.
 func (m PasswordMark) Resume(image *metadata.Image, name string, now time.Time) (Session, error) {
 	user := image.User(name)
 	if user == nil {
-		return Session{}, ErrUserDeleted
+		return Session{}, errUserDeleted
 	}
 	for _, c := range user.Credentials {
 		keys := [][]byte{c.StoredKey}
@@ -49,5 +48,5 @@ func (m PasswordMark) Resume(image *metadata.Image, name string, now time.Time) 
 			}
 		}
 	}
-	return Session{}, ErrPasswordChanged
+	return Session{}, errPasswordChanged
 }

@@ -16,8 +16,8 @@ import (
 // Plain is the name of the SASL mechanism in which the client sends its password (RFC 4616).
 const Plain = "PLAIN"
 
-// ErrCredentials is the error for an unknown user and for a wrong password alike.
-var ErrCredentials = errors.New("the user name or password is wrong")
+// errCredentials is the error for an unknown user and for a wrong password alike.
+var errCredentials = errors.New("the user name or password is wrong")
 
 // Exchange is the broker's side of one SASL login. It must not be used after an error.
 type Exchange struct {
@@ -83,7 +83,7 @@ func (e *Exchange) checkPassword(image *metadata.Image, message string) error {
 			return nil
 		}
 	}
-	return ErrCredentials
+	return errCredentials
 }
 
 // prove completes the exchange if the client knows the credential's password or its old one, and returns
@@ -145,7 +145,7 @@ func (e *Exchange) verify(image *metadata.Image, message string) (string, error)
 	transcript := e.transcript + "," + proven
 	serverKey := e.prove(image, e.credential, func(storedKey []byte) bool { return e.mechanism.VerifyProof(storedKey, transcript, proof) })
 	if !e.Done {
-		return "", ErrCredentials
+		return "", errCredentials
 	}
 	return "v=" + base64.StdEncoding.EncodeToString(e.mechanism.HMAC(serverKey, transcript)), nil
 }

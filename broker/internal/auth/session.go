@@ -11,9 +11,9 @@ import (
 // These say why a Session has ended.
 var (
 	ErrTokenExpired    = errors.New("its token has expired")
-	ErrKeyWithdrawn    = errors.New("the key that signed its token is no longer in the key set")
-	ErrUserDeleted     = errors.New("its user has been deleted")
-	ErrPasswordChanged = errors.New("its password has been changed")
+	errKeyWithdrawn    = errors.New("the key that signed its token is no longer in the key set")
+	errUserDeleted     = errors.New("its user has been deleted")
+	errPasswordChanged = errors.New("its password has been changed")
 )
 
 // Session is what a login was proved with, and lasts only as long as that stays valid. It is immutable.
@@ -41,13 +41,13 @@ func (s *Session) Check(image *metadata.Image, now time.Time) error {
 	case !s.Token.Expires.IsZero() && !now.Before(s.Token.Expires):
 		return ErrTokenExpired
 	case s.Token.Withdrawn != nil && s.Token.Withdrawn():
-		return ErrKeyWithdrawn
+		return errKeyWithdrawn
 	case s.storedKey == nil:
 		return nil
 	}
 	user := image.User(s.user)
 	if user == nil {
-		return ErrUserDeleted
+		return errUserDeleted
 	}
 	for _, c := range user.Credentials {
 		if c.Mechanism != s.mechanism {
@@ -57,5 +57,5 @@ func (s *Session) Check(image *metadata.Image, now time.Time) error {
 			return nil
 		}
 	}
-	return ErrPasswordChanged
+	return errPasswordChanged
 }

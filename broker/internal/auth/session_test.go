@@ -48,19 +48,19 @@ func TestASessionLastsAsLongAsItsPassword(t *testing.T) {
 			session, err := logIn(t, client, before)
 			require.NoError(t, err)
 			assert.NoError(t, session.Check(both, time.Now()))
-			assert.ErrorIs(t, session.Check(both, time.Now().Add(time.Hour)), ErrPasswordChanged)
-			assert.ErrorIs(t, session.Check(imageWithAlice(t), time.Now()), ErrPasswordChanged, "a user who was created anew")
-			assert.ErrorIs(t, session.Check(metadata.NewImage(), time.Now()), ErrUserDeleted)
+			assert.ErrorIs(t, session.Check(both, time.Now().Add(time.Hour)), errPasswordChanged)
+			assert.ErrorIs(t, session.Check(imageWithAlice(t), time.Now()), errPasswordChanged, "a user who was created anew")
+			assert.ErrorIs(t, session.Check(metadata.NewImage(), time.Now()), errUserDeleted)
 			_, err = logIn(t, client, both)
 			assert.NoError(t, err)
 		}
 		_, err := logIn(t, clientsWith("secret")[0], before, metadata.NewImage())
-		assert.ErrorIs(t, err, ErrCredentials, "the user was deleted between the two steps")
+		assert.ErrorIs(t, err, errCredentials, "the user was deleted between the two steps")
 
 		time.Sleep(time.Hour)
 		for i, client := range clientsWith("secret") {
 			_, err := logIn(t, client, both)
-			assert.ErrorIs(t, err, ErrCredentials)
+			assert.ErrorIs(t, err, errCredentials)
 			_, err = logIn(t, clientsWith("next")[i], both)
 			assert.NoError(t, err)
 		}

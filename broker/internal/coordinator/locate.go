@@ -14,12 +14,12 @@ func Locate(image *metadata.Image, topicName, key string) *metadata.Partition {
 	if topic == nil {
 		return nil
 	}
-	return image.Partition(metadata.TopicIDPartition{Topic: topic.ID, Partition: PartitionFor(key, topic.PartitionCount)})
+	return image.Partition(metadata.TopicIDPartition{Topic: topic.ID, Partition: partitionFor(key, topic.PartitionCount)})
 }
 
-// PartitionFor maps a group ID or transactional ID to a partition. Like Kafka, it uses the absolute
+// partitionFor maps a group ID or transactional ID to a partition. Like Kafka, it uses the absolute
 // value of Java's String.hashCode.
-func PartitionFor(key string, partitions int32) int32 {
+func partitionFor(key string, partitions int32) int32 {
 	var hash int32
 	for _, unit := range utf16.Encode([]rune(key)) {
 		hash = 31*hash + int32(unit)

@@ -12,6 +12,6 @@ func TestPartitionForIsJavasHash(t *testing.T) {
 		"polygenelubricants": 0, // the lowest int32
 		"😀":                  (0xD83D*31 + 0xDE00) % 50,
 	} {
-		require.Equal(t, want, PartitionFor(group, 50), group)
+		require.Equal(t, want, partitionFor(group, 50), group)
 	}
 }

@@ -132,7 +132,7 @@ func (r *Runtime[M]) For(ctx context.Context, key string) (machine M, err error)
 	if topic == nil {
 		return machine, kerr.NotCoordinator
 	}
-	return r.At(ctx, PartitionFor(key, topic.PartitionCount))
+	return r.At(ctx, partitionFor(key, topic.PartitionCount))
 }
 
 // At returns a partition's Machine. The error is NOT_COORDINATOR if this broker does not lead the

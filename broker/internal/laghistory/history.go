@@ -69,9 +69,9 @@ type search struct {
 	cursor *cursor
 }
 
-// placesOf returns a cursor for each partition of a topic. What a search has found is kept where the offset is the
+// cursorsOf returns a cursor for each partition of a topic. What a search has found is kept where the offset is the
 // same as before. read is as in a sample.
-func placesOf(partitions int32, positions []group.Position, before []cursor) (cursors []cursor, read int64) {
+func cursorsOf(partitions int32, positions []group.Position, before []cursor) (cursors []cursor, read int64) {
 	cursors = slices.Repeat([]cursor{{offset: noOffset}}, int(partitions))
 	for _, p := range positions {
 		if p.Partition < partitions {
@@ -117,7 +117,7 @@ func (h *history) begin(image *metadata.Image, groups []group.Positions, now sec
 					s = new(series)
 				}
 				before := s.cursors
-				s.cursors, s.read = placesOf(topic.PartitionCount, positions, before)
+				s.cursors, s.read = cursorsOf(topic.PartitionCount, positions, before)
 				s.share, h.series[key] = g.Share, s
 				searches = h.addSearches(searches, topic.ID, s, before, now)
 			}
@@ -147,7 +147,7 @@ func (h *history) addSearches(searches []search, topic metadata.TopicID, s *seri
 	for i := 0; i < len(s.cursors) && len(searches) < maxSearches; i++ {
 		c, t := &s.cursors[i], &timelines[i]
 		moved := i < len(before) && before[i].offset != c.offset
-		if from := c.unread(t); !moved && c.searchAt <= now && (from < t.end() || len(t.marks) == 0) {
+		if from := c.unread(t); !moved && c.searchAt <= now && (from < t.end() || len(t.arrivals) == 0) {
 			searches = append(searches, search{metadata.TopicIDPartition{Topic: topic, Partition: int32(i)}, from, c})
 		}
 	}
@@ -229,7 +229,7 @@ func (h *history) report(image *metadata.Image, g group.Positions, details bool,
 				}
 			}
 		}
-		cursors, read := placesOf(int32(len(timelines)), positions, s.cursors)
+		cursors, read := cursorsOf(int32(len(timelines)), positions, s.cursors)
 		if len(s.samples) == 0 || len(timelines) < int(topic.PartitionCount) {
 			read = restarted
 		}

@@ -52,7 +52,7 @@ func TestAWaitIsABoundOrCloseToTheTruth(t *testing.T) {
 			if now%600 != 0 || len(arrivals) == 0 {
 				continue
 			}
-			require.LessOrEqual(t, cap(line.marks), maxMarks)
+			require.LessOrEqual(t, cap(line.arrivals), maxArrivals)
 			offset := len(arrivals) - 1 - random.IntN(1+random.IntN(len(arrivals)))
 			got, truth := line.wait(int64(offset), now), int32(now-arrivals[offset])
 			if got.AtLeast {

@@ -9,7 +9,7 @@ import (
 )
 
 // The built-in limits leave a well-behaved client alone, however busy it is. Those that misbehave in the same
-// way share one small allowance, so that one of them hardly notices it and a thousand cost little more than one.
+// way share one small quota bucket, so that one of them hardly notices it and a thousand cost little more than one.
 const (
 	builtInBurst   = 10 * time.Second
 	maxBuiltInWait = time.Second
@@ -50,17 +50,17 @@ const (
 // LoopDetector notices that one connection asks for metadata again and again without a pause. The zero value
 // is ready to use.
 type LoopDetector struct {
-	// owed is the pauses that the client has left out.
-	owed time.Duration
+	// skipped is the length of the pauses that the client has left out.
+	skipped time.Duration
 	// freeAt is when the client could first have sent its next request.
 	freeAt time.Time
 }
 
 // Begin counts a request, and reports whether the connection is in a loop.
 func (d *LoopDetector) Begin(now time.Time) bool {
-	const allowance = freeLookups * lookupInterval
-	d.owed = min(max(d.owed-max(now.Sub(d.freeAt), 0), 0), allowance) + lookupInterval
-	return d.owed > allowance
+	const tolerated = freeLookups * lookupInterval
+	d.skipped = min(max(d.skipped-max(now.Sub(d.freeAt), 0), 0), tolerated) + lookupInterval
+	return d.skipped > tolerated
 }
 
 // End notes when the request and its throttle time end. A wait that the broker imposes is no pause of the client's.

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxBuckets bounds the buckets, since clients choose their own IDs. Beyond it, the newcomers under each
+	// maxBuckets bounds the buckets, since clients choose their own IDs. Beyond it, the new clients under each
 	// quota share one bucket.
 	maxBuckets = 100_000
 	sweepEvery = time.Second
@@ -89,8 +89,8 @@ func (m *Manager) Record(limit Limit, amount int, now time.Time) time.Duration {
 }
 
 // Admit is Record for what is charged before it is done. It returns how long earlier charges make the client
-// wait, and counts the amount only if that is no longer than patience.
-func (m *Manager) Admit(limit Limit, amount int, patience time.Duration, now time.Time) (wait time.Duration, admitted bool) {
+// wait, and counts the amount only if that is no longer than longest.
+func (m *Manager) Admit(limit Limit, amount int, longest time.Duration, now time.Time) (wait time.Duration, admitted bool) {
 	if limit.Rate == 0 {
 		return 0, true
 	}
@@ -98,7 +98,7 @@ func (m *Manager) Admit(limit Limit, amount int, patience time.Duration, now tim
 	defer m.mu.Unlock()
 	_, backlog := m.find(limit, now)
 	// It is rounded up, so that a client which has waited that long is admitted.
-	if wait = (m.waitFor(limit, backlog) + time.Millisecond - 1).Truncate(time.Millisecond); wait > patience {
+	if wait = (m.waitFor(limit, backlog) + time.Millisecond - 1).Truncate(time.Millisecond); wait > longest {
 		return wait, false
 	}
 	if amount != 0 {
@@ -148,6 +148,6 @@ func (m *Manager) find(limit Limit, now time.Time) (key uint64, backlog time.Dur
 func (m *Manager) sweep(now time.Time) {
 	if now.Sub(m.swept) >= sweepEvery {
 		m.swept = now
-		maps.DeleteFunc(m.buckets, func(_ uint64, a bucket) bool { return now.Sub(a.drainedAt) >= m.shapes[a.kind].burst })
+		maps.DeleteFunc(m.buckets, func(_ uint64, b bucket) bool { return now.Sub(b.drainedAt) >= m.shapes[b.kind].burst })
 	}
 }

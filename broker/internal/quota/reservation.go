@@ -1,8 +1,6 @@
 package quota
 
-import (
-	"time"
-)
+import "time"
 
 // Reservation holds the bytes that one throttled consumer has paid for and not yet received. A throttled fetch
 // gets no records, but they are charged at once, and the next fetch gets them without another wait. So a
@@ -13,25 +11,25 @@ type Reservation struct {
 }
 
 // MaxBytes returns the most record bytes that the next response should hold. The limit must have a rate.
-func (r *Reservation) MaxBytes(l *Manager, limit Limit, now time.Time) int {
+func (r *Reservation) MaxBytes(m *Manager, limit Limit, now time.Time) int {
 	if r.bytes > 0 && r.limit == limit {
 		return r.bytes
 	}
-	return l.Available(limit, now)
+	return m.Available(limit, now)
 }
 
 // Take charges for a response of this many bytes. It returns 0 if they may be sent now. Otherwise it reserves
 // them, and returns the throttle time.
-func (r *Reservation) Take(l *Manager, limit Limit, bytes int, now time.Time) time.Duration {
+func (r *Reservation) Take(m *Manager, limit Limit, bytes int, now time.Time) time.Duration {
 	if r.bytes > 0 && r.limit == limit {
-		l.Record(limit, bytes-r.bytes, now)
+		m.Record(limit, bytes-r.bytes, now)
 		*r = Reservation{}
 		return 0
 	}
-	if r.Cancel(l, now); bytes == 0 {
+	if r.Cancel(m, now); bytes == 0 {
 		return 0
 	}
-	wait := l.Record(limit, bytes, now)
+	wait := m.Record(limit, bytes, now)
 	if wait > 0 {
 		*r = Reservation{limit, bytes}
 	}
@@ -39,7 +37,7 @@ func (r *Reservation) Take(l *Manager, limit Limit, bytes int, now time.Time) ti
 }
 
 // Cancel refunds the bytes that were reserved and never sent.
-func (r *Reservation) Cancel(l *Manager, now time.Time) {
-	l.Record(r.limit, -r.bytes, now)
+func (r *Reservation) Cancel(m *Manager, now time.Time) {
+	m.Record(r.limit, -r.bytes, now)
 	*r = Reservation{}
 }

@@ -83,15 +83,15 @@ func (m *Manager) send(ctx context.Context, id int32, request PeerRequest) (repl
 
 // updateState sends a request to the group's coordinator. Unless it fails, there is a result for each update.
 func (m *Manager) updateState(ctx context.Context, request group.ShareStateRequest) ([]group.ShareStateResult, error) {
-	host := coordinator.Locate(m.options.Image(), internaltopic.Offsets, request.Group)
-	if host == nil {
+	partition := coordinator.Locate(m.options.Image(), internaltopic.Offsets, request.Group)
+	if partition == nil {
 		results := make([]group.ShareStateResult, len(request.Updates))
 		for i := range results {
 			results[i].Error = kafkaerr.New(kerr.GroupIDNotFound, "there is no group %q", request.Group)
 		}
 		return results, nil
 	}
-	reply, err := m.send(ctx, host.Leader, PeerRequest{State: &request})
+	reply, err := m.send(ctx, partition.Leader, PeerRequest{State: &request})
 	return reply.State, err
 }
 

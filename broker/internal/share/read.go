@@ -63,7 +63,7 @@ func eachHeader(records storage.Slice, visit func(batch.Batch)) error {
 		}
 		b, err := batch.Header(window)
 		if err != nil || b.BaseOffset() <= previous || b.LastOffset() >= records.Next() {
-			return kafkaerr.New(kerr.KafkaStorageError, "a batch header below offset %d is damaged", records.Next())
+			return kafkaerr.New(kerr.KafkaStorageError, "a batch header below offset %d is corrupt", records.Next())
 		}
 		visit(b)
 		at, previous, window = at+b.Size(), b.LastOffset(), window[min(b.Size(), len(window)):]

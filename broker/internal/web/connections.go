@@ -27,7 +27,7 @@ func limitConnections(limit func() int) func(net.Conn, http.ConnState) {
 		switch slot, known := slots.Load(conn); {
 		case !known:
 			// Add cannot fail, because every connection is evictable.
-			added, _, _ := limiter.Add(socket(conn), true)
+			added, _, _ := limiter.Add(socket(conn))
 			slots.Store(conn, added)
 		case state == http.StateClosed || state == http.StateHijacked:
 			slot.(*connlimit.Slot).Release()

@@ -33,7 +33,7 @@ const (
 // authenticated or has sent nothing makes room for it, so that those cannot keep real clients out.
 func (s *Server) accept(listener Listener, conn net.Conn) {
 	ip := conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
-	slot, evicted, err := s.connections.Add(conn, true)
+	slot, evicted, err := s.connections.Add(conn)
 	switch {
 	case errors.Is(err, connlimit.ErrAddressFull):
 		s.refuse(conn, LimitAddress, fmt.Errorf("its address has %d connections (max.connections.per.ip)", s.options.MaxConnectionsPerIP(ip)))
@@ -82,7 +82,7 @@ func (s *Server) reportEviction(evicted net.Conn, limit string) {
 // fails, because one of the others makes room. A connection takes the slot only after the Pacer's wait, so a flood
 // that reconnects whenever it is evicted slows itself down, and leaves the others time to log in.
 func (c *connection) takeLoginSlot() {
-	slot, evicted, _ := c.server.loggingIn.Add(c.socket, true)
+	slot, evicted, _ := c.server.loggingIn.Add(c.socket)
 	c.loginSlot = slot
 	c.server.reportEviction(evicted, LimitLoggingIn)
 }

@@ -39,7 +39,7 @@ type connection struct {
 	onProgress func()
 	disconnect disconnectWatch
 	// reading, writing and recheck are for Server.CloseStuck.
-	reading, writing busyMark
+	reading, writing busyTime
 	recheck          chan struct{}
 	// throttle is how long to wait before the next request is read.
 	throttle time.Duration

@@ -13,7 +13,7 @@
 //
 // Produce requests that arrive together are appended as one burst, and the followers are woken once
 // for all of them. Nothing in a burst waits, and the wake-up is deferred in the one function that runs
-// it, connection.appendBurst. So a connection never waits while it owes its followers a wake-up.
+// it, connection.appendBurst. So a connection never waits between an append and its wake-up.
 //
 // # Limits
 //

@@ -15,7 +15,7 @@ import (
 // topics and partitions among them. Beyond that it is not read, which slows the producer down.
 const maxInFlight, maxEntriesInFlight = 64, 10_000
 
-// produceResponse is the response that is owed for an appended request.
+// produceResponse is the response that is due for an appended request.
 type produceResponse struct {
 	header  responseHeader
 	pending PendingProduce // nil for acks=0, which gets no response

@@ -21,7 +21,7 @@ import (
 	"github.com/ikada-io/ikada/internal/zerocopy"
 )
 
-// Options configure a Server. All are required.
+// Options configure a Server. All but RefuseCertificate are required.
 type Options struct {
 	// Versions lists the APIs that are served. A request for any other closes its connection.
 	Versions map[kmsg.Key]Versions

@@ -7,16 +7,16 @@ import (
 	"github.com/ikada-io/ikada/internal/notify"
 )
 
-// busyMark says since when one of a connection's goroutines has been working on a request.
-type busyMark struct {
+// busyTime says since when one of a connection's goroutines has been working on a request.
+type busyTime struct {
 	// since is counted from the start of the Server, and is 0 between requests.
 	since atomic.Int64
 }
 
-func (m *busyMark) begin(s *Server) { m.since.Store(int64(time.Since(s.started)) + 1) }
-func (m *busyMark) end()            { m.since.Store(0) }
+func (m *busyTime) begin(s *Server) { m.since.Store(int64(time.Since(s.started)) + 1) }
+func (m *busyTime) end()            { m.since.Store(0) }
 
-func (m *busyMark) beganBefore(limit time.Duration) bool {
+func (m *busyTime) beganBefore(limit time.Duration) bool {
 	since := m.since.Load()
 	return since != 0 && since <= int64(limit)
 }

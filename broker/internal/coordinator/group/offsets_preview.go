@@ -12,15 +12,15 @@ import (
 // Offsets holds an offset for each of some partitions.
 type Offsets = machine.Offsets
 
-// IsOutsiderCommit reports whether a commit comes from no member of its group.
-func IsOutsiderCommit(req *kmsg.OffsetCommitRequest) bool { return machine.IsOutsiderCommit(req) }
+// IsNonMemberCommit reports whether a commit comes from no member of its group.
+func IsNonMemberCommit(req *kmsg.OffsetCommitRequest) bool { return machine.IsNonMemberCommit(req) }
 
 // Offsets returns a group's committed offsets or, for a share group, its start offsets.
 func (c *Coordinator) Offsets(ctx context.Context, id string) (Offsets, error) {
 	return doWithResult(ctx, c, id, func(step *machine.Step) (Offsets, error) { return step.Offsets(id), nil })
 }
 
-// ReviewedOffsetCommit is OffsetCommit for an outsider. It first passes the offsets to review, and stores them only if
+// ReviewedOffsetCommit is OffsetCommit for a non-member. It first passes the offsets to review, and stores them only if
 // that returns nil. preview returns the offsets that they would replace, or the error with which they would be refused.
 func (c *Coordinator) ReviewedOffsetCommit(
 	ctx context.Context, req *kmsg.OffsetCommitRequest, review func(asked Offsets, preview func() (Offsets, error)) error,

@@ -6,10 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/broker/internal/coordinator"
-	"github.com/ikada-io/ikada/broker/internal/coordinator/txn/state"
 	"github.com/ikada-io/ikada/internal/batch"
-	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -70,6 +67,15 @@ func (r PeerReply) errorFor(i int, err error) error {
 	return nil
 }
 
+// errorsFor is errorFor for each of the request's partitions.
+func (r PeerReply) errorsFor(partitions int, err error) []error {
+	failures := make([]error, partitions)
+	for i := range failures {
+		failures[i] = r.errorFor(i, err)
+	}
+	return failures
+}
+
 // HandlePeerRequest serves a request from another broker, or from this one.
 func (c *Coordinator) HandlePeerRequest(ctx context.Context, request PeerRequest) PeerReply {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -96,59 +102,4 @@ func (c *Coordinator) send(ctx context.Context, broker *metadata.Broker, request
 	defer cancel()
 	err = c.options.Call(ctx, broker.Node, request, &reply)
 	return reply, err
-}
-
-// VerifyOrAddPartitions sends a VerifyRequest to the transaction's coordinator, wherever it runs. It
-// returns the time to pass to AppendTransactional, and an error or nil for each partition.
-func (c *Coordinator) VerifyOrAddPartitions(ctx context.Context, e VerifyRequest) (verifiedAt int64, failures []error) {
-	image := c.options.Image()
-	var host *metadata.Broker
-	if partition := coordinator.Locate(image, internaltopic.Transactions, e.TransactionalID); partition != nil {
-		host = image.Broker(partition.Leader)
-	}
-	reply, err := c.send(ctx, host, PeerRequest{Verify: &e})
-	failures = make([]error, len(e.Partitions))
-	for i := range failures {
-		failures[i] = reply.errorFor(i, err)
-	}
-	return reply.VerifiedAt, failures
-}
-
-// VerifyPartitions returns an error for each partition that is not in the producer's open transaction.
-// This broker must be the coordinator.
-func (c *Coordinator) VerifyPartitions(ctx context.Context, id string, from Producer, partitions []TopicPartition) []error {
-	reply := c.handleVerify(ctx, &VerifyRequest{TransactionalID: id, Producer: from, Partitions: partitions})
-	failures := make([]error, len(partitions))
-	for i := range failures {
-		failures[i] = reply.errorFor(i, nil)
-	}
-	return failures
-}
-
-// handleVerify answers a VerifyRequest on the coordinator.
-func (c *Coordinator) handleVerify(ctx context.Context, e *VerifyRequest) PeerReply {
-	t, err := c.transition(ctx, e.TransactionalID, func(t *state.Transaction, in state.Inputs) (*state.Transaction, error) {
-		if !e.Add {
-			return t, nil
-		}
-		// A partition that is not yet in this broker's metadata must not be added, because sendMarkers
-		// would take it for a deleted one and skip it.
-		for _, p := range e.Partitions {
-			if !c.PartitionExists(p) {
-				return t, kerr.CoordinatorLoadInProgress
-			}
-		}
-		return t.AddPartitions(in, e.Producer, e.Partitions)
-	})
-	failures := make([]error, len(e.Partitions))
-	for i, p := range e.Partitions {
-		if failures[i] = err; err == nil {
-			failures[i] = t.Verify(e.Producer, p)
-		}
-	}
-	reply := replyOf(failures)
-	if t != nil {
-		reply.VerifiedAt = t.Updated
-	}
-	return reply
 }

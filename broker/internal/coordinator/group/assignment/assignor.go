@@ -39,13 +39,13 @@ func newSets(keys [][]metadata.TopicIDPartition) []Set {
 }
 
 // subscriberCounts counts the members that subscribe to each topic.
-func (p GroupSpec) subscriberCounts() []int32 {
-	members := make([]int32, len(p.Subscriptions))
-	for _, member := range p.Members {
+func (spec GroupSpec) subscriberCounts() []int32 {
+	members := make([]int32, len(spec.Subscriptions))
+	for _, member := range spec.Members {
 		members[member.Subscription]++
 	}
-	counts := make([]int32, len(p.Topics))
-	for subscription, topics := range p.Subscriptions {
+	counts := make([]int32, len(spec.Topics))
+	for subscription, topics := range spec.Subscriptions {
 		for _, topic := range topics {
 			counts[topic] += members[subscription]
 		}

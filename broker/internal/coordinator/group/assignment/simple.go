@@ -12,9 +12,9 @@ import (
 // Topics with the same subscribers are assigned together. All their partitions get the same number of
 // members, which is the lowest that leaves no subscriber idle. The subscribers' partition counts differ
 // by at most one, and they keep their previous partitions as far as that allows.
-func Simple(p GroupSpec) []Set {
-	keys := make([][]metadata.TopicIDPartition, len(p.Members))
-	for _, pool := range newSharePools(p) {
+func Simple(spec GroupSpec) []Set {
+	keys := make([][]metadata.TopicIDPartition, len(spec.Members))
+	for _, pool := range newSharePools(spec) {
 		pool.assign()
 		for _, subscriber := range pool.subscribers {
 			for _, i := range subscriber.assigned {
@@ -38,10 +38,10 @@ type shareSubscriber struct {
 	previous, assigned []int
 }
 
-func newSharePools(p GroupSpec) (pools []*sharePool) {
+func newSharePools(spec GroupSpec) (pools []*sharePool) {
 	// A topic's pool is named by the list of the subscriptions that include it.
-	names := make([][]byte, len(p.Topics))
-	for subscription, topics := range p.Subscriptions {
+	names := make([][]byte, len(spec.Topics))
+	for subscription, topics := range spec.Subscriptions {
 		for _, t := range topics {
 			names[t] = binary.AppendUvarint(names[t], uint64(subscription))
 		}
@@ -51,7 +51,7 @@ func newSharePools(p GroupSpec) (pools []*sharePool) {
 		first, count int
 	}
 	byName, places := map[string]*sharePool{}, map[metadata.TopicID]place{}
-	for t, topic := range p.Topics {
+	for t, topic := range spec.Topics {
 		if names[t] == nil {
 			continue
 		}
@@ -65,10 +65,10 @@ func newSharePools(p GroupSpec) (pools []*sharePool) {
 			pool.partitions = append(pool.partitions, metadata.TopicIDPartition{Topic: topic.ID, Partition: index})
 		}
 	}
-	for rank, member := range p.Members {
+	for rank, member := range spec.Members {
 		joined := map[*sharePool]*shareSubscriber{}
-		for _, t := range p.Subscriptions[member.Subscription] {
-			if pool := places[p.Topics[t].ID].pool; joined[pool] == nil {
+		for _, t := range spec.Subscriptions[member.Subscription] {
+			if pool := places[spec.Topics[t].ID].pool; joined[pool] == nil {
 				joined[pool] = &shareSubscriber{rank: rank}
 				pool.subscribers = append(pool.subscribers, joined[pool])
 			}

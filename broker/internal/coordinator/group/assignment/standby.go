@@ -80,17 +80,17 @@ func newStandbyAssignor(a *taskAssignor, wanted int) *standbyAssignor {
 // assignStandbys gives each stateful task its standbys. Each goes where it adds the most tag values to
 // those that the task has. Among such members it stays with one that has the state, up to that member's
 // share of all tasks, or else goes to the least loaded process.
-func (a *taskAssignor) assignStandbys(p StreamsSpec) {
-	b := newStandbyAssignor(a, p.Standbys)
+func (a *taskAssignor) assignStandbys(spec StreamsSpec) {
+	b := newStandbyAssignor(a, spec.Standbys)
 	if b.count == 0 {
 		return
 	}
 	even, shares := divideUp(len(a.placements)+b.count*len(b.stateful), len(a.threads)), map[Location]int{}
 	if len(b.sites) > 1 {
 		// A small zone must hold more than an even share. A trial that ignores state shows how much.
-		trial := newTaskAssignor(p)
+		trial := newTaskAssignor(spec)
 		trial.assignActive()
-		standbys := newStandbyAssignor(trial, p.Standbys)
+		standbys := newStandbyAssignor(trial, spec.Standbys)
 		standbys.fill()
 		for location, at := range standbys.sites {
 			shares[location] = divideUp(at.load, at.threads)

@@ -41,13 +41,13 @@ type StreamsMember struct {
 // to their members. Within those bounds a task stays where it is, or else goes to a process that has
 // its state. A process never has a task twice, so a task gets fewer standbys if processes are too few.
 // The standbys are spread over the processes' locations.
-func Sticky(p StreamsSpec) []Tasks {
-	if len(p.Members) == 0 {
+func Sticky(spec StreamsSpec) []Tasks {
+	if len(spec.Members) == 0 {
 		return nil
 	}
-	a := newTaskAssignor(p)
+	a := newTaskAssignor(spec)
 	a.assignActive()
-	a.assignStandbys(p)
+	a.assignStandbys(spec)
 	sets := make([]Tasks, len(a.threads))
 	for _, t := range a.threads {
 		sets[t.rank] = NewSet(t.tasks)
@@ -99,15 +99,15 @@ type taskAssignor struct {
 	even, extras int
 }
 
-func newTaskAssignor(p StreamsSpec) *taskAssignor {
+func newTaskAssignor(spec StreamsSpec) *taskAssignor {
 	a, byTask, byID := &taskAssignor{}, map[Task]*placement{}, map[string]*process{}
-	for _, subtopology := range p.Subtopologies {
+	for _, subtopology := range spec.Subtopologies {
 		for index := range subtopology.Tasks {
 			place := &placement{task: Task{Active, subtopology.ID, index}, stateful: subtopology.Stateful}
 			byTask[place.task], a.placements = place, append(a.placements, place)
 		}
 	}
-	for rank, member := range p.Members {
+	for rank, member := range spec.Members {
 		if byID[member.Process] == nil {
 			byID[member.Process] = &process{rank: rank, location: member.Location}
 			a.processes = append(a.processes, byID[member.Process])
@@ -116,7 +116,7 @@ func newTaskAssignor(p StreamsSpec) *taskAssignor {
 		t := &thread{rank: rank, position: len(in.threads), process: in}
 		in.threads, a.threads = append(in.threads, t), append(a.threads, t)
 	}
-	a.findState(p.Members, byTask)
+	a.findState(spec.Members, byTask)
 	slices.SortStableFunc(a.threads, func(x, y *thread) int {
 		return cmp.Compare(x.position*len(y.process.threads), y.position*len(x.process.threads))
 	})

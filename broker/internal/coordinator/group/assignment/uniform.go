@@ -13,16 +13,16 @@ import (
 // at least two fewer than its owner. It is also sticky: a partition stays with its previous owner
 // unless balance requires a move. Among members with the same subscription, it makes the fewest moves
 // possible.
-func Uniform(p GroupSpec) []Set {
-	b := newBalancer(p)
+func Uniform(spec GroupSpec) []Set {
+	b := newBalancer(spec)
 	b.assignUnowned()
 	for moved := true; moved; {
 		moved = b.rebalance()
 	}
 	keys := make([][]metadata.TopicIDPartition, len(b.owners))
-	for i, h := range b.owners {
-		for _, held := range h.partitions {
-			keys[i] = append(keys[i], metadata.TopicIDPartition{Topic: p.Topics[held.topic].ID, Partition: held.index})
+	for i, o := range b.owners {
+		for _, held := range o.partitions {
+			keys[i] = append(keys[i], metadata.TopicIDPartition{Topic: spec.Topics[held.topic].ID, Partition: held.index})
 		}
 	}
 	return newSets(keys)
@@ -47,17 +47,17 @@ type owner struct {
 	untried int
 }
 
-func (h *owner) load() int { return len(h.partitions) }
+func (o *owner) load() int { return len(o.partitions) }
 
 func lessLoaded(a, b *owner) bool {
 	return cmp.Or(cmp.Compare(a.load(), b.load()), cmp.Compare(a.rank, b.rank)) < 0
 }
 
 // setPartitions changes the member's partitions, and updates its position in peers.
-func (h *owner) setPartitions(partitions []partition) {
-	h.peers.Delete(h)
-	h.partitions = partitions
-	h.peers.Set(h)
+func (o *owner) setPartitions(partitions []partition) {
+	o.peers.Delete(o)
+	o.partitions = partitions
+	o.peers.Set(o)
 }
 
 // balancer is the working state of Uniform.
@@ -72,32 +72,32 @@ type balancer struct {
 
 // newBalancer gives each member those of its previous partitions that still exist and that it still
 // subscribes to.
-func newBalancer(p GroupSpec) *balancer {
-	b := &balancer{GroupSpec: p, subscribers: make([][]*btree.BTreeG[*owner], len(p.Topics))}
-	for _, topic := range p.Topics {
+func newBalancer(spec GroupSpec) *balancer {
+	b := &balancer{GroupSpec: spec, subscribers: make([][]*btree.BTreeG[*owner], len(spec.Topics))}
+	for _, topic := range spec.Topics {
 		b.owned = append(b.owned, make([]bool, topic.PartitionCount))
 	}
-	peers := make([]*btree.BTreeG[*owner], len(p.Subscriptions))
-	allowed := make([]map[metadata.TopicID]int, len(p.Subscriptions))
-	for s, topics := range p.Subscriptions {
+	peers := make([]*btree.BTreeG[*owner], len(spec.Subscriptions))
+	allowed := make([]map[metadata.TopicID]int, len(spec.Subscriptions))
+	for s, topics := range spec.Subscriptions {
 		peers[s] = btree.NewBTreeGOptions(lessLoaded, btree.Options{NoLocks: true})
 		allowed[s] = make(map[metadata.TopicID]int, len(topics))
 		for _, t := range topics {
-			allowed[s][p.Topics[t].ID] = t
+			allowed[s][spec.Topics[t].ID] = t
 			b.subscribers[t] = append(b.subscribers[t], peers[s])
 		}
 	}
-	for rank, member := range p.Members {
-		h := &owner{rank: rank, peers: peers[member.Subscription]}
+	for rank, member := range spec.Members {
+		o := &owner{rank: rank, peers: peers[member.Subscription]}
 		for _, key := range member.Previous {
 			t, ok := allowed[member.Subscription][key.Topic]
-			if ok && key.Partition >= 0 && key.Partition < p.Topics[t].PartitionCount {
+			if ok && key.Partition >= 0 && key.Partition < spec.Topics[t].PartitionCount {
 				b.owned[t][key.Partition] = true
-				h.partitions = append(h.partitions, partition{t, key.Partition})
+				o.partitions = append(o.partitions, partition{t, key.Partition})
 			}
 		}
-		h.peers.Set(h)
-		b.owners = append(b.owners, h)
+		o.peers.Set(o)
+		b.owners = append(b.owners, o)
 	}
 	return b
 }
@@ -106,8 +106,8 @@ func newBalancer(p GroupSpec) *balancer {
 // subscriber.
 func (b *balancer) leastLoaded(topic int) (best *owner) {
 	for _, peers := range b.subscribers[topic] {
-		if h, _ := peers.Min(); best == nil || lessLoaded(h, best) {
-			best = h
+		if o, _ := peers.Min(); best == nil || lessLoaded(o, best) {
+			best = o
 		}
 	}
 	return best
@@ -127,8 +127,8 @@ func (b *balancer) assignUnowned() {
 	for _, t := range topics {
 		for index, held := range b.owned[t] {
 			if !held {
-				h := b.leastLoaded(t)
-				h.setPartitions(append(h.partitions, partition{t, int32(index)}))
+				o := b.leastLoaded(t)
+				o.setPartitions(append(o.partitions, partition{t, int32(index)}))
 			}
 		}
 	}
@@ -139,10 +139,10 @@ func (b *balancer) assignUnowned() {
 func (b *balancer) rebalance() (moved bool) {
 	byLoad := map[int][]*owner{}
 	heaviest := 0
-	for _, h := range b.owners {
-		h.untried = h.load()
-		byLoad[h.load()] = append(byLoad[h.load()], h)
-		heaviest = max(heaviest, h.load())
+	for _, o := range b.owners {
+		o.untried = o.load()
+		byLoad[o.load()] = append(byLoad[o.load()], o)
+		heaviest = max(heaviest, o.load())
 	}
 	for load := heaviest; load > 1; load-- {
 		for _, giver := range byLoad[load] {

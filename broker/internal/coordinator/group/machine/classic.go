@@ -11,21 +11,6 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// The states of groups, as clients see them.
-const (
-	// These apply to every group type.
-	stateEmpty  = "Empty"
-	stateStable = "Stable"
-	stateDead   = "Dead"
-	// A classic group collects its members' JoinGroup requests, and then waits for the leader's
-	// assignment.
-	statePreparing  = "PreparingRebalance"
-	stateCompleting = "CompletingRebalance"
-	// A consumer or Streams group computes a target assignment, and then waits for its members to reach it.
-	stateAssigning   = "Assigning"
-	stateReconciling = "Reconciling"
-)
-
 // classicGroup is a group of the classic protocol, in which one member, the leader, computes the
 // assignment. The group is stored when it becomes stable or empty, so a rebalance in progress starts
 // again after a coordinator failover.

@@ -24,5 +24,5 @@
 //   - A Streams group (streams*.go, KIP-1071) gives out the active and standby tasks of a topology.
 //
 // A group changes between classic and consumer while it runs (migrate.go), and between classic and
-// Streams while it is empty. Offsets (offset*.go and transactions.go) work the same way for these three.
+// Streams while it is empty. Offsets (offsets*.go and transactions.go) work the same way for these three.
 package machine

@@ -39,6 +39,11 @@ func checkGroupID(id string) error {
 	if id == "" {
 		return kafkaerr.New(kerr.InvalidGroupID, "the group ID is empty")
 	}
+	return checkGroupIDLength(id)
+}
+
+// checkGroupIDLength is checkGroupID for the requests that store offsets, which accept an empty ID.
+func checkGroupIDLength(id string) error {
 	return checkLength(kerr.InvalidGroupID, "group ID", id, maxNameBytes)
 }
 

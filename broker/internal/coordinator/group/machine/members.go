@@ -54,14 +54,6 @@ func (m *member) deadline() time.Time {
 	return earliest(m.sessionDeadline, m.rebalanceDeadline)
 }
 
-// earliest returns the earlier of two deadlines. The zero time means no deadline.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
 // metadata returns the metadata that a classic member sent for the named protocol.
 func (m *member) metadata(protocol string) []byte {
 	for _, offered := range m.Protocols {
@@ -211,20 +203,3 @@ func (ms *memberSet) selectProtocol() (winner string) {
 	}
 	return winner
 }
-
-// orNil converts the empty string to a null string in a Kafka message.
-func orNil(text string) *string {
-	if text == "" {
-		return nil
-	}
-	return &text
-}
-
-func orEmpty(text *string) string {
-	if text == nil {
-		return ""
-	}
-	return *text
-}
-
-func millis(count int32) time.Duration { return time.Duration(count) * time.Millisecond }

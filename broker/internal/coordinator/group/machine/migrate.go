@@ -74,9 +74,9 @@ func (c *classicGroup) membersToUpgrade(s *Step) ([]upgradingMember, error) {
 		if m.isNew {
 			continue
 		}
-		h := upgradingMember{member: m, details: m.Member, assigned: assignedPartitions(assigned, s.Image), owned: ownedPartitions(subscription, s.Image)}
-		h.details.Topics, h.details.RackID = subscription.Topics, orEmpty(subscription.Rack)
-		all, stored = append(all, h), stored+len(record.Consumer.Member.Value(h.details).AppendTo(nil))
+		old := upgradingMember{member: m, details: m.Member, assigned: assignedPartitions(assigned, s.Image), owned: ownedPartitions(subscription, s.Image)}
+		old.details.Topics, old.details.RackID = subscription.Topics, orEmpty(subscription.Rack)
+		all, stored = append(all, old), stored+len(record.Consumer.Member.Value(old.details).AppendTo(nil))
 	}
 	if stored > maxGroupBytes {
 		return nil, kafkaerr.New(kerr.GroupMaxSizeReached,
@@ -90,9 +90,9 @@ func (c *classicGroup) membersToUpgrade(s *Step) ([]upgradingMember, error) {
 func (c *consumerGroup) addUpgradedMembers(s *Step, members []upgradingMember, generation int32) {
 	free := func(key metadata.TopicIDPartition) bool { return c.owners[key] == nil }
 	adopted := make([]*member, len(members))
-	for i, h := range members {
-		m := &member{id: h.id, Member: h.details, sessionDeadline: h.sessionDeadline}
-		m.target, _ = h.assigned.Split(free)
+	for i, old := range members {
+		m := &member{id: old.id, Member: old.details, sessionDeadline: old.sessionDeadline}
+		m.target, _ = old.assigned.Split(free)
 		c.addMember(m)
 		c.setCurrent(m, record.CurrentPartitions{Assigned: m.target})
 		store(s, c.schema.Member, m.id, m.Member)

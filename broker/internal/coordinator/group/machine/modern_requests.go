@@ -98,14 +98,14 @@ func (ms *memberSet) findReplaced(id, instance string) (*member, error) {
 		return m, nil
 	}
 	m := ms.byInstance[instance]
-	if m != nil && !m.Classic() && !m.away() {
+	if m != nil && !m.Classic() && !m.leftTemporarily() {
 		return nil, kafkaerr.New(kerr.UnreleasedInstanceID, "instance %q is in use by member %q", m.InstanceID, m.id)
 	}
 	return m, nil
 }
 
-// away reports whether a static member has left with epochStaticLeave.
-func (m *member) away() bool {
+// leftTemporarily reports whether a static member has left with epochStaticLeave.
+func (m *member) leftTemporarily() bool {
 	return m.current.Epoch == epochStaticLeave || m.tasks.current.Epoch == epochStaticLeave
 }
 

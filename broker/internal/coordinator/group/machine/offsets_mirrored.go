@@ -1,10 +1,6 @@
 package machine
 
 import (
-	"cmp"
-
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -53,17 +49,6 @@ func (s *Step) CommitMirrored(group string, offsets []MirroredOffset, checkOnly 
 		}
 	}
 	return differing, nil
-}
-
-func (s *Step) findOrCreateForOffsets(group string) error {
-	if s.group != nil {
-		return nil
-	}
-	err := cmp.Or(checkLength(kerr.InvalidGroupID, "group ID", group, maxNameBytes), s.checkGroupLimit(group))
-	if err == nil {
-		s.create(group)
-	}
-	return err
 }
 
 // linkKeeps reports whether a copied offset outlasts its retention. That counts only up to the link's last complete

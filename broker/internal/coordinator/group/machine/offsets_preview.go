@@ -3,7 +3,6 @@ package machine
 import (
 	"cmp"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/metadata"
@@ -15,8 +14,8 @@ import (
 // Offsets holds an offset for each of some partitions.
 type Offsets = map[metadata.TopicIDPartition]int64
 
-// IsOutsiderCommit reports whether a commit comes from no member of its group.
-func IsOutsiderCommit(req *kmsg.OffsetCommitRequest) bool {
+// IsNonMemberCommit reports whether a commit comes from no member of its group.
+func IsNonMemberCommit(req *kmsg.OffsetCommitRequest) bool {
 	return req.Version == 0 || req.Generation < 0
 }
 
@@ -44,9 +43,9 @@ func (s *Step) Offsets(id string) Offsets {
 	return offsets
 }
 
-// PreviewCommit returns the offsets that an outsider's commit would replace, or the error with which it would be refused.
+// PreviewCommit returns the offsets that a non-member's commit would replace, or the error with which it would be refused.
 func (s *Step) PreviewCommit(c *Commit) (Offsets, error) {
-	err := cmp.Or(checkLength(kerr.InvalidGroupID, "group ID", c.req.Group, maxNameBytes), s.checkGroupLimit(c.req.Group))
+	err := cmp.Or(checkGroupIDLength(c.req.Group), s.checkGroupLimit(c.req.Group))
 	if g := s.find(c.req.Group); err == nil && g != nil && (g.isShareGroup() || !g.empty()) {
 		err = s.checkCommitter(c)
 	}

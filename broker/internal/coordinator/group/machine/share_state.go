@@ -135,16 +135,16 @@ func (s *Step) claimShareState(claim ShareStateUpdate, creator *shareStateCreato
 
 // shareStateCreator makes the first state of a group's share partitions.
 type shareStateCreator struct {
-	subscribed func(topic string) bool
-	firstSizes map[metadata.TopicID]int32
+	subscribed           func(topic string) bool
+	firstPartitionCounts map[metadata.TopicID]int32
 }
 
 func (s *Step) newShareStateCreator(g *shareGroup) *shareStateCreator {
-	return &shareStateCreator{subscribed: g.subscribed(s), firstSizes: firstSizes(s.group.shareStates())}
+	return &shareStateCreator{subscribed: g.subscribed(s), firstPartitionCounts: firstPartitionCounts(s.group.shareStates())}
 }
 
-// firstSizes returns, for each topic with state, its partition count when the group first read it.
-func firstSizes(states map[metadata.TopicIDPartition]record.ShareState) map[metadata.TopicID]int32 {
+// firstPartitionCounts returns, for each topic with state, its partition count when the group first read it.
+func firstPartitionCounts(states map[metadata.TopicIDPartition]record.ShareState) map[metadata.TopicID]int32 {
 	sizes := map[metadata.TopicID]int32{}
 	for p, state := range states {
 		sizes[p.Topic] = min(state.TopicPartitions, cmp.Or(sizes[p.Topic], state.TopicPartitions))
@@ -154,7 +154,7 @@ func firstSizes(states map[metadata.TopicIDPartition]record.ShareState) map[meta
 
 func (c *shareStateCreator) create(topic *metadata.Topic, claim ShareStateUpdate) (record.ShareState, error) {
 	state := record.ShareState{LeaderEpoch: claim.LeaderEpoch, TopicPartitions: topic.PartitionCount}
-	switch size, known := c.firstSizes[topic.ID]; {
+	switch size, known := c.firstPartitionCounts[topic.ID]; {
 	case !c.subscribed(topic.Name):
 		return state, kafkaerr.New(kerr.UnknownTopicOrPartition, "no member of the share group subscribes to this topic")
 	case topic.AwaitsOffsets():
@@ -178,7 +178,7 @@ func (s *Step) ShareStates(id string) map[metadata.TopicIDPartition]record.Share
 		return nil
 	}
 	states := g.shareStates()
-	for topicID, size := range firstSizes(states) {
+	for topicID, size := range firstPartitionCounts(states) {
 		for topic := s.Image.Topic(topicID); topic != nil && size < topic.PartitionCount; size++ {
 			p := metadata.TopicIDPartition{Topic: topicID, Partition: size}
 			if _, found := states[p]; !found {

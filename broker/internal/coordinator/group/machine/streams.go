@@ -20,9 +20,6 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// stateNotReady is the state of a Streams group whose topics are missing or wrongly partitioned.
-const stateNotReady = "NotReady"
-
 // streamsGroup is the group of a Kafka Streams application (KIP-1071). Its members are the application's
 // threads, and they are assigned the tasks of the topology that the first one brought. A task is active on
 // one member, and each process has it at most once in any role.

@@ -171,7 +171,7 @@ func (g *streamsGroup) noteShutdownRequest(s *Step, req *StreamsHeartbeat) {
 // endShutdownRequest lets the application start again once every member has stopped. Static members stay
 // in the group when they do.
 func (g *streamsGroup) endShutdownRequest(s *Step) {
-	if g.epoch.ShutdownBy != "" && !g.anyMember(func(m *member) bool { return !m.away() }) {
+	if g.epoch.ShutdownBy != "" && !g.anyMember(func(m *member) bool { return !m.leftTemporarily() }) {
 		g.epoch.ShutdownBy = ""
 		store(s, g.schema.Group, "", g.epoch)
 	}

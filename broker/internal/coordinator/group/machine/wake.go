@@ -49,3 +49,11 @@ func (g *group) nextDeadline() time.Time {
 	}
 	return next
 }
+
+// earliest returns the earlier of two deadlines. The zero time means no deadline.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

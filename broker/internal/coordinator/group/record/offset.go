@@ -11,10 +11,10 @@ const offsetVersion = 4
 
 // expiryTag is the tag of a field that Kafka does not have, and that its tools skip. Kafka stores an
 // expiry time only in version 1 of the value, which has no topic ID.
-const expiryTag = 10000
+const expiryTag = privateTag
 
 // mirroredTag is the tag of another such field, which is empty. It is written from version.LevelLinks on.
-const mirroredTag = 10001
+const mirroredTag = privateTag + 1
 
 // Offset is a committed offset. Times are in Unix milliseconds.
 type Offset struct {

@@ -46,6 +46,5 @@ func readShareState(in *kbin.Reader) ShareState {
 		end = first + in.Varlong()
 		return inflight.Range{First: first, Last: end, State: inflight.State(in.Int8()), Deliveries: in.Int16()}
 	})
-	readTags(in, nil)
-	return s
+	return skipTags(in, s)
 }

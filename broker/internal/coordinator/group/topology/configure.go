@@ -63,7 +63,7 @@ func Configure(t Topology, image *metadata.Image) Configured {
 		return 0
 	})
 	if len(absent) > 0 {
-		return Configured{Problem: new(NewStatus(MissingSourceTopics, "source topics do not exist: %s", Summary(absent)))}
+		return Configured{Problem: new(NewStatus(MissingSourceTopics, "source topics do not exist: %s", summary(absent)))}
 	}
 	subtopologies, err := counts.complete(t)
 	var missing []kmsg.TopicInfo
@@ -74,7 +74,7 @@ func Configure(t Topology, image *metadata.Image) Configured {
 	case err != nil:
 		return Configured{Problem: new(NewStatus(IncorrectlyPartitionedTopics, "%v", err))}
 	case len(missing) > 0:
-		return Configured{Problem: new(NewStatus(MissingInternalTopics, "internal topics do not exist: %s", Summary(names(missing)))), Missing: missing}
+		return Configured{Problem: new(NewStatus(MissingInternalTopics, "internal topics do not exist: %s", summary(names(missing)))), Missing: missing}
 	}
 	return Configured{Subtopologies: subtopologies, Partitions: counts, Inputs: counts.inputs(t)}
 }
@@ -137,8 +137,8 @@ func (counts partitionCounts) missingTopics(t Topology, image *metadata.Image) (
 	return missing, nil
 }
 
-// Summary lists the first few of the distinct texts for a status, and counts the others.
-func Summary(texts []string) string {
+// summary lists the first few of the distinct texts for a status, and counts the others.
+func summary(texts []string) string {
 	const shown = 3
 	texts = slices.Compact(slices.Sorted(slices.Values(texts)))
 	if len(texts) <= shown {

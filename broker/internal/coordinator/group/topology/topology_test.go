@@ -84,7 +84,7 @@ func TestProblemsNameTheirTopics(t *testing.T) {
 		join.Subtopologies[0].RepartitionSourceTopics[0].NumPartitions = each.fixed
 		require.Equal(t, Configured{Problem: &each.want}, Configure(join, imageOf(each.topics)))
 	}
-	require.Equal(t, "a, b, c and 2 more", Summary([]string{"e", "d", "c", "b", "a", "a"}))
+	require.Equal(t, "a, b, c and 2 more", summary([]string{"e", "d", "c", "b", "a", "a"}))
 }
 
 func TestTopologiesThatCannotRunAreRefused(t *testing.T) {

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,10 +22,6 @@ import (
 
 // parallelMoveStarts is how many moves of one request sync their new directories at once.
 const parallelMoveStarts = 32
-
-func (p topicPartition) compare(other topicPartition) int {
-	return cmp.Or(cmp.Compare(p.topic, other.topic), cmp.Compare(p.index, other.index))
-}
 
 // alterReplicaLogDirs starts or cancels moves between this broker's log directories (KIP-113). As in
 // Kafka, the last directory counts for a partition that is named twice.
