@@ -52,8 +52,20 @@ func TestEveryPlatformHasAStaticBinaryAndAChecksum(t *testing.T) {
 		defer darwin.Close()
 		require.Equal(t, want, [2]string{linux.Machine.String(), darwin.Cpu.String()})
 	}
-	listed := run(t, "", "rpm", "-qp", "--qf", "[%{FILENAMES} %{FILEFLAGS:fflags}\n]%{POSTIN}", built(t, "*.aarch64.rpm"))
-	require.Regexp(t, `(?s)/etc/ikada/server.properties cn\n/usr/bin/ikada \n/usr/lib/systemd/system/ikada.service .*useradd`, listed)
+	listed := run(t, "", "rpm", "-qp", "--qf", "[%{FILENAMES} %{FILEFLAGS:fflags}\n]%{PREIN}%{POSTIN}", built(t, "*.aarch64.rpm"))
+	require.Regexp(t, `(?s)/etc/ikada/server.properties cn\n/usr/bin/ikada \n/usr/lib/systemd/system/ikada.service .*useradd.*chmod`, listed)
+	modes := run(t, "", "rpm", "-qp", "--qf", "[%{FILENAMES} %{FILEMODES:perms} %{FILEUSERNAME}:%{FILEGROUPNAME}\n]", built(t, "*.aarch64.rpm"))
+	require.Regexp(t, `/etc/ikada/? drwxr-x--- root:ikada\n/etc/ikada/server.properties -rw-r----- root:ikada\n`, modes)
+}
+
+// requireSettingsArePrivate checks a new installation, and then an upgrade of one that every user can read.
+func requireSettingsArePrivate(t *testing.T) {
+	modes := func() string { return run(t, "/etc/ikada", "sh", "-c", "stat -c '%n %a %U:%G' . *") }
+	require.Equal(t, ". 750 root:ikada\nserver.properties 640 root:ikada\n", modes())
+	run(t, "/etc/ikada", "sh", "-ec", "echo '# edited' >>server.properties; touch environment; chgrp root . *; chmod 755 .; chmod 644 *")
+	defer os.Remove("/etc/ikada/environment") //nolint:errcheck // the next run would say so
+	run(t, "", "dpkg", "--install", built(t, "*_"+runtime.GOARCH+".deb"))
+	require.Equal(t, ". 750 root:ikada\nenvironment 640 root:ikada\nserver.properties 640 root:ikada\n", modes())
 }
 
 func TestTheInstalledPackageServesKcat(t *testing.T) {
@@ -68,6 +80,7 @@ func TestTheInstalledPackageServesKcat(t *testing.T) {
 			defer os.RemoveAll("/var/lib/ikada") //nolint:errcheck // the next run would say so
 			require.DirExists(t, "/var/lib/ikada/t-0", "removal keeps the data")
 		})
+		requireSettingsArePrivate(t)
 		unit := run(t, "", "cat", "/usr/lib/systemd/system/ikada.service")
 		account, err := user.Lookup(firstMatch(t, "^User=(.*)", unit))
 		require.NoError(t, err)
