@@ -44,7 +44,7 @@ func (s *Settings) load(from Sources) (err error) {
 	s.followKafkaImages()
 	s.dropContradictedImageDefaults()
 	s.evaluate()
-	return errors.Join(s.checkAgreement(), s.resolveNode(), s.checkRemoteStore())
+	return errors.Join(s.checkSynonyms(), s.checkAgreement(), s.resolveNode(), s.checkRemoteStore())
 }
 
 // isReadByBroker says whether a key's value matters, if only to decide that the start is refused.
