@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"software.sslmate.com/src/go-pkcs12"
 )
@@ -90,7 +89,7 @@ func pkcs12Identities(s Store, data []byte) (identities []tls.Certificate, err e
 		all = slices.Concat(c.opened...)
 	}
 	for _, key := range keys {
-		identity, err := newIdentity(key, chainOf(key, all))
+		identity, err := newIdentity(key, chainOf(ownCertificate(key, all, identities), all))
 		if err != nil {
 			return nil, err
 		}
@@ -105,9 +104,24 @@ func isIssuer(issuer, of *x509.Certificate) bool {
 		(issuer.SubjectKeyId == nil || of.AuthorityKeyId == nil || bytes.Equal(issuer.SubjectKeyId, of.AuthorityKeyId))
 }
 
-// chainOf leaves out the authorities that are stored beside a key's chain, which Java would not send.
-func chainOf(key crypto.PrivateKey, all []*x509.Certificate) (chain []*x509.Certificate) {
-	for next := slices.IndexFunc(all, func(c *x509.Certificate) bool { return isCertificateOf(key, c) }); next >= 0; {
+// ownCertificate returns the index of a key's certificate, or -1. A key may be stored under several aliases, as after
+// a renewal, so it prefers one that no earlier identity has.
+func ownCertificate(key crypto.PrivateKey, all []*x509.Certificate, earlier []tls.Certificate) int {
+	found := -1
+	for i, c := range all {
+		if !isCertificateOf(key, c) {
+			continue
+		}
+		if found = i; !slices.ContainsFunc(earlier, func(identity tls.Certificate) bool { return identity.Leaf.Equal(c) }) {
+			break
+		}
+	}
+	return found
+}
+
+// chainOf begins at all[first]. It leaves out the authorities that are stored beside the chain, which Java would not send.
+func chainOf(first int, all []*x509.Certificate) (chain []*x509.Certificate) {
+	for next := first; next >= 0; {
 		last := all[next]
 		chain = append(chain, last)
 		next = slices.IndexFunc(all, func(c *x509.Certificate) bool {
@@ -115,90 +129,4 @@ func chainOf(key crypto.PrivateKey, all []*x509.Certificate) (chain []*x509.Cert
 		})
 	}
 	return chain
-}
-
-func pkcs12Authorities(s Store, data []byte) (trusted []*x509.Certificate, err error) {
-	p, err := readPKCS12(data)
-	if err != nil {
-		return nil, err
-	}
-	if trusted, err := pkcs12.DecodeTrustStore(data, s.Password); err == nil {
-		return trusted, nil
-	}
-	c, err := openPKCS12(s, data, p)
-	if err != nil {
-		return nil, err
-	}
-	keys, err := c.openKeys(s)
-	if err != nil {
-		return nil, err
-	}
-	for i, safe := range c.certificates {
-		if _, err := pkcs12.DecodeTrustStore(pack(s.Password, safe), s.Password); err == nil {
-			trusted = append(trusted, c.opened[i]...)
-			continue
-		}
-		own, others := splitEntries(keys, c.opened[i])
-		if trusted = append(trusted, own...); hasTrustedEntry(safe, s.Password) {
-			trusted = append(trusted, others...)
-		}
-	}
-	if len(trusted) == 0 && len(c.opened) > 0 {
-		return nil, errors.New("none is marked as trusted, so Java would trust none either; add them with keytool -importcert, or give them as PEM")
-	}
-	return trusted, nil
-}
-
-// javaTrustOID is the attribute with which Java marks a trusted entry.
-const javaTrustOID = "2.16.840.1.113894.746875.1.1"
-
-// hasTrustedEntry reports whether some certificate in a safe is marked. The library shows that only by naming
-// the attribute in an error, and does not show which certificate has it.
-func hasTrustedEntry(s safe, password string) bool {
-	_, err := pkcs12.ToPEM(pack(password, s, plainSafe[bag]()), password) //nolint:staticcheck // No other function looks at attributes.
-	return err != nil && strings.HasSuffix(err.Error(), javaTrustOID)
-}
-
-// splitEntries returns the keys' own certificates, and those that are the trusted entries if Java has written the safe
-// and marked some. Java writes each key's chain in order, and writes a certificate again if it is a trusted entry too.
-// The trusted entries are therefore what is left beside the chains. If nothing is, a trusted entry has directly followed
-// the key that it has signed, and has been taken for the end of its chain. In doubt, a certificate is not trusted.
-func splitEntries(keys []crypto.PrivateKey, certificates []*x509.Certificate) (own, others []*x509.Certificate) {
-	others = slices.Clone(certificates)
-	var chain []*x509.Certificate
-	for _, key := range keys {
-		if chain = storedChain(key, certificates); chain != nil {
-			own = append(own, chain[0])
-		}
-		for _, member := range chain {
-			if i := slices.IndexFunc(others, member.Equal); i >= 0 {
-				others = slices.Delete(others, i, i+1)
-			}
-		}
-	}
-	if len(others) == 0 && len(keys) == 1 && len(chain) > 1 {
-		others = chain[len(chain)-1:]
-	}
-	return own, others
-}
-
-// storedChain returns the longest run of distinct certificates that begins with the key's own, in which each has issued
-// the one before. It goes by names alone, because Java demands no more of a chain that it stores.
-func storedChain(key crypto.PrivateKey, certificates []*x509.Certificate) (longest []*x509.Certificate) {
-	for start, first := range certificates {
-		if !isCertificateOf(key, first) {
-			continue
-		}
-		run := certificates[start : start+1]
-		for _, next := range certificates[start+1:] {
-			if !bytes.Equal(next.RawSubject, run[len(run)-1].RawIssuer) || slices.ContainsFunc(run, next.Equal) {
-				break
-			}
-			run = run[:len(run)+1]
-		}
-		if len(run) > len(longest) {
-			longest = run
-		}
-	}
-	return longest
 }

@@ -60,6 +60,12 @@ done
 copy combined.p12 java8.p12 -deststoretype PKCS12 -J-Dkeystore.pkcs12.legacy
 copy old.chain negative.p12 -deststoretype PKCS12
 trust negative.p12 negative
+cp both.key again.key
+openssl req -x509 -days 36500 -subj /CN=again -CA other.pem -CAkey other.key -key again.key -out again.pem
+archive again.chain again -certfile other.pem
+copy both.chain same-key.p12 -deststoretype PKCS12
+copy again.chain same-key.p12
+trust same-key.p12 negative
 archive added-authority.p12 both
 trust added-authority.p12 ca
 cp added-authority.p12 added-authorities.p12
@@ -81,5 +87,5 @@ encrypt dsa-encrypted.pem dsa
 cat ca.pem negative.pem other.pem >bundle.pem
 for name in short dsa sha1; do cat "$name.key" >>"$name.pem"; done
 cat old.key negative.pem >>old.pem
-rm both.pem client.pem server.pem negative.pem other.pem
+rm again.pem both.pem client.pem server.pem negative.pem other.pem
 cp ./*.jks ./*.jceks ./*.p12 ./*.pem "$out"
