@@ -30,15 +30,15 @@ func TestReferenceIsCurrent(t *testing.T) {
 		"Topic": markdownTable(sectionTopic, "Topic | Broker | Default | Meaning | Allowed", func(row *setting) []string {
 			return []string{code(row.topicName), spellings(row), defaultText(row), row.doc, row.allowed}
 		}),
-		"Remote": brokerTable(sectionRemote), "TopicHint": reasonTable(sectionTopicHint, "Default"),
+		"Remote": brokerTable(sectionRemote), "TopicIgnored": reasonTable(sectionTopicIgnored, "Default"),
 		"Group": markdownTable(sectionGroup, "Group | Broker | Default | Meaning | Allowed", func(row *setting) []string {
 			return []string{code(row.groupName), spellings(row), defaultText(row), row.doc, allowedForGroups(row)}
 		}),
 		"GroupBounds": markdownTable(sectionGroupBounds, "Setting | Default", func(row *setting) []string {
 			return []string{spellings(row), defaultText(row)}
 		}),
-		"GroupFixed": reasonTable(sectionGroupFixed, "Value"), "GroupHint": reasonTable(sectionGroupHint, "Default"),
-		"Meaningless": code(meaninglessKeys...), "Unbuilt": code(unbuiltKeys...), "Security": code(securityKeys...),
+		"GroupFixed": reasonTable(sectionGroupFixed, "Value"), "GroupIgnored": reasonTable(sectionGroupIgnored, "Default"),
+		"Meaningless": code(meaninglessKeys...), "Unsupported": code(unsupportedKeys...), "Security": code(securityKeys...),
 		"Switches": code(switches...), "Open": code(open...),
 	}))
 	const path = "../../docs/reference/configuration.md"

@@ -2,7 +2,6 @@ package config
 
 import (
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -57,62 +56,27 @@ func (s *Settings) CheckDynamic() error {
 	return nil
 }
 
-// CheckReachable refuses overrides under which no client could connect to a broker, not even one to undo them.
-// It counts on no broker's file, since the controller knows only its own. WithDynamic covers what a file adds.
-func CheckReachable(clusterDefaults, broker map[string]string) error {
-	s := Settings{layers: dynamicLayers(clusterDefaults, broker)}
-	if s.evaluate(); !s.admitsClients() {
-		return kafkaerr.New(kerr.InvalidRequest, "%s=0 would keep every client out; give some address a limit above 0 in %s, as a dynamic setting too",
-			MaxConnectionsPerIP.key(), MaxConnectionsOverrides.key())
-	}
-	return nil
-}
-
-// MaxConnectionsFrom is max.connections.per.ip, or the override for this address.
-func (s *Settings) MaxConnectionsFrom(address netip.Addr) int32 {
-	for _, override := range MaxConnectionsOverrides.Get(s) {
-		if override.Address == address {
-			return override.Limit
+// WithDynamic returns the static settings with the cluster-wide overrides applied, and this broker's
+// own on top of those. They replace any earlier dynamic overrides. Only the settings that CheckBroker
+// accepts can be overridden.
+//
+// Where the broker's file admits only listed addresses, a dynamic list that admits none is left out, because no
+// client could connect to undo it.
+func (s *Settings) WithDynamic(clusterDefaults, broker map[string]string) *Settings {
+	next, dynamic := *s, dynamicLayers(clusterDefaults, broker)
+	next.layers = slices.Concat(dynamic, s.static)
+	if next.evaluate(); !next.admitsClients() {
+		for _, l := range dynamic {
+			delete(l.values, maxConnectionsOverrides.key())
 		}
+		next.evaluate()
 	}
-	return MaxConnectionsPerIP.Get(s)
+	return &next
 }
 
-// admitsClients reports whether any address may connect.
-func (s *Settings) admitsClients() bool {
-	admits := func(override AddressLimit) bool { return override.Limit > 0 }
-	return MaxConnectionsPerIP.Get(s) > 0 || slices.ContainsFunc(MaxConnectionsOverrides.Get(s), admits)
-}
-
-// readOverride parses the override of a topic or a group, which owner names for the messages.
-func (row *setting) readOverride(owner, key, text string) (value any, normal string, err error) {
-	value, normal, ok := row.parse(strings.TrimSpace(text))
-	switch {
-	case !ok:
-		return nil, "", kafkaerr.New(kerr.InvalidConfig, "invalid %s setting %s=%s: it must be %s", owner, key, quote(text), row.allowed)
-	case row.section == sectionGroupFixed && normal != row.fallback:
-		return nil, "", kafkaerr.New(kerr.InvalidConfig, "%s setting %s=%s cannot be honoured: %s, so it must be %q", owner, key, quote(text), row.doc, row.fallback)
+func dynamicLayers(clusterDefaults, broker map[string]string) []layer {
+	return []layer{
+		{source: kmsg.ConfigSourceDynamicBrokerConfig, values: maps.Clone(broker)},
+		{source: kmsg.ConfigSourceDynamicDefaultBrokerConfig, values: maps.Clone(clusterDefaults)},
 	}
-	return value, normal, nil
-}
-
-// Inherited is the value of a list setting where it is not overridden. It refuses a setting that is no list.
-func (s *Settings) Inherited(scope Scope, key string) (string, error) {
-	row := scope.rows()[key]
-	if row == nil || row.wireType != kmsg.ConfigTypeList {
-		return "", kafkaerr.New(kerr.InvalidConfig, "%s is not a list setting, so items cannot be appended to it or subtracted", quote(key))
-	}
-	return s.describe(row).Value, nil
-}
-
-// NormalItem returns an item of a list setting in the spelling in which it is stored. So two items are the same
-// exactly if the setting takes them to be, whether or not it minds their case.
-func NormalItem(scope Scope, key, item string) string {
-	item = strings.TrimSpace(item)
-	if row := scope.rows()[key]; row != nil {
-		if _, normal, ok := row.parse(item); ok {
-			return normal
-		}
-	}
-	return item
 }

@@ -13,9 +13,8 @@ import (
 const (
 	// jaasKey holds a client's login. In a broker's file it has a prefix, and holds that broker's own login, and for
 	// PLAIN the passwords of all users.
-	jaasKey          = "sasl.jaas.config"
-	plainLoginModule = "org.apache.kafka.common.security.plain.PlainLoginModule"
-	jaasUserPrefix   = "user_"
+	jaasKey        = "sasl.jaas.config"
+	jaasUserPrefix = "user_"
 )
 
 // jaasUser matches a JAAS setting that may define a user.
@@ -48,8 +47,8 @@ func (s *Settings) resolvePlainUsers(listener string, mechanisms []string) (user
 		return nil, nil
 	}
 	module, err := jaas.Parse(text)
-	if err == nil && module.Class != plainLoginModule {
-		err = errors.New("its login module must be " + plainLoginModule + ", since Ikada runs no Java classes")
+	if err == nil && module.Class != jaas.PlainLoginModule {
+		err = errors.New("its login module must be " + jaas.PlainLoginModule + ", since Ikada runs no Java classes")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("invalid setting %s: %w", own.cite(plainJAAS.setting), err)

@@ -156,12 +156,6 @@ func listOf[T any](item kind[T]) kind[[]T] {
 	}}
 }
 
-// describedAsText is for a list whose type in Kafka is a string.
-func describedAsText[T any](k kind[T]) kind[T] {
-	k.wireType = kmsg.ConfigTypeString
-	return k
-}
-
 // someOf is a list that may not be empty.
 func someOf[T any](item kind[T]) kind[[]T] {
 	list := listOf(item)
@@ -175,4 +169,19 @@ func sentence(words []string, conjunction string) string {
 		return strings.Join(words, "")
 	}
 	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
+}
+
+// orNone also takes empty text, as the zero value.
+func orNone[T any](k kind[T]) kind[T] {
+	return kind[T]{k.wireType, k.allowed, func(text string) (none T, normal string, ok bool) {
+		if text == "" {
+			return none, "", true
+		}
+		return k.parse(text)
+	}}
+}
+
+// orNoLimit is a number that is at least lowest, or -1.
+func orNoLimit(lowest int64) kind[int64] {
+	return long(-1).where(fmt.Sprintf("%d or more, or -1 for no limit", lowest), func(n int64) bool { return n == -1 || n >= lowest })
 }

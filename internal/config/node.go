@@ -129,3 +129,10 @@ func machineName() (string, error) {
 	host, err := os.Hostname()
 	return strings.ToLower(host), err
 }
+
+// WithDirsOf returns the settings with the directories of node, which are those that a start has found.
+func (s *Settings) WithDirsOf(node Node) *Settings {
+	next := *s
+	next.node.LogDirs, next.node.MetadataDir = node.LogDirs, node.MetadataDir
+	return &next
+}

@@ -20,8 +20,8 @@ func ParseRemoteURL(text string) (normal string, err error) {
 	return location.String(), nil
 }
 
-// RemoteKeyPath returns the file with the key for the metadata in a store. It is empty if the broker has none.
-func (s *Settings) RemoteKeyPath() string {
+// remoteKeyPath returns the file with the key for the metadata in a store. It is empty if the broker has none.
+func (s *Settings) remoteKeyPath() string {
 	return cmp.Or(RemoteKeyFile.Get(s), clusterSecretFile.Get(s))
 }
 
@@ -65,7 +65,7 @@ func (s *Settings) checkRemoteStore() error {
 	if RemoteURL.Get(s) == "" {
 		return errors.Join(errs...)
 	}
-	if s.RemoteKeyPath() == "" {
+	if s.remoteKeyPath() == "" {
 		errs = append(errs, fmt.Errorf("%s needs a key that encrypts the metadata in the store: make one with 'ikada cluster secret FILE', "+
 			"set %s=FILE, and keep a copy elsewhere, because a restore needs it", s.cite(RemoteURL.setting), RemoteKeyFile.key()))
 	}

@@ -11,10 +11,10 @@ func TestTheStoresSettingsAreNormalised(t *testing.T) {
 	s := mustLoad(t, Sources{File: write(t, "cluster.remote.url=S3://bucket//a/\ncluster.remote.endpoint=Store:9000/\ncluster.secret.file=/etc/cluster.secret")})
 	require.Equal(t, "s3://bucket/a", RemoteURL.Get(s))
 	require.Equal(t, "https://store:9000", RemoteEndpoint.Get(s))
-	require.Equal(t, "/etc/cluster.secret", s.RemoteKeyPath())
+	require.Equal(t, "/etc/cluster.secret", s.remoteKeyPath())
 
 	s = mustLoad(t, Sources{File: write(t, "log.dirs=/data\ncluster.remote.url=file:///data2\ncluster.secret.file=/etc/cluster.secret\ncluster.remote.key.file=/etc/key")})
-	require.Equal(t, "/etc/key", s.RemoteKeyPath())
+	require.Equal(t, "/etc/key", s.remoteKeyPath())
 }
 
 func TestContradictorySettingsOfTheStoreAreRefused(t *testing.T) {

@@ -19,14 +19,11 @@ type Effective struct {
 	// Value is empty if Secret is set.
 	Value  string
 	Secret bool
-	// Source is "flag", a variable's name, FILE:LINE, DefaultSource or "derived".
+	// Source is "flag", a variable's name, FILE:LINE, "default" or "derived".
 	Source string
 	// Notable is set for a setting that some source gives, and for the addresses and directories.
 	Notable bool
 }
-
-// DefaultSource is the Source of a setting that nobody gives.
-const DefaultSource = "default"
 
 // Ignored is a key, or one source's value for it, that has no effect.
 type Ignored struct{ Name, Source, Reason string }
@@ -64,7 +61,7 @@ func (l layer) sourceOf(key string) string {
 }
 
 func (r *Report) add(s *Settings, row *setting, resolved map[*setting]string) {
-	e := Effective{Name: row.key(), Value: row.fallback, Source: DefaultSource}
+	e := Effective{Name: row.key(), Value: row.fallback, Source: "default"}
 	for o := range s.occurrences(row) {
 		source := s.layers[o.depth].sourceOf(o.name.key)
 		switch winner, superseded := s.superseded[row]; {

@@ -63,49 +63,6 @@ func (s *Settings) Authorization() (enabled bool, supers []string, unlistedIsOpe
 	return authorizer.Get(s), supers, allowUnlisted.Get(s)
 }
 
-// ErrNoAdminPassword matches the refusal of a first administrator who cannot be created.
-var ErrNoAdminPassword = errors.New("set cluster.admin.password.file or cluster.admin.password, " +
-	"or name a user who logs in with a certificate in super.users instead")
-
-// FirstAdministrator returns the user to create in a cluster that has no users. The name is empty if
-// none is configured.
-func (s *Settings) FirstAdministrator() (name, password string, err error) {
-	if path := adminPasswordFile.Get(s); path != "" {
-		password, err = ReadPassword(adminPasswordFile.key(), path)
-		return adminUser.Get(s), password, err
-	}
-	if password = adminPassword.Get(s); password == "" && adminUser.Get(s) != "" {
-		return "", "", fmt.Errorf("%s has no password, and the cluster has no users: %w", s.cite(adminUser.setting), ErrNoAdminPassword)
-	}
-	return adminUser.Get(s), password, nil
-}
-
-const listenerKeyPrefix = "listener.name."
-
-// spells reports whether part of a key names the listener. In a key from an environment variable, each
-// _ has become a dot.
-func spells(inKey, listener string) bool {
-	return strings.EqualFold(strings.ReplaceAll(inKey, "_", "."), strings.ReplaceAll(listener, "_", "."))
-}
-
-// forListener returns the settings with a listener's own listener.name.NAME.* values applied.
-// ownLayers is the number of layers that those values add.
-func (s *Settings) forListener(listener string) (view *Settings, ownLayers int) {
-	view = new(Settings)
-	for _, l := range s.layers {
-		own := staticLayer("for listener " + listener + ", " + l.origin)
-		for key, value := range l.values {
-			if row, inKey := findRow(key); inKey != "" && spells(inKey, listener) {
-				own.values[row.key()] = value
-			}
-		}
-		view.layers = append(view.layers, own)
-	}
-	view.layers = append(view.layers, s.layers...)
-	view.evaluate()
-	return view, len(s.layers)
-}
-
 func (s *Settings) resolveSecurity() error {
 	s.protections = map[string]Protection{}
 	errs := []error{s.checkListenerKeys(), s.checkAdministrator()}
@@ -131,44 +88,6 @@ func (s *Settings) resolveSecurity() error {
 		s.warnf("every client may do everything, whoever is a super user; set %s=standard for ACLs to apply", authorizer.key())
 	}
 	return errors.Join(errs...)
-}
-
-// checkListenerKeys catches a mistyped name, which would leave the listener without that protection.
-func (s *Settings) checkListenerKeys() error {
-	names := slices.Clone(controllerListenerNames.Get(s))
-	for _, l := range s.node.Listeners {
-		names = append(names, l.Name)
-	}
-	for o := range s.occurrences(listeners.setting) {
-		for _, l := range o.value.([]namedAddress) {
-			names = append(names, l.name)
-		}
-	}
-	for _, l := range s.layers {
-		for _, key := range l.keys() {
-			row, inKey := findRow(key)
-			isNamed := func(name string) bool { return spells(inKey, name) || spells(withoutTokenScope(row, inKey), name) }
-			if inKey != "" && !slices.ContainsFunc(names, isNamed) {
-				return fmt.Errorf("%s (%s) is for a listener that is not in %s", quote(key), l.origin, s.cite(listeners.setting))
-			}
-		}
-	}
-	return nil
-}
-
-func (s *Settings) checkAdministrator() error {
-	text, file := adminPassword.Get(s) != "", adminPasswordFile.Get(s) != ""
-	switch {
-	case text && file:
-		return fmt.Errorf("give %s or %s, not both", s.cite(adminPassword.setting), s.cite(adminPasswordFile.setting))
-	case text && adminUser.Get(s) == "":
-		return fmt.Errorf("%s needs %s", s.cite(adminPassword.setting), adminUser.key())
-	case file && adminUser.Get(s) == "":
-		return fmt.Errorf("%s needs %s", s.cite(adminPasswordFile.setting), adminUser.key())
-	case !text && !file && adminUser.Get(s) != "":
-		s.notef("%s has no password here, so this broker starts only in a cluster that has users", s.cite(adminUser.setting))
-	}
-	return nil
 }
 
 func (s *Settings) resolveProtection(listener string) (p Protection, err error) {

@@ -75,11 +75,11 @@ const (
 	sectionBalance
 	sectionThrottle
 	sectionTopic
-	sectionTopicHint
+	sectionTopicIgnored
 	sectionGroup
 	sectionGroupBounds
 	sectionGroupFixed
-	sectionGroupHint
+	sectionGroupIgnored
 )
 
 // The table is filled while the package's variables are initialised and never changes after.
@@ -176,13 +176,6 @@ func (row *setting) read(n name, text string) (value any, normal string, ok bool
 		text = strconv.FormatInt(count, 10)
 	}
 	return row.parse(text)
-}
-
-// IsSecret reports whether a key's value is one that must not be shown.
-func IsSecret(key string) bool {
-	row, _ := findRow(key)
-	return row != nil && row.secret() || strings.HasSuffix(key, jaasKey) || strings.HasSuffix(key, ".password") ||
-		strings.HasSuffix(key, ".client.secret") || strings.HasSuffix(key, ".passphrase")
 }
 
 // findRow returns the table's row for a key. For a key of the form listener.name.NAME.KEY it also

@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -132,30 +131,5 @@ func (s *Settings) evaluate() {
 		if row.assignGroup != nil {
 			row.assignGroup(&s.group, s.values[i])
 		}
-	}
-}
-
-// WithDynamic returns the static settings with the cluster-wide overrides applied, and this broker's
-// own on top of those. They replace any earlier dynamic overrides. Only the settings that CheckBroker
-// accepts can be overridden.
-//
-// Where the broker's file admits only listed addresses, a dynamic list that admits none is left out, because no
-// client could connect to undo it.
-func (s *Settings) WithDynamic(clusterDefaults, broker map[string]string) *Settings {
-	next, dynamic := *s, dynamicLayers(clusterDefaults, broker)
-	next.layers = slices.Concat(dynamic, s.static)
-	if next.evaluate(); !next.admitsClients() {
-		for _, l := range dynamic {
-			delete(l.values, MaxConnectionsOverrides.key())
-		}
-		next.evaluate()
-	}
-	return &next
-}
-
-func dynamicLayers(clusterDefaults, broker map[string]string) []layer {
-	return []layer{
-		{source: kmsg.ConfigSourceDynamicBrokerConfig, values: maps.Clone(broker)},
-		{source: kmsg.ConfigSourceDynamicDefaultBrokerConfig, values: maps.Clone(clusterDefaults)},
 	}
 }

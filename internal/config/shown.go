@@ -3,11 +3,12 @@ package config
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	clustersecret "github.com/ikada-io/ikada/internal/secret"
 )
 
-// This file decides which values may be shown, of the settings that are not secrets themselves.
+// This file decides which values may be shown.
 
 // secretFiles are the settings that name a file with a secret, and so may be given the secret by mistake.
 var secretFiles = []*setting{
@@ -26,4 +27,11 @@ func MayBeSecret(key, text string) bool {
 	row, _ := findRow(key)
 	return IsSecret(key) || secretSetting.MatchString(text) || urlWithLogin.MatchString(text) || mayHoldStoreKeys(row, text) ||
 		slices.Contains(secretFiles, row) && !clustersecret.IsPlainlyPath(text)
+}
+
+// IsSecret reports whether a key's value is one that must not be shown.
+func IsSecret(key string) bool {
+	row, _ := findRow(key)
+	return row != nil && row.secret() || strings.HasSuffix(key, jaasKey) || strings.HasSuffix(key, ".password") ||
+		strings.HasSuffix(key, ".client.secret") || strings.HasSuffix(key, ".passphrase")
 }

@@ -1,7 +1,5 @@
 package config
 
-import "fmt"
-
 // The audit trail. No client can change these settings, because they are not dynamic.
 var (
 	AuditEnable = define(sectionSecurity, "cluster.audit.enable", boolean, "true",
@@ -11,8 +9,3 @@ var (
 	AuditRetentionBytes = define(sectionSecurity, "cluster.audit.retention.bytes", orNoLimit(16<<20), "268435456",
 		"How much the audit trail keeps of each of its three kinds of event. The controller's value counts.")
 )
-
-// orNoLimit is a number that is at least lowest, or -1.
-func orNoLimit(lowest int64) kind[int64] {
-	return long(-1).where(fmt.Sprintf("%d or more, or -1 for no limit", lowest), func(n int64) bool { return n == -1 || n >= lowest })
-}

@@ -63,7 +63,7 @@ var (
 		"Used as cluster.join if that is unset. The entry with this broker's ID is its advertised cluster address.")
 	quorumBootstrap = define(sectionKafkaNode, "controller.quorum.bootstrap.servers", listOf(dialAddress), "",
 		"Used as cluster.join if that is unset.")
-	protocolMap = define(sectionKafkaNode, "listener.security.protocol.map", describedAsText(listOf(protocolMapping)), "",
+	protocolMap = define(sectionKafkaNode, "listener.security.protocol.map", describedAs(kmsg.ConfigTypeString, listOf(protocolMapping)), "",
 		"The protocol of each named listener. Entries for listeners that are not in use are ignored.")
 	legacyHost = define(sectionKafkaNode, "host.name", hostName, "127.0.0.1",
 		"The host to bind if listeners is unset. Empty binds every interface.")
@@ -123,9 +123,9 @@ var (
 		"How many incremental fetch sessions are kept.")
 	MaxConnections = define(sectionRequests, "max.connections", integer(1), "2147483647",
 		"The maximum number of client connections. The broker also caps them at their share of the process's limit on open files, which is a little under half.").changesLive()
-	MaxConnectionsPerIP = define(sectionRequests, "max.connections.per.ip", integer(0), "2147483647",
+	maxConnectionsPerIP = define(sectionRequests, "max.connections.per.ip", integer(0), "2147483647",
 		"The maximum number of client connections from one address. Lowering it closes none that are open.").changesLive()
-	MaxConnectionsOverrides = define(sectionRequests, "max.connections.per.ip.overrides", describedAs(kmsg.ConfigTypeString, listOf(addressLimit)), "",
+	maxConnectionsOverrides = define(sectionRequests, "max.connections.per.ip.overrides", describedAs(kmsg.ConfigTypeString, listOf(addressLimit)), "",
 		"Limits that replace max.connections.per.ip for particular addresses. If that is 0, they must admit some address, and a broker whose file has the 0 ignores a dynamic list that admits none.").changesLive().describedEmpty()
 	DynamicConnectionLimits = define(sectionRequests, "cluster.dynamic.connection.limits.enable", boolean, "true",
 		"Whether this broker obeys dynamic values of max.connections, max.connections.per.ip and its overrides. Start it with false to undo a limit that keeps you out.")

@@ -37,9 +37,9 @@ func groupRow[T any](groupName string, names []name, fallback string, assign fun
 	return row
 }
 
-// groupHint adds a Kafka group setting that tunes Kafka's internals and changes nothing a client can see.
-func groupHint[T any](groupName string, k kind[T], fallback, cause string) Key[T] {
-	return register(&setting{section: sectionGroupHint, groupName: groupName, fallback: fallback, doc: cause}, k)
+// ignoredForGroups adds a Kafka group setting that tunes Kafka's internals and changes nothing a client can see.
+func ignoredForGroups[T any](groupName string, k kind[T], fallback, cause string) Key[T] {
+	return register(&setting{section: sectionGroupIgnored, groupName: groupName, fallback: fallback, doc: cause}, k)
 }
 
 // fixedForGroups adds a Kafka group setting that is accepted only with the value that describes what Ikada does.
@@ -86,7 +86,7 @@ func membership(groupType string, of func(*Group) *Membership) (keys membershipK
 	bounded("assignment.interval.ms", 0, "0", "0", "15000",
 		func(m *Membership, v time.Duration) { m.AssignmentInterval = v },
 		"The least time between two computations of the group's assignment.")
-	groupHint(groupType+".assignor.offload.enable", boolean, "false", "Ikada always computes an assignment within the heartbeat that needs it")
+	ignoredForGroups(groupType+".assignor.offload.enable", boolean, "false", "Ikada always computes an assignment within the heartbeat that needs it")
 	return keys
 }
 
@@ -96,9 +96,6 @@ var memberships = [...]membershipKeys{
 	membership("share", func(g *Group) *Membership { return &g.Share.Membership }),
 	membership("streams", func(g *Group) *Membership { return &g.Streams.Membership }),
 }
-
-// The broker's defaults for the timing of consumer groups.
-var ConsumerGroupSessionTimeout, ConsumerGroupHeartbeatInterval = memberships[0].sessionTimeout, memberships[0].heartbeatInterval
 
 // Share groups.
 var (

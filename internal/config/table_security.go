@@ -2,7 +2,6 @@ package config
 
 import (
 	"crypto/tls"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -35,16 +34,6 @@ var (
 		"kafka.security.authorizer.AclAuthorizer", "kafka.security.auth.SimpleAclAuthorizer"), func(string) bool { return true })
 )
 
-// orNone also takes empty text, as the zero value.
-func orNone[T any](k kind[T]) kind[T] {
-	return kind[T]{k.wireType, k.allowed, func(text string) (none T, normal string, ok bool) {
-		if text == "" {
-			return none, "", true
-		}
-		return k.parse(text)
-	}}
-}
-
 // principals parses a list of principals. They are separated by semicolons, because a certificate's
 // subject has commas.
 var principals = kind[[]string]{kmsg.ConfigTypeString, "principals such as User:alice or Group:platform, with semicolons between them", func(text string) ([]string, string, bool) {
@@ -57,19 +46,6 @@ var principals = kind[[]string]{kmsg.ConfigTypeString, "principals such as User:
 	return names, strings.Join(names, ";"), !slices.ContainsFunc(names, func(name string) bool {
 		return !strings.HasPrefix(name, "User:") && !strings.HasPrefix(name, "Group:") || strings.Contains(name, ",User:") || strings.Contains(name, ",Group:")
 	})
-}}
-
-// AddressLimit is the most connections from one address.
-type AddressLimit struct {
-	Address netip.Addr
-	Limit   int32
-}
-
-var addressLimit = kind[AddressLimit]{kmsg.ConfigTypeString, "IP-ADDRESS:COUNT", func(text string) (AddressLimit, string, bool) {
-	at := max(0, strings.LastIndexByte(text, ':'))
-	address, err := netip.ParseAddr(strings.Trim(text[:at], "[] "))
-	limit, normal, ok := integer(0).parse(strings.TrimLeft(text[at:], ": "))
-	return AddressLimit{address.Unmap(), limit}, address.String() + ":" + normal, ok && err == nil
 }}
 
 // Who may connect, and what they may do.

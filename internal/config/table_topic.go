@@ -31,9 +31,9 @@ func perTopic[T any](topicName, key string, k kind[T], fallback string, assign f
 	return register(row, k)
 }
 
-// hint adds a Kafka topic setting that changes nothing a client can see.
-func hint[T any](topicName string, k kind[T], fallback, cause string) Key[T] {
-	return register(&setting{section: sectionTopicHint, topicName: topicName, fallback: fallback, doc: cause}, k)
+// ignoredForTopics adds a Kafka topic setting that changes nothing a client can see.
+func ignoredForTopics[T any](topicName string, k kind[T], fallback, cause string) Key[T] {
+	return register(&setting{section: sectionTopicIgnored, topicName: topicName, fallback: fallback, doc: cause}, k)
 }
 
 var (
@@ -132,9 +132,9 @@ var internalSegmentBytes = register(&setting{
 const copiedInTime = "Every record is copied within cluster.remote.interval.ms"
 
 var (
-	_ = hint("remote.copy.lag.ms", long(-1), "0", copiedInTime).added()
-	_ = hint("remote.copy.lag.bytes", long(-1), "-1", copiedInTime).added()
-	_ = hint("segment.index.bytes", size(4), "10485760", "Index files grow as needed")
-	_ = hint("preallocate", boolean, "false", "Ikada decides by itself when to reserve disk space")
-	_ = hint("file.delete.delay.ms", long(0), "60000", "A deleted segment stays readable for as long as a fetch uses it")
+	_ = ignoredForTopics("remote.copy.lag.ms", long(-1), "0", copiedInTime).added()
+	_ = ignoredForTopics("remote.copy.lag.bytes", long(-1), "-1", copiedInTime).added()
+	_ = ignoredForTopics("segment.index.bytes", size(4), "10485760", "Index files grow as needed")
+	_ = ignoredForTopics("preallocate", boolean, "false", "Ikada decides by itself when to reserve disk space")
+	_ = ignoredForTopics("file.delete.delay.ms", long(0), "60000", "A deleted segment stays readable for as long as a fetch uses it")
 )

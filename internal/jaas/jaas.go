@@ -13,6 +13,9 @@ import (
 	"strings"
 )
 
+// PlainLoginModule is the class of the login module for the PLAIN mechanism.
+const PlainLoginModule = "org.apache.kafka.common.security.plain.PlainLoginModule"
+
 // Module is a login module with its options. Of two options with one name, the later counts.
 type Module struct {
 	Class   string

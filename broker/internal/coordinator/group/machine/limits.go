@@ -6,13 +6,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/topology"
+	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 const (
 	// maxMembers limits the size of a group, whatever the settings allow.
-	maxMembers = 10_000
+	maxMembers = config.MaxGroupMembers
 	// maxNameBytes limits group, member, instance and rack IDs, and protocol names and types.
 	maxNameBytes  = 4096
 	maxRegexBytes = 8192

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/jaas"
 )
 
 const threeNodes = `KAFKA_NODE_ID=1 KAFKA_PROCESS_ROLES=broker,controller KAFKA_CONTROLLER_LISTENER_NAMES=CONTROLLER CLUSTER_ID=one
@@ -55,7 +56,7 @@ func prepared(t *testing.T, places paths, variables string) (*config.Settings, s
 func TestTheClusterPortIsOpenOnlyWhereKafkaWouldBe(t *testing.T) {
 	t.Parallel()
 	keys := " KAFKA_SSL_KEYSTORE_LOCATION=" + writeFile(t, "a key") + " "
-	users := loginFile(t, "KafkaServer { "+plainLoginModule+` required user_admin="secret"; };`)
+	users := loginFile(t, "KafkaServer { "+jaas.PlainLoginModule+` required user_admin="secret"; };`)
 	const sasl, acls = "SASL_PLAINTEXT", " KAFKA_AUTHORIZER_CLASS_NAME=standard"
 	open := protocols(plaintext, plaintext, plaintext)
 	for variables, want := range map[string]string{
@@ -98,7 +99,7 @@ func TestTheClusterPortIsOpenOnlyWhereKafkaWouldBe(t *testing.T) {
 // Brokers of two releases must agree, so the value is fixed. Python's hashlib.pbkdf2_hmac gives the same.
 func TestTheDerivedSecretStaysTheSame(t *testing.T) {
 	t.Parallel()
-	users := loginFile(t, "KafkaServer { "+plainLoginModule+` required user_b="2" user_a="1"; };`)
+	users := loginFile(t, "KafkaServer { "+jaas.PlainLoginModule+` required user_b="2" user_a="1"; };`)
 	settings, _, err := prepared(t, testPaths(t), threeNodes+protocols(plaintext, "SASL_SSL", plaintext)+users+"KAFKA_SSL_KEYSTORE_LOCATION="+writeFile(t, "a key"))
 	require.NoError(t, err)
 	derived, err := os.ReadFile(settings.Node().SecretFile)
@@ -124,19 +125,19 @@ func TestEachListenerGetsTheUsersOfItsOwnSection(t *testing.T) {
 	t.Parallel()
 	places := testPaths(t)
 	require.NoError(t, os.WriteFile(places.mountedSecret, nil, 0o600))
-	users := loginFile(t, `/* { */ KafkaClient { `+plainLoginModule+` required user_client="1"; }; // };
-		KafkaServer { other.Module required; `+plainLoginModule+` required
+	users := loginFile(t, `/* { */ KafkaClient { `+jaas.PlainLoginModule+` required user_client="1"; }; // };
+		KafkaServer { other.Module required; `+jaas.PlainLoginModule+` required
 			// user_former="1"
 			user_all="a;}//\"b"; };
-		outer.KafkaServer{`+plainLoginModule+` required user_outer=1;};
-		absent.KafkaServer { `+plainLoginModule+` required user_absent="1"; }; Empty {};`)
+		outer.KafkaServer{`+jaas.PlainLoginModule+` required user_outer=1;};
+		absent.KafkaServer { `+jaas.PlainLoginModule+` required user_absent="1"; }; Empty {};`)
 	settings, _, err := prepared(t, places, threeNodes+protocols("SASL_PLAINTEXT", "SASL_PLAINTEXT", plaintext)+users)
 	require.NoError(t, err)
 	assert.Equal(t, places.mountedSecret, settings.Node().SecretFile)
 	assert.Equal(t, map[string]string{"all": `a;}//"b`}, settings.Protection("INNER").PlainUsers)
 	assert.Equal(t, map[string]string{"outer": "1"}, settings.Protection("OUTER").PlainUsers)
 
-	users = loginFile(t, "KafkaServer { "+plainLoginModule+" required user_inner=1; }; outer.KafkaServer { other.Module required; };")
+	users = loginFile(t, "KafkaServer { "+jaas.PlainLoginModule+" required user_inner=1; }; outer.KafkaServer { other.Module required; };")
 	settings, _, err = prepared(t, places, threeNodes+protocols("SASL_PLAINTEXT", "SASL_PLAINTEXT", plaintext)+users)
 	require.NoError(t, err)
 	assert.Empty(t, settings.Protection("OUTER").PlainUsers, "a listener with a section of its own admits the users of another")
@@ -153,16 +154,16 @@ func TestABrokenLoginFileIsRefusedWithoutItsText(t *testing.T) {
 
 func TestALoginFileMayHaveWindowsLineEndsAndAByteOrderMark(t *testing.T) {
 	t.Parallel()
-	modules, err := plainModules("\uFEFFKafkaServer {\r\n" + plainLoginModule + " required\r\nuser_a=\"1\";\r\n};\r\n")
+	modules, err := plainModules("\uFEFFKafkaServer {\r\n" + jaas.PlainLoginModule + " required\r\nuser_a=\"1\";\r\n};\r\n")
 	require.NoError(t, err)
-	require.Equal(t, map[string]string{"KafkaServer": plainLoginModule + ` required user_a = "1";`}, modules)
+	require.Equal(t, map[string]string{"KafkaServer": jaas.PlainLoginModule + ` required user_a = "1";`}, modules)
 }
 
 func TestAUserInACommentRightAfterAValueIsLeftOut(t *testing.T) {
 	t.Parallel()
-	modules, err := plainModules("KafkaServer { " + plainLoginModule + " required user_a=one// user_former=\"1\"\nuser_b=t/wo/* user_c=3 */; };")
+	modules, err := plainModules("KafkaServer { " + jaas.PlainLoginModule + " required user_a=one// user_former=\"1\"\nuser_b=t/wo/* user_c=3 */; };")
 	require.NoError(t, err)
-	require.Equal(t, plainLoginModule+" required user_a = one user_b = t/wo;", modules[serverSection])
+	require.Equal(t, jaas.PlainLoginModule+" required user_a = one user_b = t/wo;", modules[serverSection])
 }
 
 func TestWhatKafkaStorageNotesTakesEffect(t *testing.T) {

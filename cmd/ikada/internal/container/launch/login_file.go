@@ -6,12 +6,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ikada-io/ikada/internal/jaas"
 )
 
 const (
-	plainUsersKey    = "plain.sasl.jaas.config"
-	plainLoginModule = "org.apache.kafka.common.security.plain.PlainLoginModule"
-	serverSection    = "KafkaServer"
+	plainUsersKey = "plain.sasl.jaas.config"
+	serverSection = "KafkaServer"
 )
 
 var (
@@ -75,10 +76,10 @@ func plainModules(text string) (map[string]string, error) {
 		if end < 2 || tokens[1] != "{" || end > 2 && tokens[end-1] != ";" || end+1 == len(tokens) || tokens[end+1] != ";" {
 			return nil, fmt.Errorf("its section number %d must have the form NAME { MODULE required OPTIONS; }; with both semicolons", number)
 		}
-		modules[tokens[0]] = plainLoginModule + " required;"
+		modules[tokens[0]] = jaas.PlainLoginModule + " required;"
 		for entries := tokens[2:end]; len(entries) > 0; {
 			length := slices.Index(entries, ";")
-			if entries[0] == plainLoginModule {
+			if entries[0] == jaas.PlainLoginModule {
 				modules[tokens[0]] = strings.Join(entries[:length], " ") + ";"
 			}
 			entries = entries[length+1:]

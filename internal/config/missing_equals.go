@@ -15,8 +15,8 @@ var otherSecretKeys = []string{
 	"password.encoder.secret", "password.encoder.old.secret", "delegation.token.secret.key", "delegation.token.master.key",
 }
 
-// runOnSecret returns the part of an unknown key that is the name of a secret setting, if more follows it.
-func runOnSecret(key string) (name string, found bool) {
+// secretInKey returns the part of an unknown key that is the name of a secret setting, if more follows it.
+func secretInKey(key string) (name string, found bool) {
 	if row, _ := findRow(key); row != nil || strings.HasPrefix(key, inlineSecretKey+".") { // A cluster's secret has no dot.
 		return "", false
 	}
@@ -35,13 +35,13 @@ func runOnSecret(key string) (name string, found bool) {
 	return key[:end], end < len(key)
 }
 
-// dropRunOnSecrets removes such keys from the file and the flags before anything can show them.
-func (s *Settings) dropRunOnSecrets() error {
+// dropKeysWithSecrets removes such keys from the file and the flags before anything can show them.
+func (s *Settings) dropKeysWithSecrets() error {
 	var errs []error
 	for _, depth := range []int{fromFlags, fromFile} {
 		l := &s.layers[depth]
 		for _, key := range l.keys() {
-			name, found := runOnSecret(key)
+			name, found := secretInKey(key)
 			if !found {
 				continue
 			}
@@ -55,7 +55,7 @@ func (s *Settings) dropRunOnSecrets() error {
 			delete(l.values, key)
 		}
 		l.repeated = slices.DeleteFunc(l.repeated, func(line Ignored) bool {
-			_, found := runOnSecret(line.Name)
+			_, found := secretInKey(line.Name)
 			return found
 		})
 	}
