@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/cmd/ikada/internal/txn"
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
@@ -208,7 +209,7 @@ func readTransactions(ctx context.Context, s source) (any, error) {
 	open := []transaction{}
 	err := askCoordinators(s, func(broker kmsg.Requestor) error {
 		request := kmsg.NewPtrListTransactionsRequest()
-		request.StateFilters = []string{"Ongoing", "PrepareCommit", "PrepareAbort", "PrepareEpochFence"}
+		request.StateFilters = txn.OpenStates
 		response, err := request.RequestWith(ctx, broker)
 		if err != nil {
 			return err

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -56,7 +54,7 @@ type gatherer struct {
 // gather fails only if there is nothing to gather. What it cannot get is noted in the archive.
 func gather(ctx context.Context, c *client.Client, to *archive) error {
 	g := &gatherer{client: c, archive: to, patience: c.Timeout / 3, statuses: map[int32]admin.Status{}}
-	cluster, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}).RequestWith(ctx, c)
+	cluster, err := client.BrokersRequest().RequestWith(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -86,20 +84,14 @@ func brokerFolder(id int32) string { return fmt.Sprintf("brokers/%d/", id) }
 // findAnswering returns the brokers that answer, and notes the others. Asking only those keeps a dead broker from
 // using up the time of every part.
 func (g *gatherer) findAnswering(ctx context.Context, brokers []kmsg.MetadataResponseBroker) (answering []int32) {
-	var probing sync.WaitGroup
-	failures := make([]error, len(brokers))
-	for i, b := range brokers {
-		probing.Go(func() {
-			address := net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port)))
-			if failures[i] = g.client.AwaitAnswer(ctx, address, g.patience/2); failures[i] != nil {
-				g.archive.miss(brokerFolder(b.NodeID), fmt.Errorf("the broker cannot be reached at %s: %w", address, failures[i]))
-			}
-		})
-	}
-	probing.Wait()
+	failures := operations.SideBySide(brokers, func(b kmsg.MetadataResponseBroker) error {
+		return g.client.AwaitAnswer(ctx, client.AddressOf(b), g.patience/2)
+	})
 	for i, b := range brokers {
 		if failures[i] == nil {
 			answering = append(answering, b.NodeID)
+		} else {
+			g.archive.miss(brokerFolder(b.NodeID), fmt.Errorf("the broker cannot be reached at %s: %w", client.AddressOf(b), failures[i]))
 		}
 	}
 	slices.Sort(answering)

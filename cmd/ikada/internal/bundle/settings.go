@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/config"
@@ -38,8 +37,7 @@ func describeSettings(ctx context.Context, s source, kind kmsg.ConfigResourceTyp
 			return described, err
 		}
 		for _, resource := range response.Resources {
-			if err := kerr.ErrorForCode(resource.ErrorCode); err != nil {
-				err = operations.BrokerError(err, *cmp.Or(resource.ErrorMessage, new("")))
+			if err := operations.ResponseError(resource.ErrorCode, resource.ErrorMessage); err != nil {
 				refusal = cmp.Or(refusal, fmt.Errorf("%s %s: %w", strings.ToLower(kind.String()), resource.ResourceName, err))
 				continue
 			}

@@ -27,8 +27,8 @@ type Choice struct {
 	Name string
 	// Implicit means that nothing but `ikada context use` has chosen it.
 	Implicit bool
-	// Passed says why the current context does not apply, if that is because of a variable. It is nil otherwise.
-	Passed error
+	// Overruled says why the current context does not apply, if that is because of a variable. It is nil otherwise.
+	Overruled error
 }
 
 // explain names the context in an error that comes from its values, which the user has not typed.
@@ -58,21 +58,21 @@ func (f *Flags) choose() (Choice, contextfile.Context, error) {
 		return Choice{}, nil, nil
 	}
 	name, nameSet := os.LookupEnv(config.ContextVariable)
-	rival := f.rivalVariable()
+	variable := f.clusterVariable()
 	switch {
 	case nameSet && strings.TrimSpace(name) == "":
 		return Choice{}, nil, fmt.Errorf("$%s is empty; give it a value, remove it, or name the cluster with --context or -b", config.ContextVariable)
-	case nameSet && rival != "":
+	case nameSet && variable != "":
 		return Choice{}, nil, fmt.Errorf("$%s and $%s are both set, and may name different clusters; remove one, or name the cluster with --context or -b",
-			config.ContextVariable, rival)
+			config.ContextVariable, variable)
 	case nameSet:
 		return named(strings.TrimSpace(name), "$"+config.ContextVariable+": ")
 	}
 	file, err := contextfile.Load()
 	switch {
-	case rival != "" && err == nil && file.Current != "":
-		return Choice{Passed: fmt.Errorf("$%s is set, so the current context %q is not used", rival, file.Current)}, nil, nil
-	case rival != "":
+	case variable != "" && err == nil && file.Current != "":
+		return Choice{Overruled: fmt.Errorf("$%s is set, so the current context %q is not used", variable, file.Current)}, nil, nil
+	case variable != "":
 		return Choice{}, nil, nil
 	case err != nil || file.Current == "":
 		return Choice{}, nil, err
@@ -84,8 +84,8 @@ func (f *Flags) choose() (Choice, contextfile.Context, error) {
 	return Choice{Name: file.Current, Implicit: true}, saved, err
 }
 
-// rivalVariable returns the name of a variable that chooses a cluster without a context, if one is set.
-func (f *Flags) rivalVariable() string {
+// clusterVariable returns the name of a variable that chooses a cluster without a context, if one is set.
+func (f *Flags) clusterVariable() string {
 	if _, set := os.LookupEnv(config.BootstrapServerVariable); set {
 		return config.BootstrapServerVariable
 	}
@@ -179,7 +179,7 @@ func (f *Flags) Identify(ctx context.Context, saved contextfile.Context) (cluste
 	if err != nil {
 		return "", err
 	}
-	trial := Flags{Timeout: f.Timeout, resolved: &connection{seeds: splitSeeds(list), access: access}}
+	trial := Flags{Timeout: f.Timeout, resolved: &connection{seeds: SplitAddresses(list), access: access}}
 	err = trial.Run(ctx, func(_ context.Context, c *Client) error {
 		clusterID = c.Target.ClusterID
 		return nil

@@ -68,7 +68,7 @@ func TestAContextsPasswordGoesOnlyToItsOwnAddress(t *testing.T) {
 			require.Equal(t, "prod:1", address, given)
 			require.Len(t, given, 1)
 		case current == 1 && address != "prod:1":
-			require.Error(t, conn.choice.Passed, "the current context is passed over in silence: %v", given)
+			require.Error(t, conn.choice.Overruled, "the current context is passed over in silence: %v", given)
 		}
 	}
 }

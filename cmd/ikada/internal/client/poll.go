@@ -9,10 +9,12 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 const (
-	longestPause = 500 * time.Millisecond
+	// LongestPause is the most time between two looks at work that a command waits for.
+	LongestPause = 500 * time.Millisecond
 	// progressInterval is the least time between two lines of progress.
 	progressInterval = 2 * time.Second
 )
@@ -22,8 +24,8 @@ const (
 func Poll(cmd *cobra.Command, timeout time.Duration, interrupted string, step func(context.Context) (progress string, done bool, err error)) error {
 	ctx, release := UntilSignal(cmd.Context())
 	defer release()
-	shown, shownAt := "", time.Now().Add(longestPause-progressInterval)
-	for pause := (notify.Backoff{Limit: longestPause}); pause.Wait(ctx, nil); {
+	shown, shownAt := "", time.Now().Add(LongestPause-progressInterval)
+	for pause := (notify.Backoff{Limit: LongestPause}); pause.Wait(ctx, nil); {
 		bounded, cancel := context.WithTimeout(ctx, timeout)
 		progress, done, err := step(bounded)
 		if cancel(); done && err == nil || err != nil && ctx.Err() == nil {
@@ -35,4 +37,11 @@ func Poll(cmd *cobra.Command, timeout time.Duration, interrupted string, step fu
 		}
 	}
 	return fmt.Errorf("interrupted; %s", interrupted)
+}
+
+// Repeater gives an operation Poll.
+func Repeater(cmd *cobra.Command) operations.Repeater {
+	return func(timeout time.Duration, interrupted string, step operations.Step) error {
+		return Poll(cmd, timeout, interrupted, step)
+	}
 }

@@ -38,22 +38,23 @@ func (c *Client) AwaitFencing(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, min(c.Timeout/3, probeTimeout))
 	defer cancel()
 	silent := func(broker kmsg.MetadataResponseBroker) bool {
-		return Silent(c.dialer.await(ctx, addressOf(broker), probeWait))
+		return Silent(c.dialer.await(ctx, AddressOf(broker), probeWait))
 	}
 	for {
-		response, err := brokersRequest().RequestWith(ctx, c)
+		response, err := BrokersRequest().RequestWith(ctx, c)
 		if err != nil || !slices.ContainsFunc(response.Brokers, silent) || !notify.Sleep(ctx, retryPause, nil) {
 			return
 		}
 	}
 }
 
-// brokersRequest asks for the brokers and for no topic.
-func brokersRequest() *kmsg.MetadataRequest {
+// BrokersRequest asks for the brokers and for no topic.
+func BrokersRequest() *kmsg.MetadataRequest {
 	return &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}
 }
 
-func addressOf(broker kmsg.MetadataResponseBroker) string {
+// AddressOf returns the HOST:PORT that a broker advertises.
+func AddressOf(broker kmsg.MetadataResponseBroker) string {
 	return net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
 }
 
@@ -92,7 +93,7 @@ func (c *Client) reach(ctx context.Context, seeds []string, wait time.Duration) 
 			}
 			// One that answers the probe and then stalls must leave time for the rest.
 			share, cancel := context.WithTimeout(ctx, c.Timeout/time.Duration(len(seeds)))
-			response, err := brokersRequest().RequestWith(share, seed)
+			response, err := BrokersRequest().RequestWith(share, seed)
 			cancel()
 			if err == nil {
 				if err := c.identify(seeds[i], response); err != nil {
@@ -150,7 +151,7 @@ func (c *Client) reachAdvertised(ctx context.Context, seed string, brokers []kms
 	var dials sync.WaitGroup
 	c.advertised = map[string]int32{}
 	for _, broker := range brokers {
-		address := addressOf(broker)
+		address := AddressOf(broker)
 		c.advertised[address] = broker.NodeID
 		dials.Go(func() {
 			if c.dialer.await(ctx, address, wait) == nil {

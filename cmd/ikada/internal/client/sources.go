@@ -38,7 +38,7 @@ type connection struct {
 func (f *Flags) connection() (*connection, error) {
 	if f.resolved == nil && f.unresolved == nil {
 		if f.resolved, f.unresolved = f.resolve(); f.unresolved == nil && f.warnings != nil {
-			output.Report(f.warnings(), f.resolved.choice.Passed)
+			output.Report(f.warnings(), f.resolved.choice.Overruled)
 		}
 	}
 	return f.resolved, f.unresolved
@@ -62,7 +62,7 @@ func (f *Flags) resolve() (*connection, error) {
 	if err != nil {
 		return nil, choice.explain(err)
 	}
-	conn := &connection{seeds: splitSeeds(list), access: access, choice: choice}
+	conn := &connection{seeds: SplitAddresses(list), access: access, choice: choice}
 	if id := saved[contextfile.ClusterIDKey]; id != contextfile.AnyCluster {
 		conn.clusterID = id
 	}
@@ -100,10 +100,11 @@ func (f *Flags) resolveWithoutContext(choice Choice) (_ *connection, err error) 
 		environment = environment.leftOpenBy(c, typed.user)
 	}
 	err = typed.over(environment).apply(&c)
-	return &connection{seeds: splitSeeds(list), access: c, choice: choice}, err
+	return &connection{seeds: SplitAddresses(list), access: c, choice: choice}, err
 }
 
-func splitSeeds(list string) []string {
+// SplitAddresses splits a list of bootstrap servers at its commas and white space.
+func SplitAddresses(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 

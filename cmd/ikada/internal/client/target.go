@@ -53,7 +53,7 @@ func (c *Client) keepToTarget(ctx context.Context) error {
 	if err := c.UpdateSeedBrokers(c.seeds...); err != nil {
 		return err
 	}
-	response, err := brokersRequest().RequestWith(ctx, c)
+	response, err := BrokersRequest().RequestWith(ctx, c)
 	if err != nil {
 		return err
 	}

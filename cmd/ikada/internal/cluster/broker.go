@@ -9,7 +9,6 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/logdirs"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
-	"github.com/ikada-io/ikada/cmd/ikada/internal/reassign"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/settings"
 	clusterops "github.com/ikada-io/ikada/internal/operations/cluster"
 )
@@ -46,7 +45,7 @@ func describeBrokers(all ...clusterops.Broker) ([]broker, *output.Table) {
 			role = "voter"
 		}
 		brokers = append(brokers, broker{b, *cmp.Or(b.Bytes, new(int64))})
-		table.Add(b.ID, b.Address, b.Rack, state, role, b.Replicas, b.Leaders, reassign.SizeCell(b.Bytes))
+		table.Add(b.ID, b.Address, b.Rack, state, role, b.Replicas, b.Leaders, output.Size(b.Bytes))
 	}
 	return brokers, table
 }

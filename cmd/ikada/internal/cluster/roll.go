@@ -147,16 +147,16 @@ func (r *roller) check(ctx context.Context, left []admin.Broker) (obstacle, err 
 		if err != nil {
 			return err, nil
 		}
-		var passing []string
+		var transient []string
 		for _, risk := range risks {
 			if !risk.Lasting {
-				passing = append(passing, risk.What)
+				transient = append(transient, risk.What)
 			} else if !r.acceptDowntime {
 				return nil, fmt.Errorf("without broker %d, %s; %w", b.ID, risk.What, errNeverSafe)
 			}
 		}
-		if i == 0 && passing != nil {
-			obstacle = fmt.Errorf("without broker %d, %s", b.ID, strings.Join(passing, "; "))
+		if i == 0 && transient != nil {
+			obstacle = fmt.Errorf("without broker %d, %s", b.ID, strings.Join(transient, "; "))
 		}
 	}
 	return obstacle, nil

@@ -32,15 +32,15 @@ func openRollProgress(cluster string, argv []string, afresh bool) (*rollProgress
 	if err != nil {
 		return nil, fmt.Errorf("there is no place to note the progress: %w", err)
 	}
-	j := &rollProgress{path: filepath.Join(dir, fmt.Sprintf("roll-%.12x.json", sha256.Sum256(fmt.Appendf(nil, "%s %q", cluster, argv))))}
-	if file, err := os.Stat(j.path); err != nil || afresh || time.Since(file.ModTime()) > rollProgressExpiry {
-		return j, j.finish()
+	p := &rollProgress{path: filepath.Join(dir, fmt.Sprintf("roll-%.12x.json", sha256.Sum256(fmt.Appendf(nil, "%s %q", cluster, argv))))}
+	if file, err := os.Stat(p.path); err != nil || afresh || time.Since(file.ModTime()) > rollProgressExpiry {
+		return p, p.finish()
 	}
-	data, err := os.ReadFile(j.path)
-	if err = errors.Join(err, json.Unmarshal(data, &j.brokers)); err != nil {
-		return nil, fmt.Errorf("cannot read the progress in %s (%w); add --from-start", j.path, err)
+	data, err := os.ReadFile(p.path)
+	if err = errors.Join(err, json.Unmarshal(data, &p.brokers)); err != nil {
+		return nil, fmt.Errorf("cannot read the progress in %s (%w); add --from-start", p.path, err)
 	}
-	return j, nil
+	return p, nil
 }
 
 func (p *rollProgress) add(broker int32) error {

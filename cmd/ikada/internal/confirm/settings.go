@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	settingscmd "github.com/ikada-io/ikada/cmd/ikada/internal/settings"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/operations/settings"
 )
@@ -21,17 +22,9 @@ import (
 const unchecked = "The settings in force cannot be read now, so it is not known whether this change deletes records."
 
 // edits returns what a config command is asked to change.
-func (c call) edits() (edits []settings.Edit) {
-	for _, arg := range c.args {
-		if name, value, isEdit := strings.Cut(arg, "="); isEdit {
-			edits = append(edits, settings.Edit{Name: strings.TrimSpace(name), Value: &value})
-		}
-	}
+func (c call) edits() []settings.Edit {
 	unset, _ := c.cmd.Flags().GetStringSlice("unset")
-	for _, name := range unset {
-		edits = append(edits, settings.Edit{Name: strings.TrimSpace(name)})
-	}
-	return edits
+	return settingscmd.Edits(c.args, unset)
 }
 
 func editsSettings(c call) bool { return len(c.edits()) > 0 }

@@ -36,7 +36,7 @@ const (
 	ClusterIDKey     = "cluster-id"
 	CommandConfigKey = "command-config"
 	PasswordKey      = "password"
-	PasswordFileKey  = "password-file"
+	passwordFileKey  = "password-file"
 	TokenURLKey      = "oauth-token-url"
 )
 
@@ -47,10 +47,10 @@ var (
 	// Keys lists what a Context may have, in the order in which it is shown.
 	Keys = []string{
 		BootstrapKey, ClusterIDKey, CommandConfigKey, "tls", "tls-ca", "tls-cert", "tls-key",
-		"user", PasswordKey, PasswordFileKey, "sasl-mechanism", TokenURLKey, "oauth-scope", "oauth-ca",
+		"user", PasswordKey, passwordFileKey, "sasl-mechanism", TokenURLKey, "oauth-scope", "oauth-ca",
 	}
 	// PathKeys are those of Keys that name a file.
-	PathKeys = []string{CommandConfigKey, "tls-ca", "tls-cert", "tls-key", PasswordFileKey, "oauth-ca"}
+	PathKeys = []string{CommandConfigKey, "tls-ca", "tls-cert", "tls-key", passwordFileKey, "oauth-ca"}
 )
 
 // Context has values by the names in Keys. None is empty.

@@ -62,8 +62,8 @@ func (f *File) parseContext(name, values *yaml.Node) error {
 		return atLine(name, "the context needs %s or %s", BootstrapKey, CommandConfigKey)
 	case c[ClusterIDKey] == "":
 		return atLine(name, "the context needs %s, which is the ID that 'ikada cluster status' shows, or %s", ClusterIDKey, AnyCluster)
-	case c[PasswordKey] != "" && c[PasswordFileKey] != "":
-		return atLine(name, "the context has both %s and %s", PasswordKey, PasswordFileKey)
+	case c[PasswordKey] != "" && c[passwordFileKey] != "":
+		return atLine(name, "the context has both %s and %s", PasswordKey, passwordFileKey)
 	}
 	f.Contexts[name.Value] = c
 	return nil

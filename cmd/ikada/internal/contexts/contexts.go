@@ -74,7 +74,7 @@ func overruled(file contextfile.File) error {
 	if err == nil && choice.Name != "" && choice.Name != file.Current {
 		return fmt.Errorf("$%s is set, so commands in this shell use the context %q", config.ContextVariable, choice.Name)
 	}
-	return errors.Join(err, choice.Passed)
+	return errors.Join(err, choice.Overruled)
 }
 
 func deleteCommand() *cobra.Command {

@@ -66,7 +66,7 @@ func showCommand() *cobra.Command {
 		if len(args) == 0 {
 			choice, err := client.Choose()
 			if choice.Name == "" || err != nil {
-				return cmp.Or(err, choice.Passed, errors.New("no context applies; name one, or choose one with 'ikada context use'"))
+				return cmp.Or(err, choice.Overruled, errors.New("no context applies; name one, or choose one with 'ikada context use'"))
 			}
 			args = []string{choice.Name}
 		}

@@ -43,21 +43,21 @@ notes}, where damage and notes are arrays of sentences.`,
 	}
 	printer := output.AddTextFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, paths []string) error {
-		var verdicts []verifyResult
+		var results []verifyResult
 		for _, path := range paths {
 			found, err := verifyAll(path)
 			if err != nil {
 				return err
 			}
-			verdicts = append(verdicts, found...)
+			results = append(results, found...)
 		}
-		lines, err := summarise(verdicts)
-		return errors.Join(printer.PrintLines(verdicts, lines), err)
+		lines, err := summarize(results)
+		return errors.Join(printer.PrintLines(results, lines), err)
 	}
 	return cmd
 }
 
-func verifyAll(path string) (verdicts []verifyResult, err error) {
+func verifyAll(path string) (results []verifyResult, err error) {
 	partitions, err := find(path)
 	if err != nil {
 		return nil, err
@@ -68,9 +68,9 @@ func verifyAll(path string) (verdicts []verifyResult, err error) {
 	}
 	defer lock.Close()
 	for _, partition := range partitions {
-		verdicts = append(verdicts, verify(partition))
+		results = append(results, verify(partition))
 	}
-	return verdicts, nil
+	return results, nil
 }
 
 func verify(p storage.OfflineLog) verifyResult {
@@ -88,10 +88,10 @@ func verify(p storage.OfflineLog) verifyResult {
 	return v
 }
 
-func summarise(verdicts []verifyResult) (lines []string, err error) {
+func summarize(results []verifyResult) (lines []string, err error) {
 	var total verifyResult
 	corrupt := 0
-	for _, v := range verdicts {
+	for _, v := range results {
 		total.Records, total.Bytes, corrupt = total.Records+v.Records, total.Bytes+v.Bytes, corrupt+min(len(v.Damage), 1)
 		for _, damage := range v.Damage {
 			lines = append(lines, fmt.Sprintf("%s-%d: CORRUPT: %s", v.Topic, v.Partition, damage))
@@ -104,5 +104,5 @@ func summarise(verdicts []verifyResult) (lines []string, err error) {
 		err = fmt.Errorf("%d partition(s) are corrupt; a running broker repairs them from other replicas when it finds the corruption, "+
 			"and 'ikada topic repair' gives up what none of them has", corrupt)
 	}
-	return append(lines, fmt.Sprintf("%d of %d partition(s) are intact; read %d record(s) in %s", len(verdicts)-corrupt, len(verdicts), total.Records, total.Bytes)), err
+	return append(lines, fmt.Sprintf("%d of %d partition(s) are intact; read %d record(s) in %s", len(results)-corrupt, len(results), total.Records, total.Bytes)), err
 }

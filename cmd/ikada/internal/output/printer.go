@@ -1,8 +1,9 @@
+// Package output prints results as tables or JSON, and keeps other people's text from
+// controlling the terminal.
 package output
 
 import (
 	"bufio"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -72,49 +73,6 @@ func (p Printer) PrintLines(result any, lines []string) error {
 	}
 	_, err := io.WriteString(p.cmd.OutOrStdout(), text.String())
 	return err
-}
-
-// Table is rows of cells under a header.
-type Table struct {
-	header string
-	rows   []string
-}
-
-// NewTable starts a table with these column titles.
-func NewTable(titles ...string) *Table {
-	return &Table{header: strings.Join(titles, "\t") + "\n"}
-}
-
-// Add appends a row. An empty cell shows as a dash, so that the columns can be split on spaces.
-func (t *Table) Add(cells ...any) {
-	texts := make([]string, len(cells))
-	for i, cell := range cells {
-		if texts[i] = Escape(cellText(cell)); texts[i] == "" {
-			texts[i] = "-"
-		}
-	}
-	t.rows = append(t.rows, strings.Join(texts, "\t")+"\n")
-}
-
-func cellText(cell any) string {
-	switch cell := cell.(type) {
-	case *int64:
-		return optional(cell)
-	case *int32:
-		return optional(cell)
-	case *string:
-		return optional(cell)
-	case []int32:
-		return IDs(cell)
-	}
-	return fmt.Sprint(cell)
-}
-
-func optional[T any](value *T) string {
-	if value == nil {
-		return ""
-	}
-	return fmt.Sprint(*value)
 }
 
 // PrintDeleted lists the names of what a command has deleted.

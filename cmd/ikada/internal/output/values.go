@@ -37,3 +37,11 @@ func FirstErrors(errs []error) error {
 	}
 	return errors.Join(errs...)
 }
+
+// Size is the cell for a number of bytes that may be unknown.
+func Size(bytes *int64) string {
+	if bytes == nil {
+		return "unknown"
+	}
+	return Bytes(*bytes).String()
+}

@@ -15,12 +15,9 @@ import (
 	clusterops "github.com/ikada-io/ikada/internal/operations/cluster"
 )
 
-const (
-	longestPause = 500 * time.Millisecond
-	// metadataLagGrace is how long work must look undone before that is believed. The broker that is
-	// asked may not have heard of its start yet.
-	metadataLagGrace = 3 * time.Second
-)
+// metadataLagGrace is how long work must look undone before that is believed. The broker that is
+// asked may not have heard of its start yet.
+const metadataLagGrace = 3 * time.Second
 
 // progressState is what is left of the work that a command waits for.
 type progressState struct {
@@ -45,13 +42,13 @@ func reassignmentsDone(c *client.Client, moves []clusterops.Move) progressFunc {
 			return progressState{pending: pending}, nil
 		}
 		layout, err := c.Layout(ctx)
-		var astray []error
+		var elsewhere []error
 		for _, m := range moves {
 			if p, exists := layout[m.Partition]; exists && !slices.Equal(p.Replicas, m.To) {
-				astray = append(astray, fmt.Errorf("%s is on %v instead of %v: its reassignment was cancelled or replaced", m.Partition, p.Replicas, m.To))
+				elsewhere = append(elsewhere, fmt.Errorf("%s is on %v instead of %v: its reassignment was cancelled or replaced", m.Partition, p.Replicas, m.To))
 			}
 		}
-		return progressState{done: astray == nil, undone: output.FirstErrors(astray)}, err
+		return progressState{done: elsewhere == nil, undone: output.FirstErrors(elsewhere)}, err
 	}
 }
 
@@ -83,7 +80,7 @@ func (r *Runner) follow(c *client.Client, decide progressFunc) error {
 	defer display.Close()
 	var undoneSince time.Time
 	answered := time.Now()
-	for pause := (notify.Backoff{Limit: longestPause}); pause.Wait(ctx, nil); {
+	for pause := (notify.Backoff{Limit: client.LongestPause}); pause.Wait(ctx, nil); {
 		status, s, err := pollProgress(ctx, c, decide)
 		if err != nil {
 			if ctx.Err() == nil && time.Since(answered) > c.Timeout {

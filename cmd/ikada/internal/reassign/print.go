@@ -1,5 +1,3 @@
-// Package reassign has the `ikada reassign` commands. Its Runner starts reassignments and waits for
-// them on behalf of every command that moves replicas.
 package reassign
 
 import (
@@ -36,25 +34,17 @@ type Progress struct {
 	Copied int64 `json:"copied_bytes"`
 }
 
-// ProgressFields lists the JSON fields of Progress.
-const ProgressFields = reassignmentFields + ", bytes, copied_bytes, throttle, waits_for"
+// progressFields lists the JSON fields of Progress.
+const progressFields = reassignmentFields + ", bytes, copied_bytes, throttle, waits_for"
 
 // Describe returns the reassignments under way as JSON values and as a table.
 func Describe(status admin.Status) ([]Progress, *output.Table) {
 	result, table := []Progress{}, output.NewTable("TOPIC", "PARTITION", "FROM", "TO", "COPIED", "TOTAL", "THROTTLE")
 	for i, p := range clusterops.ProgressOf(status) {
 		result = append(result, Progress{p, status.Reassigning[i].Bytes, status.Reassigning[i].Copied})
-		table.Add(p.Topic, p.Index, p.From, p.To, SizeCell(p.Copied), SizeCell(p.Bytes), output.Rate(p.Throttle))
+		table.Add(p.Topic, p.Index, p.From, p.To, output.Size(p.Copied), output.Size(p.Bytes), output.Rate(p.Throttle))
 	}
 	return result, table
-}
-
-// SizeCell is the cell for a number of bytes that may be unknown.
-func SizeCell(bytes *int64) string {
-	if bytes == nil {
-		return "unknown"
-	}
-	return output.Bytes(*bytes).String()
 }
 
 // PlanForm is the help text for the JSON of a plan.

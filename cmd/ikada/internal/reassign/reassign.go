@@ -1,3 +1,5 @@
+// Package reassign has the `ikada reassign` commands. Its Runner starts reassignments and waits for
+// them on behalf of every command that moves replicas.
 package reassign
 
 import (
@@ -60,7 +62,7 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 		Long: `List the reassignments in progress, whoever started them. The throttle shown is the one
 given with --throttle; Kafka's throttle settings apply in addition.
 
-JSON: an array of {` + ProgressFields + `}.
+JSON: an array of {` + progressFields + `}.
 The throttle is in bytes per second, or 0. waits_for lists the brokers that a reassignment
 needs, and that are down or do not answer; a size that they would have told is 0.`,
 		Example: `  ikada reassign list

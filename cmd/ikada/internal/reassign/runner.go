@@ -30,10 +30,10 @@ type Runner struct {
 
 // AddFlags gives cmd --throttle and --detach.
 func AddFlags(cmd *cobra.Command, printer output.Printer) *Runner {
-	m := &Runner{cmd: cmd, printer: printer, throttle: defaultThrottle}
-	cmd.Flags().Var(&m.throttle, "throttle", "the `RATE` at which each broker may send, and receive, the copies: 50MB, 1GiB, none")
-	cmd.Flags().BoolVar(&m.detach, "detach", false, "return once the reassignments have started")
-	return m
+	r := &Runner{cmd: cmd, printer: printer, throttle: defaultThrottle}
+	cmd.Flags().Var(&r.throttle, "throttle", "the `RATE` at which each broker may send, and receive, the copies: 50MB, 1GiB, none")
+	cmd.Flags().BoolVar(&r.detach, "detach", false, "return once the reassignments have started")
+	return r
 }
 
 // PlanAndRun asks the cluster for a plan and prints it. If execute is set, it also carries the plan

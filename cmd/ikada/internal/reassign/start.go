@@ -39,7 +39,7 @@ If log_dirs calls for any, there is also dir_moves, an array of
 		Args: cobra.ExactArgs(1),
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "check the file and show the reassignments, but start none")
-	mover := AddFlags(cmd, output.AddFlag(cmd))
+	runner := AddFlags(cmd, output.AddFlag(cmd))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		assignments, err := readFile(args[0], cmd.InOrStdin())
 		if err != nil {
@@ -58,7 +58,7 @@ If log_dirs calls for any, there is also dir_moves, an array of
 			if err != nil {
 				return err
 			}
-			show := func() error { return printReassignments(mover.printer, moves, dirMoves...) }
+			show := func() error { return printReassignments(runner.printer, moves, dirMoves...) }
 			if *dryRun {
 				return show()
 			}
@@ -67,12 +67,12 @@ If log_dirs calls for any, there is also dir_moves, an array of
 				return err
 			}
 			started := slices.DeleteFunc(slices.Clone(moves), func(m clusterops.Move) bool {
-				return !mover.throttleGiven() && slices.Equal(m.To, t.Of(m.Partition))
+				return !runner.throttleGiven() && slices.Equal(m.To, t.Of(m.Partition))
 			})
-			if err := mover.run(ctx, c, started, moves, show); err != nil || mover.detach || len(dirMoves) == 0 {
+			if err := runner.run(ctx, c, started, moves, show); err != nil || runner.detach || len(dirMoves) == 0 {
 				return err
 			}
-			return mover.awaitDirs(ctx, c, dirMoves)
+			return runner.awaitDirs(ctx, c, dirMoves)
 		})
 	}
 	return cmd

@@ -11,7 +11,6 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/operations"
-	"github.com/ikada-io/ikada/internal/operations/records"
 )
 
 var codecs = map[string]kgo.CompressionCodec{
@@ -105,22 +104,4 @@ func (f *produceFlags) parser(cmd *cobra.Command) (*lineParser, error) {
 	var err error
 	p.headers, err = parseHeaders(f.headers)
 	return p, err
-}
-
-func newSender(ctx context.Context, c *client.Client, name string, parser *lineParser, codec kgo.CompressionCodec) (*sender, error) {
-	topic, err := c.Topic(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	s := &sender{parser: parser, topic: topic, timeout: c.Timeout, cluster: c.Ikada}
-	if parser.partition != nil {
-		if err := s.checkPartition(*parser.partition); err != nil {
-			return nil, err
-		}
-	}
-	if s.maxBytes, err = records.MaxMessageBytes(ctx, c.Cluster, name); err != nil {
-		return nil, err
-	}
-	s.producer, err = c.Another(records.ProducerOptions(name, s.maxBytes, codec)...)
-	return s, err
 }

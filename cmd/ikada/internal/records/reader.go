@@ -105,9 +105,9 @@ func (r *reader) run(ctx context.Context, partitions []operations.Partition) err
 	defer watching.Wait()
 	watch, stopWatching := context.WithCancel(ctx)
 	defer stopWatching()
-	heard := make(chan news)
-	watching.Go(func() { newWatcher(r.cluster, r.interval, first).run(watch, heard) })
-	return errors.Join(r.read(ctx, heard), r.corrupt.err())
+	findings := make(chan finding)
+	watching.Go(func() { newWatcher(r.cluster, r.interval, first).run(watch, findings) })
+	return errors.Join(r.read(ctx, findings), r.corrupt.err())
 }
 
 // take starts to read the partitions that have been located.
@@ -138,31 +138,31 @@ func heldBack(spans map[operations.Partition]span) error {
 	return output.FirstErrors(notes)
 }
 
-// hear acts on what the watcher has found.
-func (r *reader) hear(n news) error {
-	output.Report(r.warnings, n.warning)
-	if n.ends != nil {
-		output.Report(r.warnings, heldBack(n.ends.spans))
-		for p, s := range n.ends.spans {
+// apply acts on what the watcher has found.
+func (r *reader) apply(f finding) error {
+	output.Report(r.warnings, f.warning)
+	if f.ends != nil {
+		output.Report(r.warnings, heldBack(f.ends.spans))
+		for p, s := range f.ends.spans {
 			r.cursors.endAt(p, s.end)
 		}
-		return n.ends.err
+		return f.ends.err
 	}
-	if n.late != nil {
-		return r.take(*n.late)
+	if f.late != nil {
+		return r.take(*f.late)
 	}
 	return nil
 }
 
-func (r *reader) read(ctx context.Context, heard <-chan news) error {
+func (r *reader) read(ctx context.Context, findings <-chan finding) error {
 	progressed, inspected := time.Now(), time.Now()
 	for r.remaining > 0 && ctx.Err() == nil {
 		select {
-		case n := <-heard:
-			if err := r.hear(n); err != nil {
+		case f := <-findings:
+			if err := r.apply(f); err != nil {
 				return err
 			}
-			if n.late != nil && len(n.late.spans) > 0 {
+			if f.late != nil && len(f.late.spans) > 0 {
 				progressed = time.Now()
 			}
 		default:

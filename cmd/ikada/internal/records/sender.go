@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/operations/records"
@@ -120,3 +121,21 @@ func (s *sender) tooLarge() error {
 }
 
 func lineError(number int, err error) error { return fmt.Errorf("line %d: %w", number, err) }
+
+func newSender(ctx context.Context, c *client.Client, name string, parser *lineParser, codec kgo.CompressionCodec) (*sender, error) {
+	topic, err := c.Topic(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	s := &sender{parser: parser, topic: topic, timeout: c.Timeout, cluster: c.Ikada}
+	if parser.partition != nil {
+		if err := s.checkPartition(*parser.partition); err != nil {
+			return nil, err
+		}
+	}
+	if s.maxBytes, err = records.MaxMessageBytes(ctx, c.Cluster, name); err != nil {
+		return nil, err
+	}
+	s.producer, err = c.Another(records.ProducerOptions(name, s.maxBytes, codec)...)
+	return s, err
+}

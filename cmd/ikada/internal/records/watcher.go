@@ -20,8 +20,8 @@ const (
 	offlineWait = 2 * time.Second
 )
 
-// news is what a watcher has found out. One of its fields is set.
-type news struct {
+// finding is what a watcher has found out. One of its fields is set.
+type finding struct {
 	// late has the outcome for the partitions that could not be located at first.
 	late *located
 	// ends has the partitions' ends once the time of --until has come.
@@ -38,8 +38,8 @@ type watcher struct {
 	all      []operations.Partition
 	// unlocated has the reason for each partition that has no span yet.
 	unlocated map[operations.Partition]error
-	// unended lists the partitions whose ends are to be found at the time of --until.
-	unended []operations.Partition
+	// withoutEnd lists the partitions whose ends are to be found at the time of --until.
+	withoutEnd []operations.Partition
 	// unreadable has since when each partition has been so, and reported has those that the user has been told of.
 	unreadable map[operations.Partition]time.Time
 	reported   map[operations.Partition]bool
@@ -51,16 +51,16 @@ func newWatcher(c *client.Client, i interval, first located) *watcher {
 		unlocated: first.failures, unreadable: map[operations.Partition]time.Time{}, reported: map[operations.Partition]bool{},
 	}
 	if _, given := i.until.AsMillis(); given && i.follow {
-		w.unended = w.all
+		w.withoutEnd = w.all
 	}
 	return w
 }
 
-// run sends news until ctx ends.
-func (w *watcher) run(ctx context.Context, to chan<- news) {
-	send := func(n news) {
+// run sends its findings until ctx ends.
+func (w *watcher) run(ctx context.Context, to chan<- finding) {
+	send := func(f finding) {
 		select {
-		case to <- n:
+		case to <- f:
 		case <-ctx.Done():
 		}
 	}
@@ -68,13 +68,13 @@ func (w *watcher) run(ctx context.Context, to chan<- news) {
 		if len(w.unlocated) > 0 {
 			result := locate(ctx, w.cluster, w.interval, slices.Collect(maps.Keys(w.unlocated)), w.cluster.Timeout)
 			w.unlocated = result.failures
-			send(news{late: &result})
+			send(finding{late: &result})
 		}
-		if millis, _ := w.interval.until.AsMillis(); len(w.unended) > 0 && time.Now().UnixMilli() >= millis {
-			send(news{ends: w.findEnds(ctx)})
+		if millis, _ := w.interval.until.AsMillis(); len(w.withoutEnd) > 0 && time.Now().UnixMilli() >= millis {
+			send(finding{ends: w.findEnds(ctx)})
 		}
 		if warning := w.check(ctx); warning != nil && ctx.Err() == nil {
-			send(news{warning: warning})
+			send(finding{warning: warning})
 		}
 	}
 }
@@ -88,9 +88,9 @@ func (w *watcher) pause() time.Duration {
 
 // findEnds ends each partition where it ends now, since one that gets no more records would be followed for ever.
 func (w *watcher) findEnds(ctx context.Context) *located {
-	result := locate(ctx, w.cluster, interval{until: w.interval.until, committed: w.interval.committed}, w.unended, w.cluster.Timeout)
+	result := locate(ctx, w.cluster, interval{until: w.interval.until, committed: w.interval.committed}, w.withoutEnd, w.cluster.Timeout)
 	// The reader has no span to end yet for a partition that is unlocated.
-	w.unended = slices.DeleteFunc(slices.Clone(w.unended), func(p operations.Partition) bool { return result.failures[p] == nil && w.unlocated[p] == nil })
+	w.withoutEnd = slices.DeleteFunc(slices.Clone(w.withoutEnd), func(p operations.Partition) bool { return result.failures[p] == nil && w.unlocated[p] == nil })
 	return &result
 }
 

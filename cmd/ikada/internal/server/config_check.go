@@ -41,11 +41,11 @@ a variable's name, FILE:LINE, default, or derived for an address that follows fr
 		Args: cobra.MaximumNArgs(1),
 	}
 	addShorthandFlags(cmd)
-	overrides := addOverrides(cmd)
+	sourcesOf := AddSources(cmd)
 	all := cmd.Flags().Bool("all", false, "also list the settings that have their default value")
 	printer := output.AddFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		sources, err := settingSources(cmd, args, *overrides)
+		sources, err := sourcesOf(args)
 		if err != nil {
 			return err
 		}

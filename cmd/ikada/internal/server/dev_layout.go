@@ -45,7 +45,7 @@ func (l *devLayout) resume(countGiven bool) error {
 		return fmt.Errorf("--brokers %d must be from 1 to %d", l.brokers, maxDevBrokers)
 	case l.brokers < stored:
 		return fmt.Errorf("%s holds a cluster of %d brokers, which cannot run with --brokers %d; use another --data-dir, or delete this one", l.dir, stored, l.brokers)
-	case l.dir == "" || strings.Contains(l.dir, ","):
+	case strings.Contains(l.dir, ","):
 		return fmt.Errorf("--data-dir %q must be one directory, with no comma in its name", l.dir)
 	}
 	return nil

@@ -29,9 +29,9 @@ only broker cannot, and needs 'ikada cluster recover' with a backup of the metad
 		Args: cobra.RangeArgs(1, 2),
 	}
 	addShorthandFlags(cmd, "data-dir")
-	overrides := addOverrides(cmd)
+	sourcesOf := AddSources(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		settings, err := loadSettings(cmd, args[1:], *overrides)
+		settings, err := sourcesOf.load(args[1:])
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"github.com/ikada-io/ikada/broker/recovery"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
-	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/raftfsm"
 )
@@ -41,7 +40,7 @@ old_metadata_dir are left out where there is none.`,
 	}
 	var request recovery.Request
 	addShorthandFlags(cmd, "data-dir", "join", "secret-file")
-	overrides := addOverrides(cmd)
+	sourcesOf := AddSources(cmd)
 	cmd.Flags().StringVar(&request.BackupFile, "backup", "", "restore this `FILE` instead of the broker's own metadata")
 	cmd.Flags().Int32SliceVar(&request.AddedBrokers, "added-brokers", nil, "also wait for these `IDS`, which joined after the metadata was taken")
 	cmd.Flags().BoolVar(&request.Execute, "execute", false, "carry the recovery out")
@@ -50,7 +49,7 @@ old_metadata_dir are left out where there is none.`,
 		if err := refuseClientFlags(); err != nil {
 			return err
 		}
-		settings, err := loadSettings(cmd, args, *overrides)
+		settings, err := sourcesOf.load(args)
 		if err != nil {
 			return err
 		}
@@ -69,12 +68,4 @@ old_metadata_dir are left out where there is none.`,
 		return nil
 	}
 	return cmd
-}
-
-func loadSettings(cmd *cobra.Command, args, overrides []string) (*config.Settings, error) {
-	sources, err := settingSources(cmd, args, overrides)
-	if err != nil {
-		return nil, err
-	}
-	return config.Load(sources)
 }

@@ -41,7 +41,7 @@ follows is about the arguments after GROUP.`,
 		ValidArgsFunction: cluster.Complete(operations.Groups),
 	}
 	printer := output.AddFlag(cmd)
-	withGroup := completeWith(cmd, printer, cluster, 1, findGroup).RunE
+	withGroup := withSettingsAndPrinter(cmd, printer, cluster, 1, findGroup).RunE
 	cmd.Args = cobra.ArbitraryArgs
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
@@ -58,18 +58,18 @@ follows is about the arguments after GROUP.`,
 // findGroup takes a name that looks like a setting only if such a group exists or has overrides.
 func findGroup(ctx context.Context, c *client.Client, args []string) (resource, error) {
 	name := args[0]
-	o := resource{Resource: settings.Group(c.Cluster, name)}
+	target := resource{Resource: settings.Group(c.Cluster, name)}
 	if groupSetting.MatchString(name) && len(groupOverrides(ctx, c, name)) == 0 && describeError(ctx, c, name) != nil {
-		return o, fmt.Errorf("%q is a setting, and the group's name must come first: ikada group config GROUP %[1]s", name)
+		return target, fmt.Errorf("%q is a setting, and the group's name must come first: ikada group config GROUP %[1]s", name)
 	}
-	o.warnings = func(ctx context.Context, inForce settings.InForce) error {
+	target.warnings = func(ctx context.Context, inForce settings.InForce) error {
 		unusable := checkDeadLetterTopic(ctx, c, inForce.Value(config.DeadLetterTopicKey))
 		if errors.Is(describeError(ctx, c, name), kerr.GroupIDNotFound) {
 			return errors.Join(fmt.Errorf("group %q does not exist yet; its settings apply once it does", name), unusable)
 		}
 		return unusable
 	}
-	return o, nil
+	return target, nil
 }
 
 // describeError is the error of describing a group. It gives up early, since settings do not need the coordinator.
@@ -81,9 +81,9 @@ func describeError(ctx context.Context, c *client.Client, name string) error {
 
 // groupOverrides returns the keys that a group overrides, in order, or none if they cannot be read.
 func groupOverrides(ctx context.Context, c *client.Client, name string) []string {
-	o := settings.Group(c.Cluster, name)
-	inForce, _ := o.Read(ctx)
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(inForce)), func(key string) bool { return !o.Overrides(inForce[key]) })
+	target := settings.Group(c.Cluster, name)
+	inForce, _ := target.Read(ctx)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(inForce)), func(key string) bool { return !target.Overrides(inForce[key]) })
 }
 
 func listConfiguredGroups(ctx context.Context, c *client.Client, printer output.Printer) error {

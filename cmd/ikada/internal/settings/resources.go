@@ -22,7 +22,7 @@ type resource struct {
 
 // Topic is `ikada topic config`.
 func Topic(cluster *client.Flags) *cobra.Command {
-	return complete(&cobra.Command{
+	return withSettings(&cobra.Command{
 		Use:   "config TOPIC [KEY[=VALUE]]...",
 		Short: "Show or change a topic's settings",
 		Long:  "Show or change a topic's settings.",
@@ -38,7 +38,7 @@ func Topic(cluster *client.Flags) *cobra.Command {
 
 // Broker is `ikada broker config`.
 func Broker(cluster *client.Flags) *cobra.Command {
-	return complete(&cobra.Command{
+	return withSettings(&cobra.Command{
 		Use:   "config ID [KEY[=VALUE]]...",
 		Short: "Show or change one broker's settings",
 		Long:  "Show or change the settings of one running broker. Its overrides take precedence over those of\n'ikada cluster config'.",
@@ -56,7 +56,7 @@ func Broker(cluster *client.Flags) *cobra.Command {
 
 // Loggers is `ikada broker loggers`.
 func Loggers(cluster *client.Flags) *cobra.Command {
-	return complete(&cobra.Command{
+	return withSettings(&cobra.Command{
 		Use:   "loggers ID [LOGGER[=LEVEL]]...",
 		Short: "Show or change what one broker logs",
 		Long: `Show or change the levels of a running broker's loggers, until it stops. A level is TRACE,
@@ -86,7 +86,7 @@ func isLevel(text string) bool {
 
 // Cluster is `ikada cluster config`.
 func Cluster(cluster *client.Flags) *cobra.Command {
-	return complete(&cobra.Command{
+	return withSettings(&cobra.Command{
 		Use:   "config [KEY[=VALUE]]...",
 		Short: "Show or change the settings of all brokers",
 		Long: `Show or change the cluster's defaults, which override the static settings of every broker.

@@ -104,15 +104,15 @@ func awaitRepair(cmd *cobra.Command, c *client.Client, request admin.RepairReque
 				output.Report(cmd.ErrOrStderr(), errors.New("the leader is still checking its log; it goes on even if this command is stopped"))
 			}
 			request.Resume, deadline = outcome.Running, time.Now().Add(c.Timeout)
-		case !isPassing(err) || time.Now().After(deadline) || !notify.Sleep(cmd.Context(), repairRetryPause, nil):
+		case !isTransient(err) || time.Now().After(deadline) || !notify.Sleep(cmd.Context(), repairRetryPause, nil):
 			return outcome, err
 		}
 	}
 }
 
-// isPassing reports whether a repair failed for a reason that passes by itself. Finding corruption
+// isTransient reports whether a repair failed for a reason that passes by itself. Finding corruption
 // starts a new leader epoch, so these are common.
-func isPassing(err error) bool {
+func isTransient(err error) bool {
 	return errors.Is(err, kerr.NotLeaderForPartition) || errors.Is(err, kerr.LeaderNotAvailable) || errors.Is(err, kerr.RequestTimedOut)
 }
 

@@ -53,7 +53,7 @@ func findHung(ctx context.Context, c *client.Client, chosen kadm.TopicsSet) ([]p
 		}
 	}
 	before, firstErr := producersOf(ctx, c, online)
-	open, err := list(ctx, c, openStates)
+	open, err := list(ctx, c, OpenStates)
 	if err != nil {
 		return nil, err
 	}

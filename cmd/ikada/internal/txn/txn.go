@@ -54,12 +54,12 @@ partitions maps each of its topics to an array of numbers.`
 	ongoing = "Ongoing"
 )
 
-// openStates are those in which the coordinator has yet to write markers.
-var openStates = []string{ongoing, "PrepareCommit", "PrepareAbort", "PrepareEpochFence"}
+// OpenStates are those in which the coordinator has yet to write markers.
+var OpenStates = []string{ongoing, "PrepareCommit", "PrepareAbort", "PrepareEpochFence"}
 
 func newTransaction(d kadm.DescribedTransaction) transaction {
 	t := transaction{d.TxnID, d.State, d.Coordinator, d.ProducerID, d.ProducerEpoch, d.TimeoutMillis, nil, map[string][]int32{}}
-	if slices.Contains(openStates, d.State) {
+	if slices.Contains(OpenStates, d.State) {
 		t.StartedMs = admin.Known(d.StartTimestamp)
 	}
 	for topic, partitions := range d.Topics {
@@ -98,9 +98,6 @@ func list(ctx context.Context, c *client.Client, states []string) ([]transaction
 }
 
 func lookUp(ctx context.Context, c *client.Client, id string) (transaction, error) {
-	if id == "" {
-		return transaction{}, errors.New("the transactional ID is empty")
-	}
 	described, err := c.Admin.DescribeTransactions(ctx, id)
 	if err = cmp.Or(err, described[id].Err); errors.Is(err, kerr.TransactionalIDNotFound) {
 		return transaction{}, c.Missing(ctx, operations.Transactions, id)
@@ -124,7 +121,7 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
 		var states []string
 		if *open {
-			states = openStates
+			states = OpenStates
 		}
 		transactions, err := list(ctx, c, states)
 		if err != nil {

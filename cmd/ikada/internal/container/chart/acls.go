@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
@@ -100,7 +99,7 @@ func describeACLs(ctx context.Context, c *client.Client, principal string) (acls
 			acls = append(acls, acl{resource.ResourceType, resource.ResourceName, resource.ResourcePatternType, entry.Host, entry.Operation, entry.PermissionType})
 		}
 	}
-	return acls, refusal(response.ErrorCode, response.ErrorMessage)
+	return acls, operations.ResponseError(response.ErrorCode, response.ErrorMessage)
 }
 
 func createACLs(ctx context.Context, c *client.Client, principal string, acls []acl) error {
@@ -116,7 +115,7 @@ func createACLs(ctx context.Context, c *client.Client, principal string, acls []
 		return err
 	}
 	for _, result := range response.Results {
-		err = cmp.Or(err, refusal(result.ErrorCode, result.ErrorMessage))
+		err = cmp.Or(err, operations.ResponseError(result.ErrorCode, result.ErrorMessage))
 	}
 	return err
 }
@@ -134,11 +133,7 @@ func deleteACLs(ctx context.Context, c *client.Client, principal string, acls []
 		return err
 	}
 	for _, result := range response.Results {
-		err = cmp.Or(err, refusal(result.ErrorCode, result.ErrorMessage))
+		err = cmp.Or(err, operations.ResponseError(result.ErrorCode, result.ErrorMessage))
 	}
 	return err
-}
-
-func refusal(code int16, message *string) error {
-	return operations.BrokerError(kerr.ErrorForCode(code), *cmp.Or(message, new(string)))
 }

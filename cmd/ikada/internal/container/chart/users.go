@@ -15,7 +15,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/internal/clientauth"
@@ -125,6 +124,6 @@ func logsIn(ctx context.Context, c *client.Client, name, password string) error 
 		return err
 	}
 	defer other.Close()
-	_, err = (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}).RequestWith(ctx, other)
+	_, err = client.BrokersRequest().RequestWith(ctx, other)
 	return err
 }

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,13 +13,10 @@ import (
 
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/internal/vfs"
 )
 
 const (
-	joinKey = "cluster.join"
-	// seedsFile holds the seeds in a data directory, as one line with commas.
-	seedsFile        = "container-seeds"
+	joinKey          = "cluster.join"
 	firstClusterPort = 9093
 )
 
@@ -88,23 +83,23 @@ func (n *node) openClusterPort(own config.Node) string {
 func (n *node) awaitSeeds(ctx context.Context, self string) ([]string, error) {
 	const pause, attemptsPerReport = 200 * time.Millisecond, 50
 	controllers := n.controllers()
-	for attempt, strangers := 0, 0; ; attempt++ {
+	for attempt, otherAnswers := 0, 0; ; attempt++ {
 		seeds, err := askForSeeds(ctx, controllers[0], self)
 		if err == nil {
 			return seeds, n.checkSeedsMayBeOpen()
 		}
 		// One such answer may come from a container that is stopping.
-		if strangers++; !errors.Is(err, errNoSeedService) {
-			strangers = 0
+		if otherAnswers++; !errors.Is(err, errNoSeedService) {
+			otherAnswers = 0
 		}
-		if strangers == 3 {
+		if otherAnswers == 3 {
 			n.logf("%s is a broker's cluster port, so the controllers are this broker's seeds", controllers[0])
 			if len(controllers) == 1 {
 				n.waitHints = append(n.waitHints, "A sole combined node admits no other broker without a secret; "+n.secretAdvice())
 			}
 			return controllers, nil
 		}
-		if attempt%attemptsPerReport == 0 && strangers == 0 {
+		if attempt%attemptsPerReport == 0 && otherAnswers == 0 {
 			n.logf("waiting for the controller's container at %s to name the other brokers: %v", controllers[0], err)
 		}
 		if !notify.Sleep(ctx, pause, nil) {
@@ -132,41 +127,4 @@ func (n *node) checkSeedsMayBeOpen() error {
 			"so remove them, and give every broker the roles broker,controller", n.controllerListener(), protocol)
 	}
 	return nil
-}
-
-// readSeeds returns nil if the directory has none.
-func readSeeds(dir string) ([]string, error) {
-	path := filepath.Join(dir, seedsFile)
-	if !exists(path) {
-		return nil, nil
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	seeds, valid := parseAddresses(string(data))
-	if !valid {
-		return nil, fmt.Errorf("%s must hold one line with the brokers' cluster ports, as HOST:PORT with commas", path)
-	}
-	return seeds, nil
-}
-
-func writeSeeds(dir string, seeds []string) error {
-	if err := vfs.EnsureDir(vfs.OS{}, dir); err != nil {
-		return err
-	}
-	return vfs.ReplaceFile(vfs.OS{}, filepath.Join(dir, seedsFile), []byte(strings.Join(seeds, ",")+"\n"))
-}
-
-// keepSeeds lets the broker restart while the controller's container is down. It is called once the broker has
-// accepted its directories.
-func (n *node) keepSeeds() error {
-	if n.seeds == nil {
-		return nil
-	}
-	settings, err := n.preview()
-	if err != nil {
-		return err
-	}
-	return writeSeeds(settings.Node().LogDirs[0], n.seeds)
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net"
 	"os"
 	"strings"
@@ -147,3 +148,10 @@ func (n *node) preview() (*config.Settings, error) {
 }
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
+func (n *node) sourcesWith(key, value string) config.Sources {
+	with := n.sources
+	with.Overrides = maps.Clone(with.Overrides)
+	with.Overrides[key] = value
+	return with
+}

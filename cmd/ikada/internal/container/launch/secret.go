@@ -24,13 +24,6 @@ const (
 	stretchSalt   = "ikada cluster secret "
 )
 
-func (n *node) sourcesWith(key, value string) config.Sources {
-	with := n.sources
-	with.Overrides = maps.Clone(with.Overrides)
-	with.Overrides[key] = value
-	return with
-}
-
 func (n *node) secretAdvice() string {
 	return "make a secret with 'ikada cluster secret FILE', and mount it in every broker as " + n.mountedSecret
 }

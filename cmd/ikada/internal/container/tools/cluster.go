@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 )
 
 // apiVersions asks every broker, and succeeds if any answers, so that one node's health check does not fail for another's sake.
@@ -110,7 +111,7 @@ func quorum() *cobra.Command {
 				voters = append(voters, voter.ReplicaID)
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "ClusterId: %s\nLeaderId: %d\nLeaderEpoch: %d\nHighWatermark: %d\nCurrentVoters: [%s]\n",
-				described.Cluster, state.LeaderID, state.LeaderEpoch, state.HighWatermark, joinIDs(voters))
+				described.Cluster, state.LeaderID, state.LeaderEpoch, state.HighWatermark, output.IDs(voters))
 			return nil
 		})
 	}

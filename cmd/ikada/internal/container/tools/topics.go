@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/operations"
 )
 
@@ -125,13 +126,9 @@ func (t topicsTool) describe(ctx context.Context, c *client.Client, topic kadm.T
 		if p.Leader < 0 {
 			leader = "none"
 		}
-		fmt.Fprintf(t.out, "\tTopic: %s\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s\n", topic.Topic, p.Partition, leader, joinIDs(p.Replicas), joinIDs(p.ISR))
+		fmt.Fprintf(t.out, "\tTopic: %s\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s\n", topic.Topic, p.Partition, leader, output.IDs(p.Replicas), output.IDs(p.ISR))
 	}
 	return nil
-}
-
-func joinIDs(ids []int32) string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(ids), "[]"), " ", ",")
 }
 
 // topicOverrides returns a topic's own settings as KEY=VALUE.
