@@ -45,9 +45,6 @@ is {partition, first, last}.`,
 		if request.URL, err = config.ParseRemoteURL(args[0]); err != nil {
 			return fmt.Errorf("the backup's URL is invalid: %w", err)
 		}
-		if cmd.Flags().Changed("topics") && request.Topics == "" {
-			return errors.New("--topics is empty; leave it out to restore everything")
-		}
 		return cluster.Run(cmd.Context(), func(_ context.Context, c *client.Client) error {
 			runner := runnerOf(cmd, c, *wait)
 			report, err := runner.Restore(request)
@@ -80,5 +77,5 @@ func restoreTables(report admin.Restore, dryRun bool) []*output.Table {
 	if dryRun {
 		notes = append(notes, "this was a dry run, so nothing has been restored")
 	}
-	return []*output.Table{summary, partitions, sentences("NOTES", notes)}
+	return []*output.Table{summary, partitions, output.List("NOTES", notes)}
 }

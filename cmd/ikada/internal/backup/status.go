@@ -73,14 +73,6 @@ func statusTables(status admin.BackupStatus) []*output.Table {
 		setAside.Add(t.Topic, t.Partitions, output.Time(&t.Until))
 	}
 	return []*output.Table{
-		summary, deleted, restoring, others, setAside, sentences("NOT BACKED UP", status.OptedOut), sentences("PROBLEMS", problemLines(status.Problems)),
+		summary, deleted, restoring, others, setAside, output.List("NOT BACKED UP", status.OptedOut), output.List("PROBLEMS", problemLines(status.Problems)),
 	}
-}
-
-func sentences(title string, lines []string) *output.Table {
-	table := output.NewTable(title)
-	for _, line := range lines {
-		table.Add(line)
-	}
-	return table
 }

@@ -96,7 +96,7 @@ with -1 for an offset that is not known.`,
 				partitions.Add(append(cells, lagCells(p.Lag)...)...)
 			}
 		}
-		return printer.Print(link, linkTable(link), settings, topics, partitions, sentences("PROBLEMS", link.Problems), sentences("LEFT OUT", link.LeftOut))
+		return printer.Print(link, linkTable(link), settings, topics, partitions, output.List("PROBLEMS", link.Problems), output.List("LEFT OUT", link.LeftOut))
 	})
-	return named(cluster, cmd)
+	return withLinkName(cluster, cmd)
 }

@@ -4,13 +4,11 @@ package link
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
-	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/operations/links"
 )
@@ -35,51 +33,10 @@ Kafka from 2.1 on, or Ikada. The copies are read-only mirrors until you promote 
 	return cmd
 }
 
-// named completes a command whose only argument is the name of a link.
-func named(cluster *client.Flags, cmd *cobra.Command) *cobra.Command {
+// withLinkName makes the name of a link the only argument of cmd.
+func withLinkName(cluster *client.Flags, cmd *cobra.Command) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), cluster.Complete(operations.Links)
 	return cmd
-}
-
-func pauseCommand(cluster *client.Flags) *cobra.Command {
-	return pausing(cluster, &admin.LinkRequest{Paused: new(true)}, "Paused", &cobra.Command{
-		Use:     "pause NAME",
-		Short:   "Stop copying for now",
-		Long:    "Stop all of a link's requests to its source. The mirrors stay readable, and delete nothing meanwhile.",
-		Example: "  ikada link pause move",
-	})
-}
-
-func resumeCommand(cluster *client.Flags) *cobra.Command {
-	request := &admin.LinkRequest{Paused: new(false)}
-	cmd := pausing(cluster, request, "Resumed", &cobra.Command{
-		Use:   "resume NAME",
-		Short: "Go on copying, and let halted partitions try again",
-		Long: `Go on where the link was paused. A halted partition is compared with its source again, and halts
-again if that still differs.
-
---copy-again is for the partitions that may have missed a tombstone. Until they have caught up, only
-the source has all of their records, so a failover would lose those.`,
-		Example: "  ikada link resume move",
-	})
-	cmd.Flags().BoolVar(&request.CopyAgain, "copy-again", false, "empty the partitions that may be stale, and copy them from their start")
-	return cmd
-}
-
-func pausing(cluster *client.Flags, request *admin.LinkRequest, done string, cmd *cobra.Command) *cobra.Command {
-	printer := output.AddTextFlag(cmd)
-	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		request.Name = args[0]
-		return alter(ctx, c, printer, *request, done)
-	})
-	return named(cluster, cmd)
-}
-
-func alter(ctx context.Context, c *client.Client, printer output.Printer, request admin.LinkRequest, done string) error {
-	if err := c.Ikada.AlterLink(ctx, request); err != nil {
-		return err
-	}
-	return printer.PrintLines(map[string]string{"name": request.Name}, []string{fmt.Sprintf("%s link %s.", done, request.Name)})
 }
 
 func deleteCommand(cluster *client.Flags) *cobra.Command {
@@ -100,7 +57,7 @@ hear of late writes to its source.`,
 		warn(cmd, "nothing will report these again", unresolved)
 		return printer.PrintDeleted(args)
 	})
-	return named(cluster, cmd)
+	return withLinkName(cluster, cmd)
 }
 
 // warn writes sentences to standard error under a title, unless there are none.
@@ -108,4 +65,11 @@ func warn(cmd *cobra.Command, title string, sentences []string) {
 	if len(sentences) > 0 {
 		output.Report(cmd.ErrOrStderr(), errors.Join(errors.New(title), output.FirstErrors(asErrors(sentences))))
 	}
+}
+
+func asErrors(sentences []string) (errs []error) {
+	for _, sentence := range sentences {
+		errs = append(errs, errors.New(sentence))
+	}
+	return errs
 }

@@ -35,7 +35,7 @@ describe' and 'ikada cluster health'.` + stopForm,
 	}
 	s := newStopper(cluster, cmd)
 	cmd.Flags().BoolVar(&s.request.IgnoreConsumers, "ignore-consumers", false, "go ahead although groups at the source have members, whose later commits are not copied")
-	return named(cluster, cmd)
+	return withLinkName(cluster, cmd)
 }
 
 func failoverCommand(cluster *client.Flags) *cobra.Command {
@@ -49,7 +49,7 @@ offsets, and may read some records again. This cannot be undone, but see 'ikada 
 		Example: "  ikada link failover standby",
 	}
 	newStopper(cluster, cmd).request.Failover = true
-	return named(cluster, cmd)
+	return withLinkName(cluster, cmd)
 }
 
 // stopper runs a promotion or a failover.
@@ -73,13 +73,6 @@ func newStopper(cluster *client.Flags, cmd *cobra.Command) *stopper {
 		return s.print(stopped)
 	})
 	return s
-}
-
-func asErrors(sentences []string) (errs []error) {
-	for _, sentence := range sentences {
-		errs = append(errs, errors.New(sentence))
-	}
-	return errs
 }
 
 // print shows where each partition has stopped.

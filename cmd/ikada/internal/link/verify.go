@@ -45,5 +45,5 @@ JSON: {done, partition_count, total_partitions, records, differences}.`,
 		}
 		return fmt.Errorf("link %s has %d difference(s) from its source", args[0], len(result.Differences))
 	})
-	return named(cluster, cmd)
+	return withLinkName(cluster, cmd)
 }

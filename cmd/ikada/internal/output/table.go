@@ -16,6 +16,15 @@ func NewTable(titles ...string) *Table {
 	return &Table{header: strings.Join(titles, "\t") + "\n"}
 }
 
+// List returns a table of one column.
+func List(title string, lines []string) *Table {
+	table := NewTable(title)
+	for _, line := range lines {
+		table.Add(line)
+	}
+	return table
+}
+
 // Add appends a row. An empty cell shows as a dash, so that the columns can be split on spaces.
 func (t *Table) Add(cells ...any) {
 	texts := make([]string, len(cells))

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/inputfile"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/operations"
 	clusterops "github.com/ikada-io/ikada/internal/operations/cluster"
@@ -43,7 +44,7 @@ Any cancelled moves between directories are in dir_moves, as for 'ikada reassign
 		chosen, err := c.Choose(ctx, args, *partitions)
 		var assignments []assignment
 		if err == nil && *name != "" {
-			assignments, err = readFile(*name, cmd.InOrStdin())
+			assignments, err = inputfile.Parse(*name, cmd.InOrStdin(), parseFile)
 			for _, a := range assignments {
 				chosen.Add(a.Topic, a.Index)
 			}

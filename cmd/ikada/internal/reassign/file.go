@@ -7,13 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/ikada-io/ikada/cmd/ikada/internal/inputfile"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/operations"
 	clusterops "github.com/ikada-io/ikada/internal/operations/cluster"
@@ -46,32 +43,10 @@ type assignment struct {
 	logDirs  []string
 }
 
-// readFile takes "-" for standard input.
-func readFile(name string, in io.Reader) ([]assignment, error) {
-	if name == "-" {
-		name = "standard input"
-	} else {
-		opened, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = opened.Close() }()
-		in = opened
-	}
-	assignments, err := parseFile(in)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return assignments, nil
-}
-
 func parseFile(in io.Reader) ([]assignment, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxFileBytes+1))
+	text, err := inputfile.Text(in, maxFileBytes)
 	if err != nil {
 		return nil, err
-	}
-	if len(text) > maxFileBytes {
-		return nil, fmt.Errorf("it is larger than %s; split it", output.Bytes(maxFileBytes))
 	}
 	f, err := decodeFile(text)
 	switch {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/inputfile"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/logdirs"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	clusterops "github.com/ikada-io/ikada/internal/operations/cluster"
@@ -41,7 +42,7 @@ If log_dirs calls for any, there is also dir_moves, an array of
 	dryRun := cmd.Flags().Bool("dry-run", false, "check the file and show the reassignments, but start none")
 	runner := AddFlags(cmd, output.AddFlag(cmd))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		assignments, err := readFile(args[0], cmd.InOrStdin())
+		assignments, err := inputfile.Parse(args[0], cmd.InOrStdin(), parseFile)
 		if err != nil {
 			return err
 		}

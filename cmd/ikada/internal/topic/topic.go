@@ -82,11 +82,7 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 		output.Report(cmd.ErrOrStderr(), warning)
 		result, summaries, sizes := []sized{}, []topics.Summary{}, []string{}
 		for _, topic := range listed {
-			size := "unknown"
-			if topic.Bytes != nil {
-				size = output.Bytes(*topic.Bytes).String()
-			}
-			result, summaries, sizes = append(result, sized{topic.Summary, topic.Sizes}), append(summaries, topic.Summary), append(sizes, size)
+			result, summaries, sizes = append(result, sized{topic.Summary, topic.Sizes}), append(summaries, topic.Summary), append(sizes, output.Size(topic.Bytes))
 		}
 		return printer.Print(result, tableWith(summaries, sizes))
 	})
