@@ -56,17 +56,23 @@ func TestTheStoredShapesAreFrozen(t *testing.T) {
 	})
 }
 
-func TestLevel2EntriesKeepTheirBytes(t *testing.T) {
+func level2Records() []metadata.Record {
 	entity := metadata.QuotaEntity{User: metadata.QuotaSelector{Scope: metadata.ScopeNamed, Name: "a"}, Client: metadata.QuotaSelector{Scope: metadata.ScopeDefault}}
-	golden.Bytes(t, "level2-entry", frame.Seal(entry{Records: []metadata.Record{{Quota: &metadata.Quota{Entity: entity, Produce: 1, Fetch: 2}}}}))
+	return []metadata.Record{{Quota: &metadata.Quota{Entity: entity, Produce: 1, Fetch: 2}}}
+}
+
+func TestLevel2EntriesKeepTheirBytes(t *testing.T) {
+	golden.Bytes(t, "level2-entry", frame.Seal(entry{Records: level2Records()}))
 }
 
 func TestLevel3EntriesKeepTheirBytes(t *testing.T) {
-	golden.Bytes(t, "level3-admin-result", frame.Seal(entry{Records: []metadata.Record{{AdminResult: &metadata.AdminResult{Request: 1, Body: []byte{2}}}}}))
-	golden.Bytes(t, "level3-entry", frame.Seal(entry{Records: []metadata.Record{
-		{ControllerTerm: &metadata.ControllerTerm{ID: 1, Start: 2, Recovery: true}},
-		{Topic: &metadata.Topic{InitialReplicationFactor: 1}},
-		{Partition: &metadata.Partition{LastKnownELR: []metadata.LastKnownReplica{{Broker: 1, LeaderEpoch: 2}}, CreatedVersion: 3}},
-		{Broker: &metadata.Broker{ShutdownRequested: true, AppliedVersion: 4}},
-	}}))
+	want := entry{Records: level3Records()}
+	var decoded entry
+	require.NoError(t, frame.Open(golden.Bytes(t, "level3-entry", frame.Seal(want)), &decoded))
+	require.Equal(t, want, decoded)
+}
+
+// The shapes do not show that two fields of one type have swapped their keys, but the bytes do.
+func TestTheFrozenEntriesSetEveryField(t *testing.T) {
+	require.Empty(t, golden.Unset(everyRecord(), level2Records(), level3Records()), "set these in the records of their level")
 }

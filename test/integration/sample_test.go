@@ -1,14 +1,9 @@
 package integration_test
 
 import (
-	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -17,108 +12,26 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/internal/testutil/eventually"
+	"github.com/ikada-io/ikada/internal/audit"
 	"github.com/ikada-io/ikada/internal/version"
 )
-
-// testdata has a broker's data directory for each cluster level, written by the commit that fixed the level.
-
-var writeSample = flag.Bool("write-sample", false, "write the data directory of the newest level")
-
-func sampleDir(level int32) string { return filepath.Join("testdata", fmt.Sprint("level", level)) }
-
-// prepareSampleBroker prepares a broker on which nothing expires, however old the sample is.
-func prepareSampleBroker(t *testing.T) *cluster {
-	const never = "2000000000"
-	c := prepareCluster(t, 1, "listener.security.protocol.map=PLAINTEXT:SASL_PLAINTEXT", "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
-		"authorizer.class.name=standard", "cluster.admin.user=admin", "cluster.admin.password="+passwordOf("admin"),
-		"offsets.topic.num.partitions=1", "transaction.state.log.num.partitions=1", "log.cleaner.backoff.ms=10",
-		"log.retention.ms=-1", "offsets.retention.minutes="+never, "transaction.abort.timed.out.transaction.cleanup.interval.ms="+never)
-	c.login = c.as("admin")
-	return c
-}
-
-func TestWriteSample(t *testing.T) {
-	if !*writeSample {
-		t.Skip("it runs once for each level, with -write-sample")
-	}
-	c := prepareSampleBroker(t).startAll()
-	admin, ctx, dir := kadm.NewClient(c.client()), testContext(t), c.settings[1]["log.dirs"]
-	c.createTopic("orders", 2, "max.message.bytes=500000")
-	c.write(numbered("orders", 2, 20)...)
-	c.addUsers("alice")
-	c.allow("alice", onTopic(kmsg.ACLOperationRead, "orders"))
-
-	c.createTopic("prices", 1, "cleanup.policy=compact", "segment.ms=1", "min.cleanable.dirty.ratio=0.01", "delete.retention.ms=9000000000000")
-	for _, pair := range []string{"a=1", "b=1", "c=1", "a=2", "b", "end=1"} {
-		key, value, kept := strings.Cut(pair, "=")
-		record := &kgo.Record{Topic: "prices", Key: []byte(key)}
-		if kept {
-			record.Value = []byte(value)
-		}
-		c.write(record)
-		time.Sleep(10 * time.Millisecond) // so that the next one starts a segment
-	}
-	eventually.True(t, "the topic is compacted", func() bool { return c.consume("prices", 1)[0].Offset == 2 })
-
-	for group, protocol := range map[string]kgo.Opt{"classic": kgo.Balancers(kgo.CooperativeStickyBalancer()), "modern": kgo.ServerSideBalancer()} {
-		member := c.client(protocol, kgo.ConsumerGroup(group), kgo.ConsumeTopics("orders"), kgo.DisableAutoCommit())
-		for read := 0; read < 20; {
-			fetches := member.PollFetches(ctx)
-			require.NoError(t, fetches.Err())
-			read += fetches.NumRecords()
-		}
-		require.NoError(t, member.CommitUncommittedOffsets(ctx))
-		member.Close()
-	}
-
-	c.createTopic("ledger", 1)
-	producer := c.client(kgo.TransactionalID("clerk"), kgo.DefaultProduceTopic("ledger"))
-	for _, outcome := range []string{"committed", "aborted", "open"} {
-		require.NoError(t, producer.BeginTransaction())
-		require.NoError(t, producer.ProduceSync(ctx, kgo.StringRecord(outcome)).FirstErr())
-		if outcome != "open" {
-			require.NoError(t, producer.EndTransaction(ctx, outcome == "committed"))
-		}
-	}
-
-	require.NoError(t, c.setQuota("user", "alice", fetchRate, 1000).Err)
-
-	// Raft takes a snapshot once its log is long enough. What follows is in the log alone.
-	for i := 0; ; i++ {
-		if snapshots, _ := filepath.Glob(filepath.Join(dir, "__cluster_metadata", "snapshots", "*[0-9]", "state.bin")); snapshots != nil {
-			break
-		} else if i > 520 {
-			require.NoError(t, ctx.Err())
-			time.Sleep(100 * time.Millisecond)
-			continue
-		}
-		_, err := admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{{Name: "message.max.bytes", Value: new(strconv.Itoa(2_000_520 - i))}})
-		require.NoError(t, err)
-	}
-	c.createTopic("late", 3)
-	require.NoError(t, c.setQuota("client-id", "raw", produceRate, 1).Err)
-	c.stop(1)
-	require.NoError(t, os.CopyFS(sampleDir(version.MaxLevel), os.DirFS(dir)))
-}
-
-func openSample(t *testing.T, level int32) *cluster {
-	c := prepareSampleBroker(t)
-	require.NoError(t, os.CopyFS(c.settings[1]["log.dirs"], os.DirFS(sampleDir(level))))
-	return c.startAll()
-}
 
 func TestTheDataOfEachClusterLevelOpensIntact(t *testing.T) {
 	t.Parallel()
 	for level := int32(1); level <= version.MaxLevel; level++ {
 		t.Run(fmt.Sprint(level), func(t *testing.T) {
+			t.Parallel()
 			c := openSample(t, level)
 			for _, entry := range c.logs.All() {
 				require.False(t, entry.Level >= zap.WarnLevel && entry.LoggerName != "" || strings.Contains(entry.Message, "unclean"), entry.Message)
 			}
 			status, err := c.adminClient().ikada.Status(testContext(t))
 			require.NoError(t, err)
-			require.Equal(t, [3]int{int(level), 6, 9}, [3]int{int(status.Level), status.Topics, status.Partitions})
+			want := [3]int{int(level), 6, 9}
+			if level >= version.LevelAudit {
+				want[1], want[2] = want[1]+1, want[2]+int(audit.Kinds)
+			}
+			require.Equal(t, want, [3]int{int(status.Level), status.Topics, status.Partitions})
 			c.requireSampleRecords()
 			c.requireSampleSettingsAndOffsets()
 			c.requireSampleAccess()

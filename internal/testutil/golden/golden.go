@@ -1,5 +1,6 @@
 // Package golden checks that stored and peer formats still match the files in a package's testdata. Running
-// the tests with -extend adds new entries to those files, but never changes or removes one.
+// the tests with -extend adds new entries to those files, but never changes or removes one, and adds no field
+// while the newest cluster level is frozen. The package also keeps each level's sample of stored files.
 package golden
 
 import (
@@ -47,6 +48,9 @@ func Shapes(t *testing.T, values map[string]any) {
 	stored := read(t, "shapes.txt")
 	require.Empty(t, without(stored, lines), "these fields are frozen")
 	added := without(lines, stored)
+	if len(added) > 0 && *extend {
+		RequireOpenLevel(t)
+	}
 	for _, line := range added {
 		// An older binary refuses a key that it does not know, even with a zero value.
 		parent, isField := strings.CutSuffix(strings.TrimRight(strings.Fields(line)[0], "0123456789"), ".")

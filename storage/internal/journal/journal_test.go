@@ -171,6 +171,7 @@ func TestTheFormatIsFrozen(t *testing.T) {
 	header := groupHeader{len(group), 7, 8, 9, 10}
 	header.seal(group, addToChecksum(0, group[groupHeaderSize:]))
 	golden.Bytes(t, "group", group)
+	require.Equal(t, []Kind{1, 2, 3, 4, 5, 6}, []Kind{Created, Batches, Epochs, Synced, checkpointed, deleted})
 
 	gotHeader, intact := readGroupHeader(group, 7, 8)
 	got, whole := readEntry(group[groupHeaderSize:])

@@ -2,6 +2,8 @@ package record
 
 import (
 	"encoding/hex"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -31,6 +33,8 @@ var golden = []struct {
 		"000100016700017400000003", "0004000000000000002a00000007026d00000000000003e801001000000000000000000000000000000001"},
 	{Record{Key{KindOffsetCommit, "g", "t", 3}, Offset{Offset: 42, LeaderEpoch: -1, Topic: topic, CommittedAt: 1000, ExpiresAt: 2000}},
 		"000100016700017400000003", "0004000000000000002affffffff0100000000000003e802001000000000000000000000000000000001904e0800000000000007d0"},
+	{Record{Key{KindOffsetCommit, "g", "t", 3}, Offset{Offset: 42, LeaderEpoch: -1, Topic: topic, CommittedAt: 1000, Mirrored: true}},
+		"000100016700017400000003", "0004000000000000002affffffff0100000000000003e802001000000000000000000000000000000001914e00"},
 	{Record{Key{KindGroupMetadata, "g", "", 0}, &kmsg.GroupMetadataValue{
 		Version: GroupMetadataVersion, ProtocolType: "c", Generation: 2, Protocol: new("p"), Leader: new("m"), CurrentStateTimestamp: 1000,
 		Members: []kmsg.GroupMetadataValueMember{{MemberID: "m", Subscription: []byte{1}, Assignment: []byte{2}}},
@@ -74,6 +78,8 @@ var golden = []struct {
 		Next: 30, Ranges: []inflight.Range{{First: 12, Last: 14, Deliveries: 2}, {First: 20, Last: 20, State: inflight.Rejected, Deliveries: 1}},
 	}}},
 		"271000016700100000000000000000000000000000000100000003", "0000000000000000000900000000000000020000000500000004000000000000001e0318040000020c0001000100"},
+	{Record{Key{KindShareState, "g", string(topic[:]), 3}, ShareState{Progress: inflight.Progress{Next: 1, Ranges: []inflight.Range{{State: inflight.Exhausted, Deliveries: 5}}}}},
+		"271000016700100000000000000000000000000000000100000003", "0000000000000000000000000000000000000000000000000000000000000000000102000002000500"},
 
 	{Record{Key{KindStreamsGroupMetadata, "g", "", 0}, Streams.Group.Value(GroupEpoch{Epoch: 5, Hash: 9, ValidatedTopologyEpoch: 1, ShutdownBy: "m"})},
 		"0011000167", "000000000005000000000000000902000400000001904e016d"},
@@ -118,6 +124,14 @@ func TestRecordsKeepTheirBytes(t *testing.T) {
 		clear(value)
 		require.Equal(t, each.record, decoded)
 	}
+}
+
+func TestEveryKindHasItsBytesPinned(t *testing.T) {
+	missing := maps.Clone(formats)
+	for _, each := range golden {
+		delete(missing, each.record.Kind)
+	}
+	require.Empty(t, slices.Sorted(maps.Keys(missing)))
 }
 
 func TestCutRecordsAreRefused(t *testing.T) {
