@@ -10,18 +10,21 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// RecordStore adds or changes an object store, except for what RecordSnapshot and RecordDamage set. A store that becomes the
-// cluster's own, or is being claimed, takes that state from any other.
+// RecordStore adds or changes an object store, except for what RecordSnapshot, RecordDamage and CommitRemoteLog set. A
+// store that becomes the cluster's own, or is being claimed, takes that state from any other.
 func RecordStore(d *Draft, store metadata.RemoteStore) (None, error) {
 	if err := RequireLevel(d.image, version.LevelRemoteStorage, "object stores"); err != nil {
 		return None{}, err
 	}
 	if old := d.image.RemoteStore(store.ID); old != nil {
 		store.SnapshotVersion, store.SnapshotAt, store.Damaged = old.SnapshotVersion, old.SnapshotAt, old.Damaged
+		if store.State != metadata.StoreOwned {
+			store.LeftIn = old.LeftIn
+		}
 	}
 	for other := range d.image.RemoteStores() {
 		if other.ID != store.ID && other.State == store.State && store.State != metadata.StoreReadOnly {
-			d.write(metadata.Record{RemoteStore: &metadata.RemoteStore{ID: other.ID, URL: other.URL}})
+			d.write(metadata.Record{RemoteStore: &metadata.RemoteStore{ID: other.ID, URL: other.URL, LeftIn: other.LeftIn}})
 		}
 	}
 	d.write(metadata.Record{RemoteStore: &store})
@@ -84,6 +87,9 @@ func CommitRemoteLog(d *Draft, change RemoteLogChange) (None, error) {
 	}
 	if next.Version != old.Version+1 {
 		return None{}, kafkaerr.New(kerr.InvalidUpdateVersion, "the partition's record of the object store has changed meanwhile")
+	}
+	if err := checkMayBecomeTiered(d, old, next); err != nil {
+		return None{}, err
 	}
 	if old.Tiered || next.Tiered { // Records may have been deleted during the upload.
 		raiseStart(&next, old.Copy.Start)

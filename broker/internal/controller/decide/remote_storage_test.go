@@ -72,8 +72,35 @@ func TestTieringIsRefusedWhereItCannotWorkOrWouldDeleteRecords(t *testing.T) {
 	require.NoError(t, f.alter(topic, "remote.storage.enable=false", "remote.log.delete.on.disable=true"))
 	require.False(t, f.image.RemoteLog(key).Tiered)
 
-	require.NoError(t, f.commitRemote(0, metadata.RemoteLog{Key: key, Version: 3, Tiered: true}), "as a restore leaves it")
+	f.write(metadata.Record{RemoteLog: &metadata.RemoteLog{Key: key, Version: 3, Tiered: true}}) // A restore leaves it so.
 	require.ErrorContains(t, f.alter(topic, "cleanup.policy=compact"), "only in an object store")
+}
+
+func TestAnUploadDoesNotStartTieringThatHasBeenTurnedOff(t *testing.T) {
+	f := withStore(t, 1)
+	key := f.partitionOn([]int32{1}, "remote.storage.enable=true")
+	require.NoError(t, f.alter(topicResource("t"), "remote.storage.enable=false", "remote.log.delete.on.disable=true"))
+	require.ErrorIs(t, f.commitRemote(0, metadata.RemoteLog{Key: key, Version: 1, Tiered: true}), kerr.InvalidUpdateVersion)
+	require.NoError(t, f.commitRemote(0, metadata.RemoteLog{Key: key, Version: 1}))
+
+	recovered := metadata.RemoteLog{Key: key, Version: 2, Tiered: true, ClusterEpoch: metadata.ClusterEpoch{Number: 1}}
+	require.NoError(t, f.commitRemote(0, recovered), "the replicas may have left records to the store since the recovered metadata")
+}
+
+func TestAStoreThatMovesOrIsClaimedRemembersWhenItWasLeft(t *testing.T) {
+	f := withStore(t, 1)
+	f.write(metadata.Record{RemoteStore: &metadata.RemoteStore{ID: 2, URL: "file:///b", LeftIn: 40}})
+	_, err := RestoreSource(f.Draft, RestoredSource{Stores: []metadata.RemoteStore{{ID: 2, URL: "file:///c"}}})
+	require.NoError(t, err)
+	moved := &metadata.RemoteStore{ID: 2, URL: "file:///c", LeftIn: 40}
+	require.Equal(t, moved, f.image.RemoteStore(2))
+
+	for _, claimed := range []metadata.RemoteStore{{ID: 2, URL: "file:///c"}, {ID: 3, URL: "file:///d"}} {
+		claimed.State = metadata.StoreClaiming
+		_, err = RecordStore(f.Draft, claimed)
+		require.NoError(t, err)
+	}
+	require.Equal(t, moved, f.image.RemoteStore(2))
 }
 
 func TestARestoredTopicFitsTheClusterAndKeepsClientsAway(t *testing.T) {

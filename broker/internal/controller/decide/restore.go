@@ -26,8 +26,12 @@ func RestoreSource(d *Draft, source RestoredSource) (None, error) {
 		return None{}, err
 	}
 	for _, store := range source.Stores {
-		if old := d.image.RemoteStore(store.ID); old == nil || old.State == metadata.StoreReadOnly && old.URL != store.URL {
+		if old := d.image.RemoteStore(store.ID); old == nil {
 			d.write(metadata.Record{RemoteStore: &metadata.RemoteStore{ID: store.ID, URL: store.URL}})
+		} else if old.State == metadata.StoreReadOnly && old.URL != store.URL {
+			moved := *old
+			moved.URL = store.URL
+			d.write(metadata.Record{RemoteStore: &moved})
 		}
 	}
 	if cluster := d.image.Cluster(); cluster.NextProducerID < source.NextProducerID {

@@ -61,6 +61,18 @@ func endTiering(d *Draft, topic *metadata.Topic) error {
 	return nil
 }
 
+// checkMayBecomeTiered refuses an upload that would start a partition's tiering after its topic has turned that off.
+// The first record after a quorum recovery is exempt: it comes from the store, which may be newer than the settings.
+func checkMayBecomeTiered(d *Draft, old, next metadata.RemoteLog) error {
+	if old.Tiered || !next.Tiered || next.ClusterEpoch.Number > old.ClusterEpoch.Number {
+		return nil
+	}
+	if name := d.image.Topic(next.Key.Topic).Name; !d.Settings().Topic(d.image.Overrides(topicResource(name))).RemoteStorage {
+		return kafkaerr.New(kerr.InvalidUpdateVersion, "topic %s has turned %s off meanwhile", name, config.RemoteStorageKey)
+	}
+	return nil
+}
+
 // isTiered reports whether any of a topic's partitions is.
 func isTiered(image *metadata.Image, topic *metadata.Topic) bool {
 	for partition := range image.PartitionsOf(topic.ID) {
