@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
@@ -42,6 +43,11 @@ func newEpochMetadata(old raftfsm.Backup, next newEpoch) (raftfsm.Backup, error)
 	// must not arrive at the same ones.
 	random := crc32.ChecksumIEEE([]byte(clusterEpoch.ID))
 	leaderEpochGap := epochGap + int32(random%epochGap)
+	// The cluster cannot have reached the audit trail's level until such a topic was deleted, and the trail must not
+	// take it over. Any files that are left of it are kept as strays.
+	if topic := old.Image.CollidingTopic(internaltopic.Audit); topic != nil && old.Image.Cluster().Level < version.LevelAudit && level >= version.LevelAudit {
+		old.Image, _ = old.Image.Apply(old.Image.Version(), []metadata.Record{{DeletedTopic: &metadata.DeletedTopic{ID: topic.ID, Name: topic.Name}}})
+	}
 	var records []metadata.Record
 	for record := range old.Image.Records() {
 		switch {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ikada-io/ikada/internal/internaltopic"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
@@ -80,5 +82,16 @@ func TestAClusterThatIsRecoveredWithoutRecordsLeavesTheStoreAlone(t *testing.T) 
 		recovered, err := newEpochMetadata(old, newEpoch{clusterEpoch: metadata.ClusterEpoch{Number: 1}, level: 3, startsEmpty: empty, now: time.Now()})
 		require.NoError(t, err)
 		require.Equal(t, !empty, recovered.Image.OwnStore().Writable())
+	}
+}
+
+func TestARecoveryDoesNotGiveTheTrailAUsersTopicFromAnEarlierLevel(t *testing.T) {
+	old := backupWith(metadata.Partition{Key: key})
+	old.Image, _ = old.Image.Apply(91, []metadata.Record{{Topic: &metadata.Topic{ID: metadata.TopicID{3}, Name: internaltopic.Audit}}})
+	for _, level := range []int32{version.LevelAudit - 1, version.LevelAudit} {
+		recovered, err := newEpochMetadata(old, newEpoch{clusterEpoch: metadata.ClusterEpoch{Number: 1}, level: level, now: time.Now()})
+		require.NoError(t, err)
+		require.Equal(t, level < version.LevelAudit, recovered.Image.TopicNamed(internaltopic.Audit) != nil)
+		require.NotNil(t, recovered.Image.TopicNamed("t"))
 	}
 }

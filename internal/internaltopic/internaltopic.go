@@ -103,8 +103,16 @@ func ForKeyType(keyType int8) *Topic {
 	return nil
 }
 
-// Is reports whether the named topic is an internal one.
-func Is(name string) bool { return HasCoordinator(name) || name == Audit }
+// Is reports whether the named topic is an internal one at the highest cluster level. Code that also runs
+// below version.LevelAudit uses IsAt.
+func Is(name string) bool { return IsAt(name, version.MaxLevel) }
+
+// IsAt reports whether the named topic is an internal one at a cluster level.
+func IsAt(name string, level int32) bool { return HasCoordinator(name) || IsAuditAt(name, level) }
+
+// IsAuditAt reports whether the named topic holds the audit trail at a cluster level. Below version.LevelAudit, a
+// topic of that name is one that a user created under an earlier release, and the level does not rise while it exists.
+func IsAuditAt(name string, level int32) bool { return name == Audit && level >= version.LevelAudit }
 
 // HasCoordinator reports whether the named topic holds a coordinator's state. Only such a topic may use the disks' reserve.
 func HasCoordinator(name string) bool { return Named(name) != nil }
@@ -113,7 +121,7 @@ func HasCoordinator(name string) bool { return Named(name) != nil }
 // is acknowledged, whatever the settings say.
 func AlwaysSyncs(name string, level int32) bool {
 	topic := Named(name)
-	return topic != nil && level >= topic.syncsFromLevel || name == Audit
+	return topic != nil && level >= topic.syncsFromLevel || IsAuditAt(name, level)
 }
 
 // Configs returns the topic configs to create the topic with. The controller adds

@@ -83,10 +83,11 @@ func (h *logHandler) leaderToTrim(ctx context.Context, c *caller, topic string, 
 	if err := c.authorize(opDelete, auth.Topic(topic)); err != nil {
 		return nil, err
 	}
-	if internaltopic.Is(topic) {
+	image := h.image()
+	if internaltopic.IsAt(topic, image.Cluster().Level) {
 		return nil, kerr.InvalidTopicException
 	}
-	return findLeader(ctx, h.replicas, h.image(), topic, partition, -1)
+	return findLeader(ctx, h.replicas, image, topic, partition, -1)
 }
 
 func (h *logHandler) describeProducers(ctx context.Context, c *caller, request *kmsg.DescribeProducersRequest) *kmsg.DescribeProducersResponse {

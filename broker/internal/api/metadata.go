@@ -67,7 +67,7 @@ func (h *metadataHandler) metadata(ctx context.Context, c *caller, request *kmsg
 		if topic == nil || denied {
 			result.ErrorCode = kafkaerr.Code(missing)
 		} else {
-			result.Topic, result.TopicID, result.IsInternal = &topic.Name, topic.ID, internaltopic.Is(topic.Name)
+			result.Topic, result.TopicID, result.IsInternal = &topic.Name, topic.ID, internaltopic.IsAt(topic.Name, image.Cluster().Level)
 			result.Partitions = describePartitions(image, topic, listed, request.Version)
 		}
 		if request.IncludeTopicAuthorizedOperations && result.Topic != nil && !denied {

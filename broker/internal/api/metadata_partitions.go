@@ -86,7 +86,9 @@ func topicWithError(name string, err error) kmsg.DescribeTopicPartitionsResponse
 
 // describeTopicFrom describes up to limit partitions of a topic, and reports whether more follow.
 func describeTopicFrom(c *caller, image *metadata.Image, name string, first int32, limit int) (result kmsg.DescribeTopicPartitionsResponseTopic, more bool) {
-	result = kmsg.DescribeTopicPartitionsResponseTopic{Topic: &name, IsInternal: internaltopic.Is(name), AuthorizedOperations: c.allowedOperations(auth.Topic(name))}
+	result = kmsg.DescribeTopicPartitionsResponseTopic{
+		Topic: &name, IsInternal: internaltopic.IsAt(name, image.Cluster().Level), AuthorizedOperations: c.allowedOperations(auth.Topic(name)),
+	}
 	topic := image.TopicNamed(name)
 	if topic == nil {
 		result.ErrorCode = kafkaerr.Code(unknownTopic(name))

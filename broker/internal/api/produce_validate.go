@@ -62,7 +62,7 @@ func (p *pendingProduce) validate(ctx context.Context, request *kmsg.ProduceRequ
 	if err := ctx.Err(); err != nil && !p.noWait {
 		return err
 	}
-	if err := cmp.Or(denied, p.checkRequest(request, w.topic), p.conn.producer.failures.inherited(p.position, w)); err != nil {
+	if err := cmp.Or(denied, p.checkRequest(request, image, w.topic), p.conn.producer.failures.inherited(p.position, w)); err != nil {
 		return err
 	}
 	if topic == nil {
@@ -115,7 +115,7 @@ func (p *pendingProduce) authorizeWrite(transactionalID *string, topic string) e
 }
 
 // checkRequest refuses a write for reasons that lie outside its batch.
-func (p *pendingProduce) checkRequest(request *kmsg.ProduceRequest, topic string) error {
+func (p *pendingProduce) checkRequest(request *kmsg.ProduceRequest, image *metadata.Image, topic string) error {
 	switch c := p.conn; {
 	case request.Version < 3:
 		// These versions have no room for an error message, so the log must name the cause.
@@ -128,7 +128,7 @@ func (p *pendingProduce) checkRequest(request *kmsg.ProduceRequest, topic string
 		return err
 	case request.Acks < -1 || request.Acks > 1:
 		return kafkaerr.New(kerr.InvalidRequiredAcks, "acks is %d, and must be 0, 1 or -1 (all)", request.Acks)
-	case internaltopic.Is(topic):
+	case internaltopic.IsAt(topic, image.Cluster().Level):
 		return kafkaerr.New(kerr.InvalidTopicException, "only the brokers write to the internal topic %s", topic)
 	}
 	return nil

@@ -30,7 +30,7 @@ func (h *txnHandler) addPartitionsToTxn(ctx context.Context, c *caller, request 
 	failures := h.addOrVerify(ctx, transaction, func(topic string) error {
 		if transactionDenied != nil {
 			return transactionDenied
-		} else if internaltopic.Is(topic) {
+		} else if internaltopic.IsAt(topic, h.image().Cluster().Level) {
 			return kerr.TopicAuthorizationFailed // As in Kafka, only AddOffsetsToTxn can add these.
 		}
 		return c.authorize(opWrite, auth.Topic(topic))
@@ -55,7 +55,7 @@ func (h *txnHandler) addPartitionsForBroker(ctx context.Context, c *caller, requ
 	}
 	for _, transaction := range request.Transactions {
 		failures := h.addOrVerify(ctx, transaction, func(topic string) error {
-			if internaltopic.Is(topic) && topic != internaltopic.Offsets {
+			if internaltopic.IsAt(topic, h.image().Cluster().Level) && topic != internaltopic.Offsets {
 				return kerr.TopicAuthorizationFailed // The other internal topics take no markers.
 			}
 			return nil

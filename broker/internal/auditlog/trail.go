@@ -71,7 +71,7 @@ func (t *Trail) Run(ctx context.Context, changes *raftfsm.Subscription) {
 // partitionOf returns the partition of the audit topic that holds a kind, or nil if there is none yet.
 func partitionOf(image *metadata.Image, kind audit.Kind) *metadata.Partition {
 	topic := image.TopicNamed(internaltopic.Audit)
-	if topic == nil {
+	if topic == nil || !internaltopic.IsAuditAt(topic.Name, image.Cluster().Level) {
 		return nil
 	}
 	return image.Partition(metadata.TopicIDPartition{Topic: topic.ID, Partition: int32(kind)})

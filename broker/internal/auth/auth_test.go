@@ -11,7 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"pgregory.net/rapid"
 
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/scram"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -85,6 +87,17 @@ func TestADenialOfAPrefixLeavesNoTopicUnderIt(t *testing.T) {
 		{metadata.ResourcePattern{Type: kmsg.ACLResourceTypeTopic, Prefixed: true, Name: "a"}, denial},
 	})
 	require.False(t, new(Authorizer).AllowsAnyOfType(image, Caller{Principal: "User:alice"}, kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTopic))
+}
+
+func TestAUsersTopicWithTheAuditTopicsNameIsOpenLikeAnyOther(t *testing.T) {
+	authorizer, topic := &Authorizer{AllowIfNoACL: true}, metadata.Record{Topic: &metadata.Topic{Name: internaltopic.Audit}}
+	allowsAt := func(level int32, records ...metadata.Record) bool {
+		image, _ := metadata.NewImage().Apply(1, append(records, metadata.Record{Cluster: &metadata.Cluster{Level: level}}))
+		return authorizer.Allows(image, Caller{Principal: "User:alice"}, kmsg.ACLOperationRead, Topic(internaltopic.Audit))
+	}
+	require.True(t, allowsAt(version.LevelAudit-1, topic))
+	require.False(t, allowsAt(version.LevelAudit-1))
+	require.False(t, allowsAt(version.LevelAudit, topic))
 }
 
 func TestAnACLThatCouldNeverApplyIsRefused(t *testing.T) {

@@ -106,7 +106,9 @@ func (a *Authorizer) Allows(image *metadata.Image, caller Caller, operation kmsg
 		return true
 	}
 	// The audit trail names every user and resource, so only an ACL for exactly its topic opens it. Any ACL can close it.
-	isAudit := resource.Name == internaltopic.Audit && resource.Type == kmsg.ACLResourceTypeTopic
+	// A user's topic of that name, from before the trail, is like any other.
+	isAudit := resource.Name == internaltopic.Audit && resource.Type == kmsg.ACLResourceTypeTopic &&
+		(internaltopic.IsAuditAt(resource.Name, image.Cluster().Level) || image.TopicNamed(resource.Name) == nil)
 	hasACL, allowed := isAudit, false
 	for list := range image.MatchingAccessLists(resource.Type, resource.Name) {
 		hasACL = true

@@ -21,7 +21,7 @@ var ErrInternal = operations.Conflict("holds the cluster's own state")
 func Delete(ctx context.Context, c *operations.Cluster, allowInternal bool, topics ...Found) (deleted []string, _ error) {
 	request, names := kmsg.DeleteTopicsRequest{TimeoutMillis: c.BrokerWaitMillis()}, map[kadm.TopicID]string{}
 	for _, topic := range topics {
-		if topic.Name == internaltopic.Audit {
+		if topic.Internal && topic.Name == internaltopic.Audit {
 			return nil, operations.Conflict("topic %q holds the audit trail, so no client can delete it", topic.Name)
 		}
 		if topic.Internal && !allowInternal {

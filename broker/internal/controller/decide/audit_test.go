@@ -68,3 +68,51 @@ func TestTheAuditTopicFollowsTheControllersSettingsAndGrowsWithTheCluster(t *tes
 	require.Equal(t, map[metadata.TopicID]int{{7}: 2}, wantedReplicationFactors(f.image, f.Settings()))
 	require.ErrorIs(t, checkReversible(f.image, f.image.TopicNamed(internaltopic.Audit), ReversedTopic{}), kerr.PolicyViolation)
 }
+
+// withUsersTopic returns a cluster from before the trail, with a topic as an earlier release created it.
+func withUsersTopic(t *testing.T, name string) (*fixture, metadata.TopicID) {
+	f, id := newFixtureAt(t, version.LevelAudit-1, 3), metadata.TopicID{7}
+	for broker := range f.image.Brokers() {
+		require.NoError(t, f.restartSupporting(broker.ID, version.LevelAudit))
+		f.unfence(broker.ID)
+	}
+	f.write(append(newPartitionRecords(f.Draft, id, 0, [][]int32{{1, 2}}, 1), metadata.Record{Topic: &metadata.Topic{ID: id, Name: name, PartitionCount: 1}})...)
+	return f, id
+}
+
+func TestAUsersTopicWithTheAuditTopicsNameStaysOrdinary(t *testing.T) {
+	t.Parallel()
+	f, id := withUsersTopic(t, internaltopic.Audit)
+	resource := topicResource(internaltopic.Audit)
+	ApplyAuditSettings(f.Draft)
+	require.Empty(t, f.image.Overrides(resource))
+	require.NoError(t, f.alter(resource, "retention.ms=-1"))
+	require.Empty(t, wantedReplicationFactors(f.image, f.Settings()))
+	require.False(t, internaltopic.IsAt(internaltopic.Audit, f.image.Cluster().Level))
+
+	_, err := DrainRequest(f.image, []int32{2, 3})
+	require.ErrorIs(t, err, kerr.InvalidReplicationFactor)
+	planned, err := PlanPartitions(f.Draft, []NewPartitions{{Topic: internaltopic.Audit, Count: 2}})
+	require.NoError(t, err)
+	require.Nil(t, planned[0].Refusal)
+	require.NoError(t, checkAuditTopicReplicas(f.image, f.image.Partition(metadata.TopicIDPartition{Topic: id}), []int32{1}))
+}
+
+func TestTheTrailStartsOnlyOnceNoTopicIsInItsWay(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{internaltopic.Audit, "_.ikada.audit"} {
+		f, id := withUsersTopic(t, name)
+		_, err := RaiseLevel(f.Draft, version.LevelAudit, version.MaxLevel)
+		require.ErrorContains(t, err, "'ikada topic delete "+name+"'")
+		require.Less(t, f.image.Cluster().Level, int32(version.LevelAudit))
+
+		found, err := FindDeletableTopics(f.Draft, []TopicRef{{Name: name}})
+		require.NoError(t, err)
+		require.Nil(t, found[0].Refusal)
+		_, err = DeleteTopics(f.Draft, []metadata.TopicID{id})
+		require.NoError(t, err)
+		require.ErrorIs(t, f.create(assigned(name, []int32{1}))[0].Refusal, kerr.PolicyViolation)
+		_, err = RaiseLevel(f.Draft, version.LevelAudit, version.MaxLevel)
+		require.NoError(t, err)
+	}
+}

@@ -24,6 +24,22 @@ func errAuditTopic(what string) *kafkaerr.Error {
 	return kafkaerr.New(kerr.PolicyViolation, "%s holds the audit trail, so no client can %s", internaltopic.Audit, what)
 }
 
+// isAuditTopic reports whether the named topic holds the trail, or will once it has been created.
+func isAuditTopic(image *metadata.Image, name string) bool {
+	return internaltopic.IsAuditAt(name, image.Cluster().Level)
+}
+
+// checkAuditNameIsFree refuses to start the trail while a user's topic has the audit topic's name, or one that
+// collides with it.
+func checkAuditNameIsFree(image *metadata.Image, level int32) error {
+	topic := image.CollidingTopic(internaltopic.Audit)
+	if topic == nil || image.Cluster().Level >= version.LevelAudit || level < version.LevelAudit {
+		return nil
+	}
+	return kafkaerr.New(kerr.InvalidUpdateVersion, "cannot raise the level to %d: topic %s is in the way of the audit trail, which needs the name %s; "+
+		"copy the records that you need to another topic, and run 'ikada topic delete %[2]s'", level, topic.Name, internaltopic.Audit)
+}
+
 // NeedsAuditTopic reports whether the audit topic should be created now.
 func NeedsAuditTopic(image *metadata.Image) bool {
 	for kind := range audit.Kinds {
@@ -63,7 +79,7 @@ func auditTopicOverrides(settings *config.Settings) map[string]string {
 
 // ApplyAuditSettings gives the audit topic the retention that this controller's settings ask for.
 func ApplyAuditSettings(d *Draft) {
-	if d.image.TopicNamed(internaltopic.Audit) == nil {
+	if d.image.TopicNamed(internaltopic.Audit) == nil || !isAuditTopic(d.image, internaltopic.Audit) {
 		return
 	}
 	resource, values := topicResource(internaltopic.Audit), map[string]string{}
@@ -74,6 +90,7 @@ func ApplyAuditSettings(d *Draft) {
 }
 
 // checkNotAuditTopic refuses the audit topic's name, and the names that would collide with it and so keep it from being created.
+// It does so at every cluster level, since such a topic would keep the level from rising.
 func checkNotAuditTopic(name string) error {
 	if strings.ReplaceAll(name, ".", "_") == internaltopic.Audit {
 		return errAuditTopic("create it, or a topic whose name collides with it")
@@ -83,7 +100,7 @@ func checkNotAuditTopic(name string) error {
 
 // checkAuditTopicSettings lets a client change only the audit topic's throttled replicas, as Kafka's tool does for a reassignment.
 func checkAuditTopicSettings(image *metadata.Image, resource metadata.Resource, values map[string]string) error {
-	if resource != topicResource(internaltopic.Audit) {
+	if resource.Kind != metadata.TopicResource || !isAuditTopic(image, resource.Name) {
 		return nil
 	}
 	withoutThrottles := func(values map[string]string) map[string]string {
@@ -99,7 +116,7 @@ func checkAuditTopicSettings(image *metadata.Image, resource metadata.Resource, 
 
 // checkAuditTopicReplicas refuses to leave a partition of the audit topic with fewer replicas than the brokers allow for.
 func checkAuditTopicReplicas(image *metadata.Image, partition *metadata.Partition, target []int32) error {
-	if image.Topic(partition.Key.Topic).Name == internaltopic.Audit &&
+	if isAuditTopic(image, image.Topic(partition.Key.Topic).Name) &&
 		len(target) < min(defaultFactor, len(partition.TargetReplicas()), len(availableBrokers(image))) {
 		return errAuditTopic("lower its replication factor")
 	}

@@ -57,9 +57,9 @@ func (t *topicCreator) planPartitions(request NewPartitions) (PlannedPartitions,
 	p := PlannedPartitions{Topic: topic.ID, First: topic.PartitionCount, Assignment: request.Assignment}
 	count := int(request.Count) - int(topic.PartitionCount)
 	switch {
-	case topic.Name == internaltopic.Audit:
+	case isAuditTopic(image, topic.Name):
 		return p, errAuditTopic("add partitions to it")
-	case internaltopic.Is(topic.Name):
+	case internaltopic.HasCoordinator(topic.Name):
 		return p, kafkaerr.New(kerr.InvalidRequest, "%s cannot gain partitions: their number decides which one holds each coordinator's state", topic.Name)
 	case count < 1:
 		return p, kafkaerr.New(kerr.InvalidPartitions, "topic %s has %d partitions, and the new count must be higher, not %d", topic.Name, topic.PartitionCount, request.Count)

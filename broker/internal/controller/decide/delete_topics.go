@@ -7,7 +7,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -30,7 +29,7 @@ func FindDeletableTopics(d *Draft, refs []TopicRef) ([]TopicResult, error) {
 			results[i].Refusal = kafkaerr.New(kerr.TopicDeletionDisabled, "topics cannot be deleted: delete.topic.enable is false")
 		} else if topic, refused := findTopic(d.image, ref); refused != nil {
 			results[i].Refusal = refused
-		} else if topic.Name == internaltopic.Audit {
+		} else if isAuditTopic(d.image, topic.Name) {
 			results[i].Refusal = errAuditTopic("delete it")
 		} else {
 			results[i] = describe(d.image, topic)
@@ -67,7 +66,7 @@ func DeleteTopics(d *Draft, ids []metadata.TopicID) (None, error) {
 	var records []metadata.Record
 	for _, id := range ids {
 		topic := d.image.Topic(id)
-		if topic == nil || topic.Name == internaltopic.Audit {
+		if topic == nil || isAuditTopic(d.image, topic.Name) {
 			continue
 		}
 		holders := map[int32]bool{}

@@ -12,8 +12,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// RaiseLevel raises the cluster level, provided that every registered broker supports it, and returns
-// the level in force. A level of 0 asks for the highest that any broker supports.
+// RaiseLevel raises the cluster level, provided that every registered broker supports it and no topic is in
+// its way, and returns the level in force. A level of 0 asks for the highest that any broker supports.
 //
 // ownMax is the highest level that the controller's own binary supports. It is checked separately,
 // because the controller's registration may still be that of an earlier process with a newer binary.
@@ -40,6 +40,9 @@ func RaiseLevel(d *Draft, level, ownMax int32) (int32, error) {
 	}
 	if behind != nil {
 		return 0, kafkaerr.New(kerr.InvalidUpdateVersion, "cannot raise the level to %d: %s; start each with a newer binary, or remove it", level, strings.Join(behind, ", "))
+	}
+	if err := checkAuditNameIsFree(d.image, level); err != nil {
+		return 0, err
 	}
 	cluster.Level = level
 	d.write(metadata.Record{Cluster: &cluster})

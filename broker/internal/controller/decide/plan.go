@@ -59,7 +59,7 @@ func Plan(image *metadata.Image, sizes ReplicaSizes, request PlanRequest) []Reas
 				factor = cmp.Or(request.ReplicationFactors[topic.ID], factor)
 			}
 			if request.Decommission && len(except(target, request.Evict)) < len(target) {
-				factor = min(factor, max(len(except(remaining, request.Evict)), lowestFactor(topic, partition)))
+				factor = min(factor, max(len(except(remaining, request.Evict)), lowestFactor(image, topic, partition)))
 			}
 			reassignments = append(reassignments, Reassignment{Partition: TopicPartition{topic.Name, partition.Key.Partition}, From: target, drain: request.Decommission})
 			cluster.Partitions = append(cluster.Partitions, balance.Partition{
@@ -117,7 +117,7 @@ func DrainRequest(image *metadata.Image, ids []int32) (PlanRequest, error) {
 		return PlanRequest{}, kafkaerr.New(kerr.InvalidRequest, "no broker would be left")
 	}
 	for partition := range image.Partitions() {
-		if topic := image.Topic(partition.Key.Topic); lowestFactor(topic, partition) > left {
+		if topic := image.Topic(partition.Key.Topic); lowestFactor(image, topic, partition) > left {
 			return PlanRequest{}, kafkaerr.New(kerr.InvalidReplicationFactor, "topic %s has %d replicas, and only %d brokers would be left; "+
 				"add a broker or lower its replication factor first", topic.Name, len(partition.TargetReplicas()), left)
 		}

@@ -15,11 +15,11 @@ import (
 const defaultFactor = 3
 
 // automaticFactor returns the replication factor that a topic grows to automatically, or 0.
-func automaticFactor(settings *config.Settings, topic *metadata.Topic) int {
+func automaticFactor(image *metadata.Image, settings *config.Settings, topic *metadata.Topic) int {
 	if internal := internaltopic.Named(topic.Name); internal != nil {
 		return int(internal.ReplicationFactor.Get(settings))
 	}
-	if topic.InitialReplicationFactor > 0 || topic.Name == internaltopic.Audit {
+	if topic.InitialReplicationFactor > 0 || isAuditTopic(image, topic.Name) {
 		return defaultFactor
 	}
 	return 0
@@ -50,7 +50,7 @@ func topicsWithTargetFactor(image *metadata.Image) map[metadata.TopicID]*metadat
 // partition lost a replica with a removed broker, capped at the number of available brokers.
 func targetFactors(image *metadata.Image, settings *config.Settings, topic *metadata.Topic, available int) iter.Seq2[*metadata.Partition, int] {
 	return func(yield func(*metadata.Partition, int) bool) {
-		automatic := automaticFactor(settings, topic)
+		automatic := automaticFactor(image, settings, topic)
 		for partition := range image.PartitionsOf(topic.ID) {
 			if !yield(partition, min(available, max(automatic, int(partition.TargetReplicationFactor)))) {
 				return
@@ -93,10 +93,10 @@ func CountBelowTargetFactor(image *metadata.Image, settings *config.Settings) (c
 
 // lowestFactor returns the fewest replicas that decommissioning brokers may leave a partition with.
 // Only internal topics, and topics that grew automatically, shrink with the cluster.
-func lowestFactor(topic *metadata.Topic, partition *metadata.Partition) int {
+func lowestFactor(image *metadata.Image, topic *metadata.Topic, partition *metadata.Partition) int {
 	factor := len(partition.TargetReplicas())
 	switch {
-	case internaltopic.Is(topic.Name):
+	case internaltopic.IsAt(topic.Name, image.Cluster().Level):
 		return 1
 	case topic.InitialReplicationFactor > 0:
 		return min(factor, int(topic.InitialReplicationFactor))

@@ -26,8 +26,10 @@ type MarkerWriter struct {
 // Append appends a marker, and returns a function that waits until the marker is below the high
 // watermark. The two steps are separate so that a caller can wait for many partitions at once.
 func (w MarkerWriter) Append(ctx context.Context, p TopicPartition, marker batch.Marker) (awaitCommitted func(context.Context) error, err error) {
-	topic := w.Image().TopicNamed(p.Topic)
-	if topic == nil {
+	image := w.Image()
+	topic := image.TopicNamed(p.Topic)
+	// A transaction that names the audit topic wrote to a user's topic of that name, which has been deleted since.
+	if topic == nil || internaltopic.IsAuditAt(p.Topic, image.Cluster().Level) {
 		return nil, kerr.UnknownTopicOrPartition
 	}
 	leader, err := w.Replicas.Leader(ctx, metadata.TopicIDPartition{Topic: topic.ID, Partition: p.Partition}, -1)
