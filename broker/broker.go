@@ -98,10 +98,10 @@ func startTuned(machine env.Env, raftBackend raftfsm.Backend, tuned tuning, c Co
 			log.Info(notice.Text)
 		}
 	}
-	options := serverOptions{settings: settings, log: log, logLevels: logLevels, recentLog: recentLog, raftBackend: raftBackend, hasPermissions: onOS(machine), tuning: tuned}
+	options := serverOptions{settings: settings, log: log, logLevels: logLevels, recentLog: recentLog, raftBackend: raftBackend, usesOSFiles: onOS(machine), tuning: tuned}
 	options.dirGuard = logdirs.NewGuard(machine.FS, settings.Node(), log.Named("storage"))
 	machine.FS = options.dirGuard
-	if options.descriptors, options.env, err = joinBudget(machine, options.hasPermissions, settings, log); err != nil {
+	if options.descriptors, options.env, err = joinBudget(machine, options.usesOSFiles, settings, log); err != nil {
 		return nil, err
 	}
 	if err := preflight.Check(preflight.Options{Env: options.env, RaftBackend: raftBackend, Settings: settings, Environment: c.Environment}); err != nil {

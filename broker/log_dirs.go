@@ -81,13 +81,13 @@ func (s *server) registration() lifecycle.Registration {
 	for _, log := range s.logs.Logs() {
 		dir := log.LogDir()
 		if (log.FlushedAllAcknowledged() || perDir && dir.HadCleanShutdown()) && !slices.Contains(olderCopies, dir.Path()) {
-			registration.FlushedAll = append(registration.FlushedAll, keyOf(log))
+			registration.FlushedAll = append(registration.FlushedAll, replication.KeyOf(log.ID()))
 		}
-		addLog(keyOf(log), dir)
+		addLog(replication.KeyOf(log.ID()), dir)
 	}
 	// These may be loaded while the broker runs, so the controller must decide now whether they are complete.
 	for _, log := range s.logs.UnloadedLogs() {
-		addLog(keyOfUnloaded(log), log.LogDir)
+		addLog(replication.KeyOf(log.ID), log.LogDir)
 	}
 	return registration
 }

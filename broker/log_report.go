@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication"
 	"github.com/ikada-io/ikada/storage"
 )
 
@@ -20,12 +21,12 @@ const unknownEpoch = -1
 func (s *server) reportLogsAfterRecovery(ctx context.Context, self *metadata.Broker) error {
 	for {
 		image := s.node.Image()
-		var claims []metadata.LogEnd
+		var reported []metadata.LogEnd
 		for _, log := range s.logs.Logs() {
-			switch partition := image.Partition(keyOf(log)); {
+			switch partition := image.Partition(replication.KeyOf(log.ID())); {
 			case partition == nil:
 			case partition.Recovering:
-				claims = append(claims, metadata.LogEnd{Key: partition.Key, LastEpoch: log.LatestEpoch()})
+				reported = append(reported, metadata.LogEnd{Key: partition.Key, LastEpoch: log.LatestEpoch()})
 			case self.PendingLogReport:
 				if err := s.keepAsStray(log); err != nil {
 					return err
@@ -34,10 +35,10 @@ func (s *server) reportLogsAfterRecovery(ctx context.Context, self *metadata.Bro
 		}
 		// A log that is not loaded may be the longest. As a replica, it is offline, and the election waits for it.
 		for _, log := range s.logs.UnloadedLogs() {
-			switch partition := image.Partition(keyOfUnloaded(log)); {
+			switch partition := image.Partition(replication.KeyOf(log.ID)); {
 			case partition == nil:
 			case partition.Recovering:
-				claims = append(claims, metadata.LogEnd{Key: partition.Key, LastEpoch: unknownEpoch})
+				reported = append(reported, metadata.LogEnd{Key: partition.Key, LastEpoch: unknownEpoch})
 			case self.PendingLogReport:
 				if err := s.keepAsStray(s.logs.TakeUnloaded(log.ID)); err != nil {
 					return err
@@ -47,17 +48,17 @@ func (s *server) reportLogsAfterRecovery(ctx context.Context, self *metadata.Bro
 		for _, id := range s.logs.UnidentifiedLogs() {
 			if topic := image.TopicNamed(id.Topic); topic != nil {
 				if partition := image.Partition(metadata.TopicIDPartition{Topic: topic.ID, Partition: id.Partition}); partition != nil && partition.Recovering {
-					claims = append(claims, metadata.LogEnd{Key: partition.Key, LastEpoch: unknownEpoch})
+					reported = append(reported, metadata.LogEnd{Key: partition.Key, LastEpoch: unknownEpoch})
 				}
 			}
 		}
-		// A partition may have several directories. Its first claim is that of the loaded log, if there is one.
-		slices.SortStableFunc(claims, func(a, b metadata.LogEnd) int { return a.Key.Compare(b.Key) })
-		claims = slices.CompactFunc(claims, func(a, b metadata.LogEnd) bool { return a.Key == b.Key })
-		if len(claims) == 0 && !self.PendingLogReport {
+		// A partition may have several directories. Its first entry is that of the loaded log, if there is one.
+		slices.SortStableFunc(reported, func(a, b metadata.LogEnd) int { return a.Key.Compare(b.Key) })
+		reported = slices.CompactFunc(reported, func(a, b metadata.LogEnd) bool { return a.Key == b.Key })
+		if len(reported) == 0 && !self.PendingLogReport {
 			return nil
 		}
-		if claimed, err := s.node.Controller().ReportLogs(ctx, self.ID, self.Epoch, claims); claimed || err != nil {
+		if accepted, err := s.node.Controller().ReportLogs(ctx, self.ID, self.Epoch, reported); accepted || err != nil {
 			return err
 		}
 	}
@@ -66,8 +67,4 @@ func (s *server) reportLogsAfterRecovery(ctx context.Context, self *metadata.Bro
 func (s *server) keepAsStray(log *storage.Log) error {
 	s.log.Warn("the partition was recovered without this log; it is kept with the suffix -stray", zap.String("dir", log.Dir()))
 	return s.logs.MarkStray(log)
-}
-
-func keyOfUnloaded(log storage.UnloadedLog) metadata.TopicIDPartition {
-	return metadata.TopicIDPartition{Topic: log.ID.TopicID, Partition: log.ID.Partition}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication"
 )
 
 // This file answers other brokers on the cluster port. The port opens before the broker has joined,
@@ -107,7 +108,7 @@ func (s *server) lastReplicated(broker int32) time.Time {
 
 func (s *server) logSizes() (sizes []client.LogSize) {
 	for _, log := range s.logs.UnsortedLogs() {
-		sizes = append(sizes, client.LogSize{Key: keyOf(log), Bytes: log.Size()})
+		sizes = append(sizes, client.LogSize{Key: replication.KeyOf(log.ID()), Bytes: log.Size()})
 	}
 	return sizes
 }

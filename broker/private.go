@@ -16,7 +16,7 @@ import (
 // makeDataPrivate closes the broker's own files to other users. New files are created that way,
 // but those from a copy, a restore or an earlier release may be readable by everyone.
 func (s *server) makeDataPrivate() {
-	if !s.hasPermissions {
+	if !s.usesOSFiles {
 		return
 	}
 	node := s.layout.Node()

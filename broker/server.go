@@ -45,9 +45,9 @@ type serverOptions struct {
 	// recentLog has the latest lines of log. It lacks the audit trail's, which bypass log.
 	recentLog *diagnostics.RecentLog
 	env       env.Env
-	// hasPermissions means that env.FS is the machine's own file system.
-	hasPermissions bool
-	descriptors    *fdbudget.Account
+	// usesOSFiles means that env.FS is the machine's own file system.
+	usesOSFiles bool
+	descriptors *fdbudget.Account
 	// dirGuard is a layer of env.FS.
 	dirGuard *logdirs.Guard
 	// raftBackend holds the metadata store, and must keep it on env.FS.
@@ -228,8 +228,4 @@ func (s *server) close(clean bool) error {
 		err = errors.Join(err, s.logs.Close(cleanEpoch))
 	}
 	return err
-}
-
-func keyOf(log *storage.Log) metadata.TopicIDPartition {
-	return metadata.TopicIDPartition{Topic: log.ID().TopicID, Partition: log.ID().Partition}
 }

@@ -57,9 +57,6 @@ func (p Parts) IsVoter(node metadata.NodeID) bool {
 // Logs returns the broker's logs.
 func (p Parts) Logs() *storage.LogManager { return p.server.logs }
 
-// Stopping reports whether the broker has begun to stop.
-func (p Parts) Stopping() bool { return p.server.ctx.Err() != nil }
-
 // Joined returns the broker's registration and its replicas. Both are nil until it has joined its cluster.
 func (p Parts) Joined() (*metadata.Broker, *replication.ReplicaManager) {
 	if services := p.server.joined.Load(); services != nil {

@@ -33,13 +33,3 @@
 // disk hangs, announced_leader.go finds the leader, and ahead.go keeps the Image current. compact.go bounds
 // the size of the log.
 package raftfsm
-
-import "errors"
-
-var (
-	// ErrStale means that a proposal was not applied, because the term or the Image had changed.
-	ErrStale = errors.New("the proposal was based on outdated metadata")
-
-	errClosed        = errors.New("the metadata log is closed")
-	errUnknownRecord = errors.New("it holds a record of no known type")
-)

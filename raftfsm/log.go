@@ -23,6 +23,14 @@ import (
 // leader that is known to be down is replaced at once (see Campaign).
 const heartbeatTimeout = 750 * time.Millisecond
 
+var (
+	// ErrStale means that a proposal was not applied, because the term or the Image had changed.
+	ErrStale = errors.New("the proposal was based on outdated metadata")
+
+	errClosed        = errors.New("the metadata log is closed")
+	errUnknownRecord = errors.New("it holds a record of no known type")
+)
+
 // Options is what a Log runs on. Every field but SnapshotEntries is required.
 type Options struct {
 	Store   *Store

@@ -3,7 +3,6 @@ package replication
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/storage"
 )
 
@@ -76,9 +75,7 @@ func (l LocalLog) DeleteBefore(offset int64) error {
 // Restore appends whole batches of a backup at their own offsets, and returns the new log end offset. It changes their
 // leader epochs in place.
 func (l LocalLog) Restore(batches []byte) (int64, error) {
-	for rest := batch.Batch(batches); len(rest) > 0; rest = rest[rest.Size():] {
-		rest.AssignOffsets(rest.BaseOffset(), l.leader.epoch)
-	}
+	l.leader.assignEpoch(batches)
 	l.leader.partition.mu.Lock()
 	defer l.leader.partition.mu.Unlock()
 	if !l.leader.Mirror().Restoring() {

@@ -179,18 +179,6 @@ func (m *ReplicaManager) reportMissingLogs(ctx context.Context, partitions []*Pa
 	return m.options.Controller.ReportLost(ctx, m.self.Broker, m.self.BrokerEpoch, keys)
 }
 
-// adoptUnloadedLogs makes an offline Partition of each log that could not be loaded at startup. Its
-// records may all be there, so it is not reported as lost.
-func (m *ReplicaManager) adoptUnloadedLogs(image *metadata.Image) {
-	for _, log := range m.options.Logs.UnloadedLogs() {
-		key := metadata.TopicIDPartition{Topic: log.ID.TopicID, Partition: log.ID.Partition}
-		if !isRenamedCopy(image, log.ID) && m.assigned[key] == nil {
-			m.assigned[key] = &Partition{manager: m, key: key, topic: log.ID.Topic, unloaded: true}
-			m.assigned[key].setOffline(offlineReason{cause: log.Err, unloaded: true})
-		}
-	}
-}
-
 func (p *Partition) logID() storage.ID {
 	return storage.ID{TopicID: p.key.Topic, Topic: p.topic, Partition: p.key.Partition}
 }

@@ -48,7 +48,7 @@
 //  3. The locks of package storage; or fetcher's Manager.mu and then fetcher.mu; or fetchserver's
 //     Server.mu; or applyProgress.mu.
 //  4. The locks of queues and counters, under which no other is taken: those of packages ready,
-//     workqueue and throttle, fetchserver's Session.changedMu, controllerQueue.mu, logDirWorkers.mu,
+//     workqueue and throttle, fetchserver's Session.changedMu, batchQueue.mu, logDirWorkers.mu,
 //     offlineReplicas.mu and ReplicaManager.workersMu.
 //
 // Leadership listeners, and callbacks from storage, are called with none of these locks held. The

@@ -2,14 +2,9 @@ package replication
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
-	"github.com/ikada-io/ikada/internal/kafkaerr"
-	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/storage"
 )
 
@@ -56,7 +51,7 @@ func (m *ReplicaManager) setAllOffline(partitions []*Partition, cause error) {
 		}
 	}
 	m.offline.mu.Unlock()
-	m.ReportLogDirs()
+	m.requestLogDirReport()
 }
 
 // goOfflineIfDirFailed gives up the partition's role and its log if the log's directory has failed, and
@@ -77,29 +72,4 @@ func (p *Partition) goOfflineIfDirFailed() bool {
 		p.logOutOfReach = true
 	}
 	return true
-}
-
-// adoptOfflineReplicas makes a Partition of each replica that the registration has marked as offline,
-// because its log may be in a directory that is offline.
-func (m *ReplicaManager) adoptOfflineReplicas(image *metadata.Image) {
-	var cause error
-	for _, dir := range LogDirsOf(m.options.Logs) {
-		if dir.State.Offline() && cause == nil {
-			cause = kafkaerr.New(kerr.KafkaStorageError, "%s", describeOfflineDir(dir))
-		}
-	}
-	for state := range image.PartitionsOn(m.self.Broker) {
-		if cause != nil && state.IsOffline(m.self.Broker) && m.assigned[state.Key] == nil {
-			p := &Partition{manager: m, key: state.Key, topic: image.Topic(state.Key.Topic).Name, logOutOfReach: true}
-			m.assigned[p.key] = p
-			p.setOffline(offlineReason{cause: cause})
-		}
-	}
-}
-
-func describeOfflineDir(dir metadata.LogDir) string {
-	if dir.State == metadata.LogDirMissing {
-		return fmt.Sprintf("the log directory %s is missing: %s", dir.Path, dir.Reason)
-	}
-	return fmt.Sprintf("the log directory %s has failed: %s", dir.Path, dir.Reason)
 }

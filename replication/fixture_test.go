@@ -219,7 +219,7 @@ func (n *node) ControllerContact() time.Time {
 
 func (n *node) MetadataCurrentAt() time.Time { return n.ControllerContact() }
 
-func (n *node) DialLeader(ctx context.Context, address metadata.NodeID, _ peer.Stream) (net.Conn, error) {
+func (n *node) Dial(ctx context.Context, address metadata.NodeID, _ peer.Stream) (net.Conn, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.disconnected.Load() {

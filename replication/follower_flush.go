@@ -117,7 +117,7 @@ func (f *follower) NextAcknowledgement() (stream.Acknowledgement, bool) {
 		return stream.Acknowledgement{}, false
 	}
 	f.updateDurableOffset()
-	isNews := s.durable > s.reported
+	unreported := s.durable > s.reported
 	s.reported = s.durable
-	return stream.Acknowledgement{Key: p.key, LeaderEpoch: f.epoch, DurableOffset: s.durable}, isNews
+	return stream.Acknowledgement{Key: p.key, LeaderEpoch: f.epoch, DurableOffset: s.durable}, unreported
 }

@@ -118,12 +118,12 @@ func (m *ReplicaManager) runDiskChecks() {
 		select {
 		case <-disksChanged:
 			disksChanged = logs.Disks().Changed()
-			m.ReportLogDirs()
+			m.requestLogDirReport()
 			m.showToFollowers()
 			m.lostReplicaReports.add() // Those that were postponed may be ready.
 		case <-impairmentChanged:
 			impairmentChanged = logs.ImpairmentChanged()
-			m.ReportLogDirs()
+			m.requestLogDirReport()
 		case <-applied:
 		case <-m.ctx.Done():
 			return

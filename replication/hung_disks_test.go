@@ -54,7 +54,7 @@ func TestACorruptReplicaIsReportedWhileAnotherDiskHangs(t *testing.T) {
 				}
 				b.manager.lostReplicaReports.add(stuck, sound)
 				b.awaitHung(dir)
-				time.Sleep(2 * controllerRetryDelay)
+				time.Sleep(2 * batchRetryDelay)
 				require.EqualValues(t, 1, b.lost.Load())
 				require.NotNil(t, b.leader(keys[1]), "it is no longer suspended")
 

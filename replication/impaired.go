@@ -50,7 +50,7 @@ func (p *Partition) beginCreation(dir *storage.LogDir) (end func()) {
 	m := p.manager
 	m.creating.Store(p.key, dir)
 	if m.impairmentOf(p.key) != metadata.Unimpaired {
-		m.ReportLogDirs()
+		m.requestLogDirReport()
 	}
 	return func() { m.creating.Delete(p.key) }
 }

@@ -102,7 +102,7 @@ func (b *loneBroker) MetadataCurrentAt() time.Time {
 	return time.Now().Add(-time.Duration(b.metadataAge.Load()))
 }
 
-func (b *loneBroker) DialLeader(_ context.Context, _ metadata.NodeID, name peer.Stream) (net.Conn, error) {
+func (b *loneBroker) Dial(_ context.Context, _ metadata.NodeID, name peer.Stream) (net.Conn, error) {
 	assert.Equal(b.t, b.stream, name)
 	near, far := net.Pipe()
 	b.dialled <- far

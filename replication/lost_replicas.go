@@ -2,10 +2,7 @@ package replication
 
 import (
 	"context"
-	"fmt"
 	"slices"
-
-	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
@@ -16,59 +13,9 @@ import (
 // the ISR and the ELR before it leads, acknowledges or repairs anything, since the controller would
 // otherwise count on it for committed records that it does not have.
 
-func keyOf(log *storage.Log) metadata.TopicIDPartition {
-	id := log.ID()
-	return metadata.TopicIDPartition{Topic: id.TopicID, Partition: id.Partition}
-}
-
-// adoptLogs makes a Partition of each log that was found at startup, and reports the lost replicas.
-// A missing log is reported before Apply creates it, since an empty log would pass for a complete one
-// after the next restart.
-func (m *ReplicaManager) adoptLogs(ctx context.Context) error {
-	image := m.options.Cluster.Image()
-	for _, log := range m.options.Logs.Logs() {
-		if isRenamedCopy(image, log.ID()) {
-			m.log.Info("leaving a directory alone that holds a copy of a log under another name", zap.String("dir", log.Dir()))
-			m.options.Logs.Ignore(log)
-		} else if key := keyOf(log); key.Topic != (metadata.TopicID{}) && m.assigned[key] == nil {
-			m.assigned[key] = &Partition{manager: m, key: key, topic: log.ID().Topic}
-			m.assigned[key].setLog(log)
-		} else {
-			m.markStray(log)
-		}
-	}
-	m.adoptUnloadedLogs(image)
-	m.adoptOfflineReplicas(image)
-	var lost []metadata.TopicIDPartition
-	for state := range image.PartitionsOn(m.self.Broker) {
-		if p := m.assigned[state.Key]; isElectable(state, m.self.Broker) && (p == nil || p.corruptionReported.Load()) {
-			m.log.Warn("the log is missing or corrupt; it will be copied from another replica if there is one",
-				zap.String("topic", image.Topic(state.Key.Topic).Name), zap.Int32("partition", state.Key.Partition))
-			lost = append(lost, state.Key)
-		}
-	}
-	if len(lost) == 0 {
-		return nil
-	}
-	if err := m.options.Controller.ReportLost(ctx, m.self.Broker, m.self.BrokerEpoch, lost); err != nil {
-		return fmt.Errorf("reporting missing logs: %w", err)
-	}
-	return nil
-}
-
-// isRenamedCopy reports whether a log has a known topic ID under another topic name. A topic never
-// changes its name, so that is a copy which an operator has made.
-func isRenamedCopy(image *metadata.Image, id storage.ID) bool {
-	if topic := image.Topic(id.TopicID); topic != nil {
-		return topic.Name != id.Topic
-	}
-	deleted := image.DeletedTopic(id.TopicID)
-	return deleted != nil && deleted.Name != id.Topic
-}
-
 // OnCorruption starts the repair of a log in which storage has found corruption. It does not block.
 func (m *ReplicaManager) OnCorruption(log *storage.Log) {
-	if p := m.Partition(keyOf(log)); p != nil && p.log == log {
+	if p := m.Partition(KeyOf(log.ID())); p != nil && p.log == log {
 		m.lostReplicaReports.add(p)
 	}
 }
@@ -151,47 +98,4 @@ func setSuspended(ctx context.Context, partitions []*Partition, suspended bool) 
 		}
 	}
 	return context.Cause(partitions[0].manager.jobsCtx) // The jobs are skipped once that has ended.
-}
-
-// LogEnds tells the controller how long this broker's logs are, so that it can elect the longest when
-// a partition has no electable replica (KIP-966's unclean recovery). It answers only for partitions
-// that it knows to be leaderless, because only their logs stand still.
-func (m *ReplicaManager) LogEnds(keys []metadata.TopicIDPartition) []metadata.LogEnd {
-	var ends []metadata.LogEnd
-	for _, key := range keys {
-		p := m.Partition(key)
-		if p == nil {
-			continue
-		}
-		// Reading a corrupt log may wait for the disk, so the state is compared instead of held.
-		if state := p.stateIfLeaderless(); state != nil {
-			if end := p.logEnd(state.LeaderEpoch); p.stateIfLeaderless() == state {
-				ends = append(ends, end)
-			}
-		}
-	}
-	return ends
-}
-
-func (p *Partition) stateIfLeaderless() *metadata.Partition {
-	if !p.lockUnlessHung() {
-		return nil
-	}
-	defer p.mu.Unlock()
-	if p.state == nil || p.state.Leader != metadata.NoBroker || p.suspended {
-		return nil
-	}
-	return p.state
-}
-
-// logEnd counts a corrupt log up to its last batch that can be read. Shorter replicas can then fetch
-// its tail, before it is repaired from them. It counts at least up to its high watermark, because a
-// shorter leader would give committed offsets to other records.
-func (p *Partition) logEnd(leaderEpoch int32) metadata.LogEnd {
-	end := metadata.LogEnd{Key: p.key, LeaderEpoch: leaderEpoch, LastEpoch: p.log.LatestEpoch(), Offset: p.log.LogEndOffset()}
-	if end.CorruptOffset, end.Corrupt = p.log.FirstCorruptOffset(); end.Corrupt && end.CorruptOffset < end.Offset {
-		end.Offset = max(p.readableEnd(end.CorruptOffset, end.Offset), p.log.HighWatermark())
-		end.LastEpoch = p.log.EpochAt(end.Offset)
-	}
-	return end
 }

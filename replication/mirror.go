@@ -70,9 +70,7 @@ var errNotCopying = kafkaerr.New(kerr.NotLeaderForPartition, "the partition no l
 // AppendMirrored appends whole batches of the source, the first of which must not begin below the log end. It
 // changes their leader epochs in place, and returns the new log end offset.
 func (burst *AppendBurst) AppendMirrored(l *Leader, batches []byte) (int64, error) {
-	for rest := batch.Batch(batches); len(rest) > 0; rest = rest[rest.Size():] {
-		rest.AssignOffsets(rest.BaseOffset(), l.epoch)
-	}
+	l.assignEpoch(batches)
 	log := l.partition.log
 	l.partition.mu.Lock()
 	defer l.partition.mu.Unlock()
@@ -80,6 +78,13 @@ func (burst *AppendBurst) AppendMirrored(l *Leader, batches []byte) (int64, erro
 		return 0, errNotCopying
 	}
 	return l.writeCopied(batches, burst)
+}
+
+// assignEpoch gives copied batches this leader's epoch, and leaves their offsets as they are.
+func (l *Leader) assignEpoch(batches []byte) {
+	for rest := batch.Batch(batches); len(rest) > 0; rest = rest[rest.Size():] {
+		rest.AssignOffsets(rest.BaseOffset(), l.epoch)
+	}
 }
 
 // writeCopied appends batches that have their offsets already. The caller holds partition.mu.

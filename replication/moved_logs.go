@@ -9,7 +9,7 @@ import (
 // adoptMovedLogs has each partition whose log has moved to another directory call adoptLogDir.
 func (m *ReplicaManager) adoptMovedLogs(_ context.Context, logs []*storage.Log) error {
 	for _, log := range logs {
-		if p := m.Partition(keyOf(log)); p != nil && p.log == log {
+		if p := m.Partition(KeyOf(log.ID())); p != nil && p.log == log {
 			p.submit(func(done func()) { p.runOn(m.workersOf(log.LogDir()).roles, p.adoptLogDir, done) }, func() {})
 		}
 	}

@@ -51,7 +51,7 @@ func (p *Partition) setOffline(reason offlineReason) {
 	m.offline.mu.Lock()
 	m.offline.reasons[p.key] = reason
 	m.offline.mu.Unlock()
-	m.ReportLogDirs()
+	m.requestLogDirReport()
 }
 
 // clearOffline undoes setOffline, for a replica that has got its log or is removed. It is called by a job.
@@ -61,7 +61,7 @@ func (p *Partition) clearOffline() {
 		m.offline.mu.Lock()
 		delete(m.offline.reasons, p.key)
 		m.offline.mu.Unlock()
-		m.ReportLogDirs()
+		m.requestLogDirReport()
 	}
 }
 
@@ -75,9 +75,9 @@ func (m *ReplicaManager) OfflineError(key metadata.TopicIDPartition) error {
 
 func (r offlineReason) text() string { return kafkaerr.Of(r.cause).Message }
 
-// ReportLogDirs has the controller told of any change in the state of the log directories. It does not
-// block, and may be called under any lock.
-func (m *ReplicaManager) ReportLogDirs() { m.logDirReports.add(struct{}{}) }
+// requestLogDirReport has the controller told of any change in the state of the log directories. It does
+// not block, and may be called under any lock.
+func (m *ReplicaManager) requestLogDirReport() { m.logDirReports.add(struct{}{}) }
 
 // LogDirsOf returns the state of the log directories as the metadata holds it.
 func LogDirsOf(logs *storage.LogManager) (dirs []metadata.LogDir) {
@@ -106,7 +106,7 @@ func (m *ReplicaManager) checkLogDirReport(image *metadata.Image, keys []metadat
 		return m.isAssigned(state) && (state.IsOffline(m.self.Broker) != offline || state.ImpairmentOf(m.self.Broker) != m.impairmentOf(key))
 	}
 	if !slices.Equal(registered.LogDirs, LogDirsOf(m.options.Logs)) || registered.SlowMetadataDir != m.SlowMetadataDir() || slices.ContainsFunc(keys, wrong) {
-		m.ReportLogDirs()
+		m.requestLogDirReport()
 	}
 }
 

@@ -57,6 +57,11 @@ type Partition struct {
 	logOutOfReach bool
 }
 
+// KeyOf returns the partition that a log belongs to.
+func KeyOf(id storage.ID) metadata.TopicIDPartition {
+	return metadata.TopicIDPartition{Topic: id.TopicID, Partition: id.Partition}
+}
+
 // setLog gives the partition its log, and lets requests find it.
 func (p *Partition) setLog(log *storage.Log) {
 	p.log, p.workers = log, p.manager.workersOf(log.LogDir())

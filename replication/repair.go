@@ -21,24 +21,6 @@ func (p *Partition) isCorrupt() bool {
 	return corrupt
 }
 
-// readableEnd returns the end of the last batch that can be read between a corrupt offset and the log
-// end, or else the corrupt offset. It looks back from the end in growing steps, so that it reads little.
-func (p *Partition) readableEnd(corrupt, end int64) int64 {
-	const readBytes = 1 << 20
-	for back := int64(1); end-back >= corrupt; back *= 2 {
-		reached := end - back
-		for more := true; more; {
-			batches, _ := p.log.Read(reached, end, readBytes, true) // A read that fails is empty.
-			reached, more = max(reached, batches.Next()), batches.Len() > 0
-			batches.Release()
-		}
-		if reached > end-back {
-			return reached
-		}
-	}
-	return corrupt
-}
-
 // askForRepair turns the fetch of a log that is corrupt from offset into a request for that check.
 // While the controller still counts on the log, or it may yet be repaired in place, the partition is
 // left out of the session instead. The caller holds partition.mu.

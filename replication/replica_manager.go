@@ -31,8 +31,8 @@ type Cluster interface {
 	ControllerContact() time.Time
 	// MetadataCurrentAt is when Image was last known to have all that the controller had.
 	MetadataCurrentAt() time.Time
-	// DialLeader opens a connection that ends in the other broker's ServeFollower.
-	DialLeader(ctx context.Context, node metadata.NodeID, name peer.Stream) (net.Conn, error)
+	// Dial opens a connection that ends in the other broker's ServeFollower.
+	Dial(ctx context.Context, node metadata.NodeID, name peer.Stream) (net.Conn, error)
 }
 
 // Controller takes a broker's requests to the controller. Each is safe to repeat, and succeeds only
@@ -114,13 +114,13 @@ type ReplicaManager struct {
 
 	repairs            chan struct{} // has a token for each repair that is under way
 	isrCheckWanted     chan struct{} // has a token when the next check should not wait for its timer
-	isrChanges         *controllerQueue[*Leader]
-	lostReplicaReports *controllerQueue[*Partition]
-	missingLogReports  *controllerQueue[*Partition]
-	logDirReports      *controllerQueue[struct{}]
-	failedDirs         *controllerQueue[*storage.LogDir]
-	movedLogs          *controllerQueue[*storage.Log]
-	deletedTopics      *controllerQueue[metadata.TopicID]
+	isrChanges         *batchQueue[*Leader]
+	lostReplicaReports *batchQueue[*Partition]
+	missingLogReports  *batchQueue[*Partition]
+	logDirReports      *batchQueue[struct{}]
+	failedDirs         *batchQueue[*storage.LogDir]
+	movedLogs          *batchQueue[*storage.Log]
+	deletedTopics      *batchQueue[metadata.TopicID]
 }
 
 // Start takes over the logs. It returns once the controller knows of every log that is missing or
@@ -140,15 +140,15 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 		workers:            map[*storage.LogDir]*logDirWorkers{},
 		repairs:            make(chan struct{}, maxRepairs),
 		isrCheckWanted:     make(chan struct{}, 1),
-		isrChanges:         newControllerQueue[*Leader](),
-		lostReplicaReports: newControllerQueue[*Partition](),
-		missingLogReports:  newControllerQueue[*Partition](),
+		isrChanges:         newBatchQueue[*Leader](),
+		lostReplicaReports: newBatchQueue[*Partition](),
+		missingLogReports:  newBatchQueue[*Partition](),
 		logRetries:         newLogRetries(),
-		logDirReports:      newControllerQueue[struct{}](),
-		failedDirs:         newControllerQueue[*storage.LogDir](),
-		movedLogs:          newControllerQueue[*storage.Log](),
+		logDirReports:      newBatchQueue[struct{}](),
+		failedDirs:         newBatchQueue[*storage.LogDir](),
+		movedLogs:          newBatchQueue[*storage.Log](),
 		offline:            offlineReplicas{reasons: map[metadata.TopicIDPartition]offlineReason{}},
-		deletedTopics:      newControllerQueue[metadata.TopicID](),
+		deletedTopics:      newBatchQueue[metadata.TopicID](),
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.jobsCtx, m.stopJobs = context.WithCancelCause(m.ctx)
@@ -222,7 +222,7 @@ func (m *ReplicaManager) dialLeader(ctx context.Context, broker int32) (net.Conn
 	if leader.MaxLevel < version.LevelReplicationV2 {
 		name = peer.ReplicationV1
 	}
-	conn, err := m.options.Cluster.DialLeader(ctx, leader.Node, name)
+	conn, err := m.options.Cluster.Dial(ctx, leader.Node, name)
 	return conn, formatOf(name), err
 }
 

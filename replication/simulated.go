@@ -18,6 +18,3 @@ func (m *ReplicaManager) PeekLog(key metadata.TopicIDPartition) (log *storage.Lo
 	_, offline = m.offline.reasons[key]
 	return nil, offline
 }
-
-// PeekKey identifies the leader's partition.
-func (l *Leader) PeekKey() metadata.TopicIDPartition { return l.partition.key }

@@ -26,7 +26,7 @@ type distantFollower struct {
 	dialled atomic.Int32
 }
 
-func (f *distantFollower) DialLeader(context.Context, metadata.NodeID, peer.Stream) (net.Conn, error) {
+func (f *distantFollower) Dial(context.Context, metadata.NodeID, peer.Stream) (net.Conn, error) {
 	f.dialled.Add(1)
 	near, far := f.link()
 	go f.leader.manager.ServeFollower(far, f.leader.stream)

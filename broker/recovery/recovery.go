@@ -25,8 +25,8 @@ import (
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/ids"
 	"github.com/ikada-io/ikada/internal/vfs"
-	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
+	"github.com/ikada-io/ikada/replication"
 	"github.com/ikada-io/ikada/storage"
 )
 
@@ -133,11 +133,11 @@ func lockLogs(options storage.Options, create bool) (logs []*storage.Log, releas
 	if len(options.Dirs) == 0 {
 		return nil, func() error { return nil }, nil
 	}
-	store, err := storage.Open(options)
+	manager, err := storage.Open(options)
 	if err != nil {
 		return nil, nil, err
 	}
-	return store.Logs(), func() error { return store.Close(0) }, nil
+	return manager.Logs(), func() error { return manager.Close(0) }, nil
 }
 
 // readOfflineState reads the metadata store. If that is lost, it takes the identity and the addresses
@@ -173,7 +173,7 @@ func chooseSource(request Request, offline raftfsm.OfflineState, logs []*storage
 	}
 	image := outcome.Source.Image
 	for _, log := range logs {
-		if image.Partition(metadata.TopicIDPartition{Topic: log.ID().TopicID, Partition: log.ID().Partition}) == nil {
+		if image.Partition(replication.KeyOf(log.ID())) == nil {
 			outcome.StrayDirs = append(outcome.StrayDirs, log.Dir())
 		}
 	}

@@ -64,9 +64,9 @@ type preamble struct {
 	Levels Levels
 }
 
-func (g hello) write(w io.Writer) error {
+func (h hello) write(w io.Writer) error {
 	var buffer bytes.Buffer
-	err := errors.Join(binary.Write(&buffer, binary.BigEndian, preamble{magic, g.From.Levels}), frame.Write(&buffer, g))
+	err := errors.Join(binary.Write(&buffer, binary.BigEndian, preamble{magic, h.From.Levels}), frame.Write(&buffer, h))
 	if err == nil {
 		_, err = buffer.WriteTo(w)
 	}
@@ -74,17 +74,17 @@ func (g hello) write(w io.Writer) error {
 }
 
 func readHello(r io.Reader) (hello, error) {
-	var g hello
+	var h hello
 	var start preamble
 	if err := binary.Read(r, binary.BigEndian, &start); err != nil {
-		return g, err
+		return h, err
 	}
 	if start.Magic != magic {
-		return g, errors.New("the other side does not speak Ikada's cluster protocol")
+		return h, errors.New("the other side does not speak Ikada's cluster protocol")
 	}
-	err := frame.Read(r, maxHelloBytes, &g)
-	g.From.Levels = start.Levels
-	return g, err
+	err := frame.Read(r, maxHelloBytes, &h)
+	h.From.Levels = start.Levels
+	return h, err
 }
 
 // refusalReason returns why callee must refuse the call, or "" if it may accept it.

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -208,90 +207,6 @@ func (p *Port) recordAddress(other Identity, stream Stream) {
 		p.options.AddressBook.Learn(other.Node, other.Address)
 		p.options.Descriptors.SetNodes(p.options.AddressBook.len())
 	}
-}
-
-// Dial opens a stream to a node. The connection is unbuffered: nothing beyond the handshake has been read.
-func (p *Port) Dial(ctx context.Context, node ids.NodeID, stream Stream) (net.Conn, error) {
-	address := p.options.AddressBook.Address(node)
-	if node == p.Self().Node {
-		address = p.ListenAddr().String()
-	}
-	if address == "" {
-		return nil, fmt.Errorf("the address of node %s is not known yet", node)
-	}
-	conn, _, err := p.dial(ctx, address, hello{Target: node, Stream: stream})
-	return conn, err
-}
-
-// Ping checks that a node is reachable, by completing a handshake with it.
-func (p *Port) Ping(ctx context.Context, node ids.NodeID) error {
-	conn, err := p.Dial(ctx, node, Probe)
-	if err != nil {
-		return err
-	}
-	return conn.Close()
-}
-
-// IsDown reports whether a node is certainly not running at its address, because nothing listens
-// there or another node does. A timeout proves nothing, and gives false.
-func (p *Port) IsDown(ctx context.Context, node ids.NodeID) bool {
-	// A dying process may close its listener a moment after its connections.
-	backoff := notify.Backoff{Limit: time.Second}
-	for range 6 {
-		err := p.Ping(ctx, node)
-		if refused, ok := errors.AsType[*RefusedError](err); ok {
-			return refused.By.Node != node
-		}
-		if errors.Is(err, syscall.ECONNREFUSED) {
-			return true
-		}
-		if err == nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, ErrSecret) || !backoff.Wait(ctx, nil) {
-			break
-		}
-	}
-	return false
-}
-
-// dial connects to an address and runs the caller's side of the handshake. If the callee has no
-// secret and the Authenticator allows that, it tries again without TLS.
-func (p *Port) dial(ctx context.Context, address string, call hello) (net.Conn, Identity, error) {
-	select {
-	case <-p.opened: // Raft dials as soon as it runs, which is before the hooks exist.
-	case <-ctx.Done():
-		return nil, Identity{}, ctx.Err()
-	}
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
-	defer cancel()
-	conn, other, err := p.dialWith(ctx, p.options.Authenticator, address, call)
-	if p.options.Authenticator.allowPlaintext && errors.Is(err, errHasNoSecret) {
-		return p.dialWith(ctx, Authenticator{}, address, call)
-	}
-	return conn, other, err
-}
-
-func (p *Port) dialWith(ctx context.Context, authenticator Authenticator, address string, call hello) (net.Conn, Identity, error) {
-	socket, err := p.connect(ctx, address)
-	if err != nil {
-		return nil, Identity{}, err
-	}
-	keep := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	call.From = p.Self()
-	conn, answer, err := authenticator.connect(ctx, socket, call)
-	if err == nil && answer.Refusal != "" {
-		err = &RefusedError{By: answer.From, Reason: answer.Refusal}
-	}
-	if err == nil && needsVerification(call, answer) {
-		err = p.hooks.Verifier.VerifyCallee(ctx, conn, answer.From, call.Stream, call.Target != "")
-	}
-	if !keep() {
-		err = ctx.Err()
-	}
-	if err != nil {
-		_ = socket.Close()
-		return nil, Identity{}, fmt.Errorf("handshake with %s: %w", address, err)
-	}
-	p.recordAddress(answer.From, call.Stream)
-	return conn, answer.From, nil
 }
 
 // CloseOnDone closes conn when ctx ends, or when the returned function is called.

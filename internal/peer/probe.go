@@ -2,11 +2,13 @@ package peer
 
 import (
 	"context"
-	"net"
+	"errors"
+	"syscall"
 	"time"
 
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/ids"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/version"
 )
 
@@ -37,15 +39,6 @@ func (p *Port) ConnectTime(node ids.NodeID) time.Duration {
 	return took
 }
 
-func (p *Port) connect(ctx context.Context, address string) (net.Conn, error) {
-	began := time.Now()
-	socket, err := p.options.Network.Dial(ctx, address)
-	if err == nil {
-		p.connectTimes.Store(address, time.Since(began))
-	}
-	return socket, err
-}
-
 // ProbeAnonymously probes an address without a Port. The caller claims no node ID and no cluster,
 // so the other side records nothing about it.
 func ProbeAnonymously(ctx context.Context, network env.Network, authenticator Authenticator, address string) (other Identity, reply ProbeReply, err error) {
@@ -54,4 +47,33 @@ func ProbeAnonymously(ctx context.Context, network env.Network, authenticator Au
 	outsider.self.Store(&Identity{Levels: Levels{Min: version.MinLevel, Max: version.MaxLevel}})
 	other, err = outsider.ProbeAddress(ctx, address, struct{}{}, &reply)
 	return other, reply, err
+}
+
+// Ping checks that a node is reachable, by completing a handshake with it.
+func (p *Port) Ping(ctx context.Context, node ids.NodeID) error {
+	conn, err := p.Dial(ctx, node, Probe)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+// IsDown reports whether a node is certainly not running at its address, because nothing listens
+// there or another node does. A timeout proves nothing, and gives false.
+func (p *Port) IsDown(ctx context.Context, node ids.NodeID) bool {
+	// A dying process may close its listener a moment after its connections.
+	backoff := notify.Backoff{Limit: time.Second}
+	for range 6 {
+		err := p.Ping(ctx, node)
+		if refused, ok := errors.AsType[*RefusedError](err); ok {
+			return refused.By.Node != node
+		}
+		if errors.Is(err, syscall.ECONNREFUSED) {
+			return true
+		}
+		if err == nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, ErrSecret) || !backoff.Wait(ctx, nil) {
+			break
+		}
+	}
+	return false
 }

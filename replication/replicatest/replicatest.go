@@ -98,7 +98,7 @@ func (c *cluster) Image() *metadata.Image     { return c.image }
 func (*cluster) ControllerContact() time.Time { return time.Now() }
 func (*cluster) MetadataCurrentAt() time.Time { return time.Now() }
 
-func (c *cluster) DialLeader(ctx context.Context, _ metadata.NodeID, _ peer.Stream) (net.Conn, error) {
+func (c *cluster) Dial(ctx context.Context, _ metadata.NodeID, _ peer.Stream) (net.Conn, error) {
 	select {
 	case conn := <-c.conns:
 		return conn, nil

@@ -52,7 +52,7 @@ var mutations = []mutation{
 	mutate("store-omits-aborted-transactions", "broker/internal/remote/upload.go", "err == nil && len(aborted) > 0 {", "err == nil && len(aborted) < 0 {"),
 	mutate("backup-leaves-markers-behind", "broker/internal/backup/tasks.go", "failure = s.awaitMarkers(ctx, image)", ""),
 
-	mutate("identity-trusts-a-new-node", "broker/internal/controller/decide/register.go",
+	mutate("identity-trusts-a-new-node", "broker/internal/controller/decide/restart.go",
 		"case own == nil:\n\t\t\td.removeFromISRAndELR(c, id, lastLedEpoch(c.old))", "case own == nil:\n\t\t\tc.leaveISR(id)"),
 	mutate("identity-trusts-an-older-copy", "metadata/broker.go", "case b == nil || b.MaxLevel < version.LevelStartHistory ||",
 		"case true || b.MaxLevel < version.LevelStartHistory ||"),

@@ -111,17 +111,17 @@ type partitionState struct {
 
 func newLayout(c Cluster, rebalance bool) *layout {
 	l := &layout{rebalance: rebalance}
-	nodes := map[int32]*brokerState{}
+	brokers := map[int32]*brokerState{}
 	for _, broker := range c.Brokers {
-		nodes[broker.ID] = &brokerState{Broker: broker, ofTopic: map[int]int{}}
+		brokers[broker.ID] = &brokerState{Broker: broker, ofTopic: map[int]int{}}
 		if broker.Role == Open {
-			l.open = append(l.open, nodes[broker.ID])
+			l.open = append(l.open, brokers[broker.ID])
 		}
 	}
 	for _, index := range rand.New(rand.NewPCG(0, 0)).Perm(len(c.Partitions)) {
 		p := &partitionState{Partition: &c.Partitions[index], index: index}
 		for _, id := range p.Replicas {
-			p.add(nodes[id])
+			p.add(brokers[id])
 		}
 		l.partitions = append(l.partitions, p)
 	}

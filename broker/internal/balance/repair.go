@@ -40,7 +40,7 @@ func (p *partitionState) leastNeeded() *brokerState {
 // bestBroker returns the best broker for a replica that leaves from, or for an additional replica if from
 // is nil. It returns nil if no broker can take it.
 func (l *layout) bestBroker(p *partitionState, from *brokerState) (best *brokerState) {
-	mates := func(of *brokerState) (count int) {
+	inRack := func(of *brokerState) (count int) {
 		for _, holder := range p.assigned {
 			if holder != from && holder.Role != Evicted && holder.Rack == of.Rack {
 				count++
@@ -49,7 +49,7 @@ func (l *layout) bestBroker(p *partitionState, from *brokerState) (best *brokerS
 		return count
 	}
 	for _, to := range l.open {
-		if !slices.Contains(p.assigned, to) && (best == nil || cmp.Or(cmp.Compare(mates(to), mates(best)), p.compareLoad(to, best)) < 0) {
+		if !slices.Contains(p.assigned, to) && (best == nil || cmp.Or(cmp.Compare(inRack(to), inRack(best)), p.compareLoad(to, best)) < 0) {
 			best = to
 		}
 	}

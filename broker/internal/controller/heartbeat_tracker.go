@@ -112,7 +112,7 @@ func (h *heartbeatTracker) advance(elapsed, tick time.Duration) {
 	}
 }
 
-// Expired says for each node whether its session has ended.
+// expiredNodes says for each node whether its session has ended.
 func (h *heartbeatTracker) expiredNodes() map[metadata.NodeID]bool {
 	expired := map[metadata.NodeID]bool{}
 	for node, s := range h.sessions {

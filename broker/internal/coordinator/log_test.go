@@ -36,7 +36,7 @@ func (p *replicaPair) Image() *metadata.Image       { return p.image.Load() }
 func (p *replicaPair) ControllerContact() time.Time { return time.Now() }
 func (p *replicaPair) MetadataCurrentAt() time.Time { return time.Now() }
 
-func (p *replicaPair) DialLeader(_ context.Context, _ metadata.NodeID, stream peer.Stream) (net.Conn, error) {
+func (p *replicaPair) Dial(_ context.Context, _ metadata.NodeID, stream peer.Stream) (net.Conn, error) {
 	followerEnd, leaderEnd := net.Pipe()
 	go p.leader.ServeFollower(gatedConn{leaderEnd, p}, stream)
 	return followerEnd, nil

@@ -85,7 +85,7 @@ func TestNodesJoinLaterThroughAnyMemberAndAreGivenIDs(t *testing.T) {
 
 	// The second and the fourth know of each other only through gossip.
 	eventually.True(t, "gossip brings the address", func() bool { return second.local.AddressBook.Address(fourth.local.ID) == addresses[3] })
-	conn, err := second.DialLeader(deadline(t), fourth.local.ID, peer.ReplicationV2)
+	conn, err := second.Dial(deadline(t), fourth.local.ID, peer.ReplicationV2)
 	require.NoError(t, err)
 	said, err := io.ReadAll(conn)
 	require.NoError(t, err)

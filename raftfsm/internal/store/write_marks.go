@@ -77,7 +77,7 @@ func (s *Store) openWriteMarks() error {
 func (s *Store) verifyAgainstMarks(snapshot uint64) error {
 	id, err := s.Get(databaseIDKey)
 	if err != nil {
-		return fmt.Errorf("it has no name: %w", err)
+		return fmt.Errorf("cannot read its ID: %w", err)
 	}
 	marks := s.readWriteMarks(string(id))
 	for key, serial := range marks.Serials {

@@ -32,8 +32,8 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// The pause before a fetcher dials again doubles from the first of these to the second.
-const minRedialDelay, maxRedialDelay = 5 * time.Millisecond, 500 * time.Millisecond
+// maxRedialDelay is the longest pause before a fetcher dials again.
+const maxRedialDelay = 500 * time.Millisecond
 
 // Replica is this broker's copy of a partition, in one epoch that another broker leads.
 type Replica interface {
@@ -213,16 +213,16 @@ func (p *Partition) markChanged() bool {
 
 // run keeps a connection to the leader until ctx ends.
 func (f *fetcher) run(ctx context.Context) {
-	for delay := minRedialDelay; ; delay = min(2*delay, maxRedialDelay) {
+	for backoff := (notify.Backoff{Limit: maxRedialDelay}); ; {
 		began := time.Now()
 		err := f.connect(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		if time.Since(began) > maxRedialDelay {
-			delay = minRedialDelay
+			backoff.Reset()
 			f.manager.options.Logger.Info("lost the connection to a leader", zap.Int32("leader", f.id.leader), zap.Error(err))
 		}
-		notify.Sleep(ctx, delay, f.interrupt)
+		backoff.Wait(ctx, f.interrupt)
 	}
 }

@@ -7,8 +7,9 @@
 //
 // # Who answers a fetch
 //
-// A connection has one fetch outstanding, or several if it is a distant one (pipeline.go). If there is nothing to send, the fetch is parked, and
-// whichever goroutine unparks it must answer it or park it again. There are three:
+// A connection has one fetch outstanding, or several if it is a distant one (pipeline.go). If there is
+// nothing to send, the fetch is parked, and whichever goroutine unparks it must answer it or park it again.
+// There are three:
 //
 //   - The reader, which runs Serve, answers a fetch as it arrives, or when the follower interrupts it.
 //   - An appender that calls TryRespond answers directly, which saves a goroutine switch on the path

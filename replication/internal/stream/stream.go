@@ -172,31 +172,31 @@ type PartitionResponse struct {
 	MustFlush bool
 }
 
-// Append encodes e, without its payload.
-func (e *PartitionResponse) Append(b []byte) []byte {
-	kind := uint8(e.Kind)
-	if e.MustFlush {
+// Append encodes p, without its payload.
+func (p *PartitionResponse) Append(b []byte) []byte {
+	kind := uint8(p.Kind)
+	if p.MustFlush {
 		kind |= mustFlushBit
 	}
-	b = append(appendHead(b, e.Key, e.LeaderEpoch), kind)
-	for _, offset := range [...]int64{e.HighWatermark, e.LogStartOffset, e.EpochStartOffset, e.CleanedOffset} {
+	b = append(appendHead(b, p.Key, p.LeaderEpoch), kind)
+	for _, offset := range [...]int64{p.HighWatermark, p.LogStartOffset, p.EpochStartOffset, p.CleanedOffset} {
 		b = kbin.AppendInt64(b, offset)
 	}
-	b = kbin.AppendInt32(b, e.DivergingEpoch)
-	b = kbin.AppendInt64(b, e.EndOffset)
-	return kbin.AppendInt32(b, e.PayloadSize)
+	b = kbin.AppendInt32(b, p.DivergingEpoch)
+	b = kbin.AppendInt64(b, p.EndOffset)
+	return kbin.AppendInt32(b, p.PayloadSize)
 }
 
 // ReadPartitionResponse decodes PartitionResponseSize bytes.
 func ReadPartitionResponse(b []byte) PartitionResponse {
 	r := kbin.Reader{Src: b}
-	e := PartitionResponse{
+	p := PartitionResponse{
 		Key: readKey(&r), LeaderEpoch: r.Int32(), Kind: Kind(r.Int8()),
 		HighWatermark: r.Int64(), LogStartOffset: r.Int64(), EpochStartOffset: r.Int64(), CleanedOffset: r.Int64(),
 		DivergingEpoch: r.Int32(), EndOffset: r.Int64(), PayloadSize: r.Int32(),
 	}
-	e.Kind, e.MustFlush = e.Kind&^mustFlushBit, e.Kind&mustFlushBit != 0
-	return e
+	p.Kind, p.MustFlush = p.Kind&^mustFlushBit, p.Kind&mustFlushBit != 0
+	return p
 }
 
 func appendHead(b []byte, key metadata.TopicIDPartition, leaderEpoch int32) []byte {

@@ -16,7 +16,7 @@
 //
 //   - partition_change.go has the rules for a partition's leader, ISR and ELR (eligible leader
 //     replicas, KIP-966). All changes to a partition go through it.
-//   - register.go, fence.go and controlled_shutdown.go follow a broker process through its life.
+//   - register.go, restart.go, fence.go and controlled_shutdown.go follow a broker process through its life.
 //   - leadership_transfer.go makes planned changes of leader safe for acks=1.
 //   - impaired.go moves work away from the replicas on full and slow disks.
 //   - unclean_recovery.go elects a leader when no replica in the ISR or ELR is left, and crashed_elr.go

@@ -45,8 +45,8 @@ func (q LogEndQuery) survivors() []metadata.LastKnownReplica {
 	})
 }
 
-// CompleteLogsLost reports whether every log that was known to be complete is gone.
-func (q LogEndQuery) CompleteLogsLost() bool {
+// completeLogsLost reports whether every log that was known to be complete is gone.
+func (q LogEndQuery) completeLogsLost() bool {
 	return len(q.Partition.LastKnownELR) > 0 && len(q.survivors()) == 0
 }
 

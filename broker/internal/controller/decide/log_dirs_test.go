@@ -162,7 +162,7 @@ func TestALogThatMayHaveBeenSupersededMustShowTheLastEpoch(t *testing.T) {
 		f.register(request)
 		f.unfence(1)
 		isLost := func(lastEpoch int32) bool {
-			return f.query(p.Key, map[int32]metadata.LogEnd{1: {LastEpoch: lastEpoch, Offset: 9}})[0].CompleteLogsLost()
+			return f.query(p.Key, map[int32]metadata.LogEnd{1: {LastEpoch: lastEpoch, Offset: 9}})[0].completeLogsLost()
 		}
 		require.Equal(t, !c.trusted, isLost(4), name)
 		require.False(t, isLost(5), name)
@@ -190,7 +190,7 @@ func TestALogCountsAsCreatedIfTheBrokerCouldNotRecordThat(t *testing.T) {
 		request.Registration.LogsVersion = 9
 		f.register(request)
 		f.unfence(1)
-		require.Equal(t, c.lost, f.query(p.Key, map[int32]metadata.LogEnd{1: {LastEpoch: -1}})[0].CompleteLogsLost(), name)
+		require.Equal(t, c.lost, f.query(p.Key, map[int32]metadata.LogEnd{1: {LastEpoch: -1}})[0].completeLogsLost(), name)
 	}
 }
 

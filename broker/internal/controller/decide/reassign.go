@@ -136,15 +136,15 @@ func checkThrottle(throttle int64) error {
 
 func checkReassignment(d *Draft, partition *metadata.Partition, reassignment Reassignment, keepFactor bool) error {
 	current := partition.TargetReplicas()
-	switch fault := assignmentProblem(d, reassignment.Target, partition.Replicas); {
+	switch problem := assignmentProblem(d, reassignment.Target, partition.Replicas); {
 	case reassignment.Cancel && partition.Reassignment == nil:
 		return kafkaerr.New(kerr.NoReassignmentInProgress, "the partition is not being reassigned")
 	case reassignment.Cancel:
 		return nil
 	case reassignment.mustWait(partition):
 		return kafkaerr.New(kerr.ReassignmentInProgress, "another reassignment of it has started since the plan was made")
-	case fault != "":
-		return kafkaerr.New(kerr.InvalidReplicaAssignment, "the partition %s", fault)
+	case problem != "":
+		return kafkaerr.New(kerr.InvalidReplicaAssignment, "the partition %s", problem)
 	case keepFactor && len(reassignment.Target) != len(current):
 		return kafkaerr.New(kerr.InvalidReplicationFactor, "the replication factor would change from %d to %d, which the request forbids", len(current), len(reassignment.Target))
 	case len(reassignment.From) > 0 && !slices.Equal(current, reassignment.From) && !slices.Equal(current, reassignment.Target):

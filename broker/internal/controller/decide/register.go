@@ -147,52 +147,6 @@ func unusedID(image *metadata.Image) int32 {
 	return id
 }
 
-// afterRestart returns the change that a broker's registration makes to each of its partitions. The
-// broker always leaves the ISR. It may be in the ELR only if it still has everything that its previous
-// process acknowledged, or if its log is out of reach, which leaves the question to a later registration.
-// own is that process's registration, or nil for a new node.
-func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registration) func(*partitionChange) {
-	// A new node's store does not say which logs the broker has had.
-	if own == nil || mayHaveUnrecordedLogs(own) {
-
-		registration.LogsVersion = math.MaxUint64
-	}
-	flushed, outOfReach := registration.flushedAll(), logsOutOfReach(id, registration)
-	superseded, maybeLost := logsMaybeSuperseded(own, registration), logsMaybeLost(own, registration)
-	return func(c *partitionChange) {
-		before, _ := c.OfflineReplica(id)
-		if c.setOnline(id); outOfReach(c.old) {
-			c.setOffline(metadata.OfflineReplica{Broker: id})
-		}
-		switch {
-		case own == nil:
-			d.removeFromISRAndELR(c, id, lastLedEpoch(c.old))
-		case c.IsOffline(id) && maybeLost(c.old):
-			// A log that returns counts only if it shows that it was in use in the last epoch that had a leader.
-			d.removeFromISRAndELR(c, id, lastLedEpoch(c.old))
-		case c.IsOffline(id):
-			if own.Epoch != registration.CleanEpoch {
-				d.addToCrashedELR(c, id)
-			}
-		case c.CreatedVersion > registration.LogsVersion || before.Uncreated:
-			d.removeFromISRAndELR(c, id, -1)
-		case superseded(c.old):
-			// The log counts only if it shows that it was in use in the last epoch that had a leader.
-			d.removeFromISRAndELR(c, id, lastLedEpoch(c.old))
-		case own.Epoch == registration.CleanEpoch:
-			c.leaveISR(id)
-		case flushed[c.Key]:
-			c.leaveISR(id)
-			d.addToCrashedELR(c, id)
-		case registration.LogsVersion == 0:
-			// The crash came before or during the raise of the level, and may have taken an unsynced log whole.
-			d.removeFromISRAndELR(c, id, -1)
-		default:
-			d.removeFromISRAndELR(c, id, 0)
-		}
-	}
-}
-
 // checkInitialBrokers lets a new cluster start serving clients once enough brokers have registered.
 func checkInitialBrokers(d *Draft) {
 	if cluster := d.image.Cluster(); cluster.InitialBrokers > 0 && brokerCount(d.image) >= int(cluster.InitialBrokers) {

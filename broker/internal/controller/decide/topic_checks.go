@@ -45,22 +45,20 @@ func checkFactor(factor int, brokers []*candidate) error {
 // checkAssignment validates the replicas of new partitions, which are numbered from first on.
 func checkAssignment(d *Draft, assignment [][]int32, first, factor int) error {
 	for i, replicas := range assignment {
-		fault := assignmentProblem(d, replicas, nil)
+		problem := assignmentProblem(d, replicas, nil)
 		switch {
-		case fault != "":
+		case problem != "":
 		case len(replicas) != factor:
-			fault = fmt.Sprintf("has %d replicas, but partition 0 has %d", len(replicas), factor)
+			problem = fmt.Sprintf("has %d replicas, but partition 0 has %d", len(replicas), factor)
 		case !slices.ContainsFunc(replicas, d.isLive):
-			fault = "is assigned to no live broker"
+			problem = "is assigned to no live broker"
 		default:
 			continue
 		}
-		return kafkaerr.New(kerr.InvalidReplicaAssignment, "partition %d %s", first+i, fault)
+		return kafkaerr.New(kerr.InvalidReplicaAssignment, "partition %d %s", first+i, problem)
 	}
 	return nil
 }
-
-func isStaying(broker *metadata.Broker) bool { return !broker.Draining }
 
 // assignmentProblem describes what is wrong with assigning replicas to a partition that has the
 // current ones, as the end of a sentence. It returns "" if nothing is.
@@ -73,7 +71,7 @@ func assignmentProblem(d *Draft, replicas, current []int32) string {
 			return fmt.Sprintf("is assigned to broker %d twice", id)
 		case broker.Draining && !slices.Contains(current, id):
 			return fmt.Sprintf("is assigned to broker %d, which is being decommissioned", id)
-		case broker.Draining && len(replicas) > len(filter(slices.Collect(d.image.Brokers()), isStaying)):
+		case broker.Draining && len(replicas) > len(NonDrainingBrokers(d.image)):
 			return fmt.Sprintf("would have too many replicas for broker %d to be decommissioned", id)
 		}
 	}

@@ -101,7 +101,7 @@ func (queries LogEndQueries) Answered(d *Draft) (electable, lost []LogEndQuery) 
 // needsOperator reports whether an election would lose records that the topic does not allow to be
 // lost. The query must have all its answers.
 func (q LogEndQuery) needsOperator(d *Draft, settings *config.Settings) bool {
-	return !HasOnlineELR(d.image, q.Partition) && q.CompleteLogsLost() && !allowsUncleanElection(d, settings, q.Partition)
+	return !HasOnlineELR(d.image, q.Partition) && q.completeLogsLost() && !allowsUncleanElection(d, settings, q.Partition)
 }
 
 // ElectLongestLogs elects a leader for each query whose answers are complete and still valid.

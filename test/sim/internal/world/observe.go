@@ -152,7 +152,7 @@ func (p *Process) watchReplicas(self *metadata.Broker, replicas *replication.Rep
 	w.lastJoined[p.ID], v.self, v.replicas = p, self, replicas
 	replicas.SubscribeLeadership(func(topic string, index int32, leader *replication.Leader) {
 		for _, l := range v.leaders {
-			l.ended = l.ended || l.topic == topic && l.PeekKey().Partition == index
+			l.ended = l.ended || l.topic == topic && l.Key().Partition == index
 		}
 		if leader != nil {
 			v.leaders = append(v.leaders, &observedLeader{Leader: leader, topic: topic})
@@ -257,7 +257,7 @@ func (v *watched) observeLeaders(o *history.Observation) {
 		if !began && !ended && l.HighWatermark() == l.reported.HighWatermark {
 			continue
 		}
-		if p := v.w.observedPartition(l.PeekKey()); p != nil {
+		if p := v.w.observedPartition(l.Key()); p != nil {
 			l.reported = history.Leader{ID: p.state.ID, Process: v.name, Epoch: l.Epoch(), HighWatermark: l.HighWatermark(), Began: began, Ended: ended}
 			o.Leaders, p.highWatermark = append(o.Leaders, l.reported), max(p.highWatermark, l.HighWatermark())
 		}
@@ -268,6 +268,6 @@ func (v *watched) observeLeaders(o *history.Observation) {
 // mayStillCommit reports whether a leader that has been replaced may have a sync under way on a hung disk. When that
 // ends, it commits the records that its followers had acknowledged.
 func (v *watched) mayStillCommit(l *observedLeader) bool {
-	log, _ := v.replicas.PeekLog(l.PeekKey())
+	log, _ := v.replicas.PeekLog(l.Key())
 	return log != nil && log.LatestEpoch() == l.Epoch() && log.LogEndOffset() > l.HighWatermark() && v.diskOf(log.Dir()).met.heldUp
 }

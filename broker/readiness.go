@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// voterCheckInterval is how often readiness is checked. Some of its conditions, such as a complete
+// readinessCheckInterval is how often readiness is checked. Some of its conditions, such as a complete
 // voter set, change without a change in the metadata.
-const voterCheckInterval = 25 * time.Millisecond
+const readinessCheckInterval = 25 * time.Millisecond
 
 func (b *Broker) setUnready(reason string) { b.setWaiting(reason, nil) }
 
@@ -35,7 +35,7 @@ func (b *Broker) unreadyReason() string {
 // awaitReady returns once the broker is ready, and keeps the reason up to date until then. A ready
 // broker stays ready even if it later falls behind, because restarting it would not help.
 func (s *server) awaitReady(ctx context.Context) error {
-	ticker := time.NewTicker(voterCheckInterval)
+	ticker := time.NewTicker(readinessCheckInterval)
 	defer ticker.Stop()
 	for {
 		// The image is read second, because only then is it known to be current.

@@ -1,10 +1,6 @@
 package membership
 
 import (
-	"context"
-	"net"
-
-	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
@@ -30,17 +26,4 @@ func (c MetadataCache) ControllerID() int32 {
 		return broker.ID
 	}
 	return metadata.NoBroker
-}
-
-// Dialer opens connections to other nodes' cluster ports.
-type Dialer struct{ port *peer.Port }
-
-// Dial opens one of the streams that Options.Serve adds.
-func (d Dialer) Dial(ctx context.Context, node metadata.NodeID, stream peer.Stream) (net.Conn, error) {
-	return d.port.Dial(ctx, node, stream)
-}
-
-// DialLeader opens an unbuffered replication connection, which the other node passes to its Options.ServeFollower.
-func (d Dialer) DialLeader(ctx context.Context, node metadata.NodeID, stream peer.Stream) (net.Conn, error) {
-	return d.port.Dial(ctx, node, stream)
 }
