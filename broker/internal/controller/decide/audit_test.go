@@ -104,7 +104,7 @@ func TestTheTrailStartsOnlyOnceNoTopicIsInItsWay(t *testing.T) {
 		f, id := withUsersTopic(t, name)
 		_, err := RaiseLevel(f.Draft, version.LevelAudit, version.MaxLevel)
 		require.ErrorContains(t, err, "'ikada topic delete "+name+"'")
-		require.Less(t, f.image.Cluster().Level, int32(version.LevelAudit))
+		require.Less(t, f.image.Cluster().Level, version.LevelAudit)
 
 		found, err := FindDeletableTopics(f.Draft, []TopicRef{{Name: name}})
 		require.NoError(t, err)
