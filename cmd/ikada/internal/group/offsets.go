@@ -8,6 +8,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/confirm"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/inputfile"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/operations/groups"
@@ -89,7 +90,7 @@ JSON: ` + planFields,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var export groups.Export
 		if _, confirmed := confirm.Confirmed[groups.Plan](cmd.Context()); !confirmed {
-			all, err := readFile(args[1], cmd.InOrStdin())
+			all, err := inputfile.Parse(args[1], cmd.InOrStdin(), parseFile)
 			if err != nil {
 				return err
 			}

@@ -8,16 +8,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/inputfile"
 	"github.com/ikada-io/ikada/internal/operations/groups"
 )
 
@@ -32,32 +28,11 @@ var separatorLine = regexp.MustCompile(`^sep=[,;\t]`)
 // exports holds a file's offsets by their group, which is "" if the file does not name it.
 type exports map[string]groups.Export
 
-// readFile reads a file, or standard input for "-".
-func readFile(name string, in io.Reader) (exports, error) {
-	if name != "-" {
-		opened, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = opened.Close() }()
-		in = opened
-	} else {
-		name = "standard input"
-	}
-	all, err := parseFile(in)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return all, nil
-}
-
 func parseFile(in io.Reader) (exports, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxFileBytes+1))
+	text, err := inputfile.Text(in, maxFileBytes)
 	switch trimmed := bytes.TrimSpace(text); {
 	case err != nil:
 		return nil, err
-	case len(text) > maxFileBytes:
-		return nil, fmt.Errorf("it is larger than %s; split it", output.Bytes(maxFileBytes))
 	case bytes.HasPrefix(text, []byte("PK\x03\x04")):
 		return nil, errors.New("it is a workbook or another zip archive; save the sheet as CSV")
 	case bytes.HasPrefix(trimmed, []byte("{")), bytes.HasPrefix(trimmed, []byte("[")):
