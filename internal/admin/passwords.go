@@ -12,6 +12,9 @@ const (
 	OpKeptPasswords Operation = "kept-passwords" // nothing, KeptPasswords
 )
 
+// OpSetPassword takes a PasswordChange, and returns nothing. It is from version 1.
+const OpSetPassword Operation = "set-password"
+
 // MaxKeepOld is the longest that an old password can be kept.
 const MaxKeepOld = 366 * 24 * time.Hour
 
@@ -34,6 +37,13 @@ type SaltedPassword struct {
 	Salted     []byte `json:"salted,omitempty"`
 }
 
+// PasswordChange sets the password of a user who exists or, with NewUser, of one who does not. Kafka's own request has no
+// such condition, so two callers could both believe that they had created a user.
+type PasswordChange struct {
+	Password
+	NewUser bool `json:"new_user,omitempty"`
+}
+
 // Rotation changes a password, and keeps the old one valid for a time. The new one must have the salts and
 // iterations of the old.
 type Rotation struct {
@@ -51,6 +61,12 @@ type KeptPasswords struct {
 	Users map[string]KeptPassword `json:"users"`
 	// JAAS has the users in the answering broker's JAAS settings, each with the listeners that admit it.
 	JAAS map[string][]string `json:"jaas,omitempty"`
+}
+
+// SetPassword fails with DUPLICATE_RESOURCE for a new user who exists, and with RESOURCE_NOT_FOUND for another who does not.
+func (c *Client) SetPassword(ctx context.Context, change PasswordChange) error {
+	_, err := call[struct{}](ctx, c, OpSetPassword, change)
+	return err
 }
 
 // Salts returns the salts and iterations that a Rotation of the user's password must have.

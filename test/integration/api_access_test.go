@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/audit"
+	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/operations/access"
 )
 
@@ -56,6 +57,19 @@ func TestTheAPIAdministersUsersAndNeverShowsAPassword(t *testing.T) {
 	trail, err := json.Marshal(c.adminClient().trail(audit.Filter{}))
 	require.NoError(t, err)
 	assert.NotContains(t, said.String()+string(trail)+c.logged(), "hunter")
+}
+
+func TestOnlyOneOfSimultaneousRequestsCreatesAUser(t *testing.T) {
+	t.Parallel()
+	c := newSecureCluster(t, 1, "SASL_PLAINTEXT")
+	api := c.api(1, "admin", passwordOf("admin"))
+	api.must("GET /users", "")
+	passwords := []string{"one", "two", "three", "four", "five", "six"}
+	statuses := operations.SideBySide(passwords, func(password string) int {
+		return api.call("POST /users", `{"name": "bob", "password": "`+password+`"}`).Status
+	})
+	require.ElementsMatch(t, append(slices.Repeat([]int{http.StatusConflict}, len(passwords)-1), http.StatusCreated), statuses)
+	require.Zero(t, c.dial(1).tryLogin("\x00bob\x00"+passwords[slices.Index(statuses, http.StatusCreated)]).ErrorCode)
 }
 
 func aclQuery(acl access.ACL) string {
@@ -155,8 +169,8 @@ func TestChangesOfAccessOverHTTPObeyACLsAndAreAudited(t *testing.T) {
 
 	acl := access.ACL{Principal: "User:bob", Permission: "allow", Operation: "read", ResourceType: "topic", PatternType: "literal", Name: "orders", Host: "*"}
 	for _, change := range []struct{ request, body, action, outcome string }{
-		{"POST /users", `{"name": "bob", "password": "first"}`, "AlterUserSCRAMCredentials", "user:bob succeeded: created"},
-		{"PUT /users/bob/password", `{"password": "second"}`, "AlterUserSCRAMCredentials", "user:bob succeeded: SCRAM"},
+		{"POST /users", `{"name": "bob", "password": "first"}`, "set-password", "user:bob succeeded: created"},
+		{"PUT /users/bob/password", `{"password": "second"}`, "set-password", "user:bob succeeded: SCRAM"},
 		{"DELETE /users/bob", "", "AlterUserSCRAMCredentials", "user:bob succeeded: deleted"},
 		{"POST /acls", `{"permission": "allow", "principals": ["bob"], "operations": ["read"], "topics": ["orders"]}`, "CreateACLs", "topic:orders succeeded"},
 		{"DELETE /acls?" + aclQuery(acl), "", "DeleteACLs", "topic:orders succeeded"},

@@ -241,7 +241,7 @@ func TestEveryAPIHasItsRule(t *testing.T) {
 			admin.OpStatus: describe, admin.OpPlan: describe, admin.OpMeta: describeConfigs,
 			admin.OpExecute: alter, admin.OpDecommission: alter, admin.OpRemove: alter, admin.OpBackup: alter, admin.OpRepair: alter,
 			admin.OpLinks: describe, admin.OpCreateLink: alter, admin.OpAlterLink: alter, admin.OpDeleteLink: alter, admin.OpVerifyLink: alter,
-			admin.OpSalts: alter, admin.OpRotate: alter, admin.OpKeptPasswords: describe,
+			admin.OpSalts: alter, admin.OpSetPassword: alter, admin.OpRotate: alter, admin.OpKeptPasswords: describe,
 			admin.OpStopLink: alter, admin.OpReverseLink: alter, admin.OpFinishReversal: alter,
 		} {
 			user, request := "user of "+string(operation), &admin.Request{Operation: operation, TimeoutMillis: 5000, Body: []byte("{}")}

@@ -47,6 +47,8 @@ func (h *adminHandler) operation(name admin.Operation) adminFunc {
 		return requiring(opAlter, fromJSON(h.backup))
 	case admin.OpSalts:
 		return requiring(opAlter, fromJSON(h.salts))
+	case admin.OpSetPassword:
+		return requiring(opAlter, fromJSON(h.setPassword))
 	case admin.OpRotate:
 		return requiring(opAlter, fromJSON(h.rotate))
 	case admin.OpKeptPasswords:

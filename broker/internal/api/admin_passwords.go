@@ -35,23 +35,38 @@ func (h *adminHandler) rotate(ctx context.Context, c *caller, rotation admin.Rot
 	if len(rotation.Forms) == 0 || rotation.KeepMillis < 0 || rotation.KeepMillis > admin.MaxKeepOld.Milliseconds() {
 		return kept, kafkaerr.New(kerr.InvalidRequest, "a rotation needs a password, and keeps the old one for 0 to %d days", admin.MaxKeepOld/(24*time.Hour))
 	}
-	var request kmsg.AlterUserSCRAMCredentialsRequest
-	for _, form := range rotation.Forms {
-		request.Upsertions = append(request.Upsertions, kmsg.AlterUserSCRAMCredentialsRequestUpsertion{
-			Name: rotation.User, Mechanism: form.Mechanism, Iterations: form.Iterations, Salt: form.Salt, SaltedPassword: form.Salted,
-		})
-	}
-	edit, now := userEdits(&request)[0], time.Now().UnixMilli()
-	if edit.err != nil {
-		return kept, edit.err
-	}
-	defer c.spareSession()()
-	edit.KeepOld = &decide.KeepOld{NowMillis: now, UntilMillis: now + rotation.KeepMillis}
-	refusals, failure := h.controller.AlterUsers(ctx, []decide.UserChange{edit.UserChange})
-	if err := itemError(refusals, failure, 0); err != nil {
+	now := time.Now().UnixMilli()
+	keep := &decide.KeepOld{NowMillis: now, UntilMillis: now + rotation.KeepMillis}
+	if err := h.storePassword(ctx, c, rotation.Password, decide.UserChange{KeepOld: keep}); err != nil {
 		return kept, err
 	}
 	return keptPasswordOf(h.image().User(rotation.User), time.UnixMilli(now)), nil
+}
+
+// setPassword creates a user, or changes the password of one who exists.
+func (h *adminHandler) setPassword(ctx context.Context, c *caller, change admin.PasswordChange) (struct{}, error) {
+	if len(change.Forms) == 0 {
+		return struct{}{}, kafkaerr.New(kerr.InvalidRequest, "the request has no password")
+	}
+	return struct{}{}, h.storePassword(ctx, c, change.Password, decide.UserChange{Exists: new(!change.NewUser)})
+}
+
+// storePassword checks a password, which has at least one form, and makes the change with its user and its credentials.
+func (h *adminHandler) storePassword(ctx context.Context, c *caller, password admin.Password, change decide.UserChange) error {
+	var request kmsg.AlterUserSCRAMCredentialsRequest
+	for _, form := range password.Forms {
+		request.Upsertions = append(request.Upsertions, kmsg.AlterUserSCRAMCredentialsRequestUpsertion{
+			Name: password.User, Mechanism: form.Mechanism, Iterations: form.Iterations, Salt: form.Salt, SaltedPassword: form.Salted,
+		})
+	}
+	edit := userEdits(&request)[0]
+	if edit.err != nil {
+		return edit.err
+	}
+	defer c.spareSession()()
+	change.Name, change.Set = edit.Name, edit.Set
+	refusals, failure := h.controller.AlterUsers(ctx, []decide.UserChange{change})
+	return c.warnIfOverLimit(itemError(refusals, failure, 0))
 }
 
 // keptPasswords says which users have a valid password besides the one that was last set.

@@ -82,6 +82,7 @@ var auditedOperations = map[admin.Operation]operationAudit{
 	admin.OpFinalize:       changesMetadata(audit.Cluster, ""),
 	admin.OpDecommission:   changesMetadata(audit.Broker, "broker"),
 	admin.OpRemove:         changesMetadata(audit.Broker, "broker"),
+	admin.OpSetPassword:    changesMetadata(audit.User, "user"),
 	admin.OpRotate:         changesMetadata(audit.User, "user"),
 	admin.OpCreateLink:     changesMetadata(audit.Link, "name"),
 	admin.OpAlterLink:      changesMetadata(audit.Link, "name"),

@@ -57,7 +57,7 @@ func createUser(ctx context.Context, c *operations.Cluster, in *struct{ Body new
 	if strings.TrimSpace(in.Body.Name) != in.Body.Name {
 		return changedUser{}, operations.Invalid("the name %q has space at its start or end", in.Body.Name)
 	}
-	return setPassword(ctx, c, in.Body.Name, in.Body.Password, nil, true)
+	return setPassword(ctx, c, in.Body.Name, func() (access.User, error) { return access.SetPasswordOf(ctx, c, in.Body.Name, in.Body.Password, true) })
 }
 
 type newPassword struct {
@@ -71,34 +71,27 @@ type passwordRequest struct {
 }
 
 func changePassword(ctx context.Context, c *operations.Cluster, in *passwordRequest) (changedUser, error) {
-	var keepOld *time.Duration
-	if in.Body.KeepOld != "" {
-		millis, err := units.ParseMillis(in.Body.KeepOld)
-		if longest := admin.MaxKeepOld.Milliseconds(); millis > longest {
-			err = errors.New("the longest is " + units.FormatMillis(longest))
-		}
-		if err != nil { // The text is not quoted, in case a password was typed in the wrong field.
-			return changedUser{}, operations.Invalid("the time to keep the old password is not valid: %s", err)
-		}
-		keepOld = new(time.Duration(millis) * time.Millisecond)
+	if in.Body.KeepOld == "" {
+		return setPassword(ctx, c, in.User, func() (access.User, error) { return access.SetPasswordOf(ctx, c, in.User, in.Body.Password, false) })
 	}
-	return setPassword(ctx, c, in.User, in.Body.Password, keepOld, false)
+	millis, err := units.ParseMillis(in.Body.KeepOld)
+	if longest := admin.MaxKeepOld.Milliseconds(); millis > longest {
+		err = errors.New("the longest is " + units.FormatMillis(longest))
+	}
+	if err != nil { // The text is not quoted, in case a password was typed in the wrong field.
+		return changedUser{}, operations.Invalid("the time to keep the old password is not valid: %s", err)
+	}
+	keepOld := time.Duration(millis) * time.Millisecond
+	return setPassword(ctx, c, in.User, func() (access.User, error) { return access.SetPassword(ctx, c, in.User, in.Body.Password, &keepOld) })
 }
 
-func setPassword(ctx context.Context, c *operations.Cluster, name, password string, keepOld *time.Duration, isNew bool) (changedUser, error) {
+// setPassword calls set, which hashes a password, only for a caller who may change users.
+func setPassword(ctx context.Context, c *operations.Cluster, name string, set func() (access.User, error)) (changedUser, error) {
 	if err := access.RequireRightToSetPassword(ctx, c, name); err != nil {
 		return changedUser{}, err
 	}
-	switch exists, err := access.UserExists(ctx, c, name); {
-	case err != nil:
-		return changedUser{}, err
-	case exists && isNew:
-		return changedUser{}, operations.Conflict("user %q already exists", name)
-	case !exists && !isNew:
-		return changedUser{}, operations.NotFound("user %q does not exist", name)
-	}
 	warning := access.JAASWarning(ctx, c, name)
-	user, err := access.SetPassword(ctx, c, name, password, keepOld)
+	user, err := set()
 	return changedUser{user, sentences(warning)}, err
 }
 

@@ -38,7 +38,7 @@ func checkPassword(password string) error {
 	return nil
 }
 
-// RequireRightToSetPassword fails unless the caller may change users. A server calls it before SetPassword, so that
+// RequireRightToSetPassword fails unless the caller may change users. A server calls it before it sets a password, so that
 // only those callers can make it hash a password.
 func RequireRightToSetPassword(ctx context.Context, c *operations.Cluster, name string) error {
 	described, err := (&kmsg.DescribeClusterRequest{IncludeClusterAuthorizedOperations: true, EndpointType: 1}).RequestWith(ctx, c.AnyBroker)
@@ -46,21 +46,41 @@ func RequireRightToSetPassword(ctx context.Context, c *operations.Cluster, name 
 		return err
 	}
 	// The broker words the denial, and audits it. This request has no password, so it cannot succeed.
-	return alterUsers(ctx, c, &kmsg.AlterUserSCRAMCredentialsRequest{Upsertions: []kmsg.AlterUserSCRAMCredentialsRequestUpsertion{{Name: name}}})
+	return c.Ikada.SetPassword(ctx, admin.PasswordChange{Password: admin.Password{User: name}})
 }
 
 // SetPassword creates a user or replaces the password, for every mechanism. It sends only salted forms. Unless keepOld is nil,
 // the old password stays valid for that long.
 func SetPassword(ctx context.Context, c *operations.Cluster, name, password string, keepOld *time.Duration) (User, error) {
+	return checkAndStore(name, password, func() (time.Time, error) {
+		if keepOld != nil {
+			return rotatePassword(ctx, c, name, password, *keepOld)
+		}
+		return time.Time{}, replacePassword(ctx, c, name, password)
+	})
+}
+
+// SetPasswordOf is SetPassword for a user who must be new, or else must exist. The controller checks that as it makes the
+// change, so it needs an Ikada cluster.
+func SetPasswordOf(ctx context.Context, c *operations.Cluster, name, password string, newUser bool) (User, error) {
+	return checkAndStore(name, password, func() (time.Time, error) {
+		forms, err := saltPassword(password, nil)
+		if err == nil {
+			err = c.Ikada.SetPassword(ctx, admin.PasswordChange{Password: admin.Password{User: name, Forms: forms}, NewUser: newUser})
+		}
+		return time.Time{}, err
+	})
+}
+
+// checkAndStore calls store if the name and the password are valid, and describes the user afterwards.
+func checkAndStore(name, password string, store func() (oldUntil time.Time, _ error)) (User, error) {
 	user := User{Name: name}
 	for _, mechanism := range scram.Mechanisms {
 		user.Mechanisms = append(user.Mechanisms, mechanism.Name)
 	}
 	err := errors.Join(CheckUserName(name), checkPassword(password))
-	if err == nil && keepOld != nil {
-		user.OldUntil, err = rotatePassword(ctx, c, name, password, *keepOld)
-	} else if err == nil {
-		err = replacePassword(ctx, c, name, password)
+	if err == nil {
+		user.OldUntil, err = store()
 	}
 	if err != nil {
 		return user, fmt.Errorf("cannot set user %.300q: %w", name, err)

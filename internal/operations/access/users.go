@@ -68,15 +68,6 @@ func describeUsers(ctx context.Context, c *operations.Cluster, names ...string) 
 	return response.Results, err
 }
 
-// UserExists reports whether a user has a password.
-func UserExists(ctx context.Context, c *operations.Cluster, name string) (bool, error) {
-	_, err := describeUsers(ctx, c, name)
-	if errors.Is(err, kerr.ResourceNotFound) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
 // DeleteUsers deletes users, but not their ACLs. If one of them does not exist, it deletes none.
 func DeleteUsers(ctx context.Context, c *operations.Cluster, names ...string) error {
 	described, err := describeUsers(ctx, c, names...)

@@ -43,6 +43,11 @@ func (c *Client) AlterUsers(ctx context.Context, changes []decide.UserChange) ([
 			return nil, err
 		}
 	}
+	if slices.ContainsFunc(changes, func(change decide.UserChange) bool { return change.Exists != nil }) {
+		if err := c.requireLevel(ctx, version.LevelHTTPChanges, "changes over HTTP"); err != nil {
+			return nil, err
+		}
+	}
 	return alterUsersOp.call(ctx, c, changes)
 }
 

@@ -20,6 +20,25 @@ type UserChange struct {
 	Remove []metadata.Mechanism  `cbor:"3,keyasint,omitempty"`
 	// KeepOld needs version.LevelKeptPasswords. If it is nil, a replaced password ends at once.
 	KeepOld *KeepOld `cbor:"4,keyasint,omitempty"`
+	// Exists needs version.LevelHTTPChanges. Unless it is nil, it says whether the user must exist already, or must not.
+	Exists *bool `cbor:"5,keyasint,omitempty"`
+}
+
+// checkExistence takes the user's present credentials. It lets the repeat of a creation pass, which has the same random salts.
+func (change UserChange) checkExistence(present []metadata.Credential) *kafkaerr.Error {
+	isRepeat := func(c metadata.Credential) bool {
+		return slices.ContainsFunc(change.Set, func(next metadata.Credential) bool {
+			return slices.Equal(next.Salt, c.Salt) && slices.Equal(next.StoredKey, c.StoredKey)
+		})
+	}
+	switch {
+	case change.Exists == nil:
+	case *change.Exists && len(present) == 0:
+		return kafkaerr.New(kerr.ResourceNotFound, "user %.300q does not exist", change.Name)
+	case !*change.Exists && len(present) > 0 && !slices.ContainsFunc(present, isRepeat):
+		return kafkaerr.New(kerr.DuplicateResource, "user %.300q already exists", change.Name)
+	}
+	return nil
 }
 
 // CreateFirstUser creates the user, unless the cluster has any user already.
@@ -41,6 +60,9 @@ func AlterUsers(d *Draft, changes []UserChange) ([]*kafkaerr.Error, error) {
 			present = user.Credentials
 		} else if count++; count > maxUsers && len(change.Set) > 0 {
 			refusals[i] = kafkaerr.New(kerr.PolicyViolation, "the cluster has its limit of %d users", maxUsers)
+			continue
+		}
+		if refusals[i] = change.checkExistence(present); refusals[i] != nil {
 			continue
 		}
 		kept := slices.DeleteFunc(slices.Clone(present), func(c metadata.Credential) bool { return slices.Contains(change.Remove, c.Mechanism) })
