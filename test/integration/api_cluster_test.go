@@ -184,13 +184,16 @@ func TestChangesToTheClusterNeedTheRightAndAreAudited(t *testing.T) {
 	require.Contains(t, operator.refused(http.StatusBadRequest, "PUT /brokers/4/decommission", `{"throttle": "fast"}`), `the throttle cannot be "fast"`)
 	change("PUT /brokers/4/decommission", `{"throttle": "1"}`)
 	eventually.True(t, "the drain has begun", func() bool { return len(operator.movesOf("orders")) == 1 })
-	change("PATCH /reassignments", `{"all": true, "throttle": "2 B/s"}`)
+	change("PATCH /reassignments", `{"all": true, "throttle": 2}`)
 	require.EqualValues(t, 2, operator.movesOf("orders")[0].Throttle)
+	for _, throttle := range []string{`" "`, `-1`, `1.5`} {
+		require.Contains(t, operator.refused(http.StatusBadRequest, "PATCH /reassignments", `{"all": true, "throttle": `+throttle+`}`), "the throttle cannot be")
+	}
 	require.Contains(t, change("DELETE /brokers/4/decommission", ""), `"draining":false`)
 	require.Empty(t, operator.movesOf("orders"))
 	operator.refused(http.StatusConflict, "DELETE /brokers/4/decommission", "")
 
-	change("POST /reassignments", `{"moves": [{"topic": "orders", "partition": 0, "to": [4, 3]}], "throttle": "1"}`)
+	change("POST /reassignments", `{"moves": [{"topic": "orders", "partition": 0, "to": [4, 3]}], "throttle": 1}`)
 	require.Contains(t, change("POST /reassignments/cancel", `{"all": true}`), `"from":[4,1],"to":[4,3]`)
 	awaitRoles("4 leader", "1 in-sync")
 	require.Contains(t, operator.refused(http.StatusConflict, "POST /reassignments", `{"moves": [{"topic": "orders", "partition": 0, "from": [1, 4], "to": [2, 3]}]}`),

@@ -66,6 +66,8 @@ func TestALinkIsRunFromCreationToDeletionOverHTTP(t *testing.T) {
 	}
 
 	api.awaitJSON("/links/move", `"throttle":1048576`)
+	api.must("PATCH /links/move", `{"throttle": 2097152}`)
+	api.awaitJSON("/links/move", `"throttle":2097152`)
 	api.must("PATCH /links/move", `{"throttle": "none", "groups": "billing.*"}`)
 	api.awaitJSON("/links/move", `"groups":"billing\.\*","throttle":0`)
 	assert.Contains(t, api.refused(http.StatusBadRequest, "PATCH /links/move", `{}`), "say what to change")

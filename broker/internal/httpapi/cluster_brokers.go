@@ -108,7 +108,7 @@ type decommissionRequest struct {
 }
 
 func decommissionBroker(ctx context.Context, c *operations.Cluster, in *decommissionRequest) (*struct{}, error) {
-	throttle, err := in.Body.rate()
+	throttle, err := in.Body.Throttle.orDefault()
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +122,7 @@ type brokerRemoval struct {
 }
 
 func removeBroker(ctx context.Context, c *operations.Cluster, in *brokerRemoval) (affectedMoves, error) {
-	throttle, err := Throttled{in.Throttle}.rate()
+	throttle, err := rate(in.Throttle).orDefault()
 	if err != nil {
 		return affectedMoves{}, err
 	}

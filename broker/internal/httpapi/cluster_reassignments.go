@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/operations/cluster"
-	"github.com/ikada-io/ikada/internal/units"
 )
 
 const (
@@ -50,22 +48,6 @@ func (s *server) addReassignmentRoutes() {
 		method: http.MethodPost, path: "/reassignments/cancel", id: "cancelReassignments", tag: reassignmentsTag, maxBody: maxPlanBytes,
 		summary: "Cancel reassignments in progress", description: "The partitions go back to their original replicas.",
 	}, cancelReassignments)
-}
-
-// Throttled is the part of a request that limits copying. It is exported so that huma sees it when it is embedded.
-type Throttled struct {
-	Throttle string `json:"throttle,omitempty" doc:"The rate at which each broker may send, and receive, the copies, such as 200 MiB or none. Without it, it is 50 MiB a second."`
-}
-
-func (t Throttled) rate() (int64, error) {
-	if strings.TrimSpace(t.Throttle) == "" {
-		return cluster.DefaultThrottle, nil
-	}
-	rate, err := units.ParseRate(t.Throttle)
-	if err != nil {
-		return 0, operations.Invalid("the throttle cannot be %.100q: %s", t.Throttle, err)
-	}
-	return rate, nil
 }
 
 // PartitionChoice is the part of a request that says which partitions it is for.
@@ -168,7 +150,7 @@ type affectedMoves struct {
 }
 
 func startReassignments(ctx context.Context, c *operations.Cluster, in *struct{ Body reassignmentRequest }) (result affectedMoves, err error) {
-	throttle, err := in.Body.rate()
+	throttle, err := in.Body.Throttle.orDefault()
 	if err != nil {
 		return result, err
 	}
@@ -192,11 +174,11 @@ func startReassignments(ctx context.Context, c *operations.Cluster, in *struct{ 
 
 type throttleChange struct {
 	PartitionChoice
-	Throttle string `json:"throttle" minLength:"1" doc:"The rate at which each broker may send, and receive, the copies, such as 200 MiB or none."`
+	Throttle rate `json:"throttle" doc:"The bytes per second at which each broker may send, and receive, the copies: a number, or a text such as 200 MiB. 0 and none are no limit."`
 }
 
 func throttleReassignments(ctx context.Context, c *operations.Cluster, in *struct{ Body throttleChange }) (affectedMoves, error) {
-	throttle, err := Throttled{in.Body.Throttle}.rate()
+	throttle, err := in.Body.Throttle.parse()
 	if err != nil {
 		return affectedMoves{}, err
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/operations/links"
-	"github.com/ikada-io/ikada/internal/units"
 )
 
 const (
@@ -26,17 +25,17 @@ type LinkSettings struct {
 	Credentials *links.Credentials `json:"credentials,omitempty" doc:"Replaces all earlier ones. They are stored encrypted, and never shown."`
 	Topics      *string            `json:"topics,omitempty" doc:"A regular expression for whole names. If it is empty, all are copied."`
 	Groups      *string            `json:"groups,omitempty" doc:"Like topics, for the groups whose offsets are copied."`
-	Throttle    *string            `json:"throttle,omitempty" doc:"The rate at which each broker may fetch from the source, such as 50MB, 1GiB or none."`
+	Throttle    *rate              `json:"throttle,omitempty" doc:"The bytes per second at which each broker may fetch from the source: a number, or a text such as 50 MB. 0 and none are no limit."`
 }
 
 func (s LinkSettings) request(name string, source []string) (request admin.LinkRequest, err error) {
 	request = admin.LinkRequest{Name: name, Source: mapped(source, strings.TrimSpace), Topics: s.Topics, Groups: s.Groups}
 	if s.Throttle != nil {
-		rate, err := units.ParseRate(*s.Throttle)
+		throttle, err := s.Throttle.parse()
 		if err != nil {
-			return request, operations.Invalid("the throttle %.100q is invalid: %v", *s.Throttle, err)
+			return request, err
 		}
-		request.Throttle = &rate
+		request.Throttle = &throttle
 	}
 	request.Credentials, err = s.Credentials.Checked()
 	return request, err

@@ -201,7 +201,7 @@ type replicationFactor struct {
 
 func changeReplicationFactor(preview bool) func(context.Context, *operations.Cluster, *topicRequest[replicationFactor]) (cluster.Plan, error) {
 	return func(ctx context.Context, c *operations.Cluster, in *topicRequest[replicationFactor]) (cluster.Plan, error) {
-		throttle, err := in.Body.rate()
+		throttle, err := in.Body.Throttle.orDefault()
 		if err != nil {
 			return cluster.Plan{}, err
 		}
