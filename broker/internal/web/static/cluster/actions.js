@@ -1,14 +1,13 @@
 // The changes to leaders, replicas and brokers. Each function returns a button, unless the user may not make the change.
-import { APIError, get, send, sentenceOf } from '../lib/api.js';
-import { actionButton } from '../lib/dialog.js';
-import { h } from '../lib/dom.js';
-import { bytes, count, counted } from '../lib/format.js';
+import { APIError, get, send, withWarnings } from '../lib/api.js';
+import { actionButton, words } from '../lib/dialog.js';
+import { shortTable } from '../lib/findings.js';
+import { bytes, counted } from '../lib/format.js';
 import { href, navigate } from '../lib/router.js';
 import { may, state } from '../lib/state.js';
-import { table } from '../lib/table.js';
 import { facts, name, notice, warnings } from '../lib/widgets.js';
 import { replicaList } from './partition.js';
-import { brokerIDs, previewRows, showPlan, throttleField } from './plan.js';
+import { brokerIDs, showPlan, throttleField } from './plan.js';
 
 /** @typedef {Schema<'PartitionsPartition'>} Partition */
 /** @typedef {{topic?: string, broker?: number, filter?: string}} Scope */
@@ -24,25 +23,20 @@ export const choiceOf = (all) => ({ partitions: all.map(({ topic, partition }) =
  * @param {string} done
  * @param {string[]} problems
  */
-const outcome = (done, problems) => [done, ...problems.slice(0, 2).map(sentenceOf)].join(' ');
+const outcome = (done, problems) => withWarnings(done, problems.slice(0, 2));
 
 /**
  * @param {Partition[]} partitions
  * @param {string} nothing
  */
-function showPartitions(partitions, nothing) {
-  return [
-    table({
-      rows: partitions.slice(0, previewRows), key: ({ topic, partition }) => `${topic} ${partition}`, empty: nothing,
-      columns: [
-        { title: 'Topic', cell: ({ topic }) => name(topic) },
-        { title: 'Partition', number: true, cell: ({ partition }) => partition },
-        { title: 'Replicas', cell: replicaList },
-      ],
-    }),
-    partitions.length > previewRows && h('p.quiet', {}, `There are ${count(partitions.length - previewRows)} more.`),
-  ];
-}
+const showPartitions = (partitions, nothing) => shortTable({
+  rows: partitions, key: ({ topic, partition }) => `${topic} ${partition}`, empty: nothing,
+  columns: [
+    { title: 'Topic', cell: ({ topic }) => name(topic) },
+    { title: 'Partition', number: true, cell: ({ partition }) => partition },
+    { title: 'Replicas', cell: replicaList },
+  ],
+});
 
 /**
  * @param {Partition[]} partitions
@@ -95,9 +89,9 @@ export const rebalance = () => alterButton('Rebalance', {
 
 /** @param {string} text */
 function parseBrokers(text) {
-  const words = text.split(/[\s,]+/).filter(Boolean);
-  if (!words.length || words.some((word) => !/^\d{1,10}$/.test(word))) throw new APIError(400, `the replicas must be broker IDs, such as 1, 2, 3, and not "${text.trim()}"`);
-  const brokers = words.map(Number);
+  const ids = words(text);
+  if (!ids.length || ids.some((id) => !/^\d{1,10}$/.test(id))) throw new APIError(400, `the replicas must be broker IDs, such as 1, 2, 3, and not "${text.trim()}"`);
+  const brokers = ids.map(Number);
   if (new Set(brokers).size < brokers.length) throw new APIError(400, 'a broker can have only one replica of a partition');
   return brokers;
 }

@@ -2,8 +2,8 @@
 import { APIError, sentenceOf } from '../lib/api.js';
 import { chart } from '../lib/chart.js';
 import { h } from '../lib/dom.js';
-import { bytes, decimal } from '../lib/format.js';
-import { notice, tag } from '../lib/widgets.js';
+import { bytes, count, decimal } from '../lib/format.js';
+import { absent, notice, tag } from '../lib/widgets.js';
 
 /** @type {Record<string, [import('../lib/widgets.js').Tone, string]>} */
 const states = { live: ['good', 'live'], stopping: ['warning', 'stopping'], 'not-answering': ['bad', 'not answering'], fenced: ['bad', 'down'] };
@@ -13,6 +13,9 @@ export const brokerState = ({ state, draining }) => h('span.tags', {}, tag(...st
 
 /** @param {{controller: boolean, voter: boolean}} broker */
 export const brokerRole = ({ controller, voter }) => (controller && 'controller') || (voter ? 'voter' : 'non-voter');
+
+/** @param {{state: string, leader_count: number}} broker */
+export const leaderCount = ({ state, leader_count: leaders }) => (state === 'not-answering' ? absent(`was ${count(leaders)}`) : count(leaders));
 
 /** @param {{state: string}} broker */
 export const answers = ({ state }) => state === 'live' || state === 'stopping';

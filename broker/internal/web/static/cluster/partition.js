@@ -34,7 +34,7 @@ const roles = {
 };
 
 /** @param {string} state */
-export const stateTag = (state) => h('span', { key: state, title: states[state].meaning }, tag(states[state].tone, states[state].label));
+const stateTag = (state) => h('span', { key: state, title: states[state].meaning }, tag(states[state].tone, states[state].label));
 
 /**
  * Shows a partition's most serious state, and what that does not imply.

@@ -5,7 +5,7 @@ import { table } from '../lib/table.js';
 import { facts, name, notice } from '../lib/widgets.js';
 
 /** A preview lists this many of its partitions. */
-export const previewRows = 100;
+const previewRows = 100;
 
 /** @type {import('../lib/dialog.js').Field} */
 export const throttleField = {

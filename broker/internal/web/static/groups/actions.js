@@ -1,17 +1,14 @@
 // The changes that can be made to a group.
-import { APIError, get, send, sentenceOf, unlessEmpty } from '../lib/api.js';
-import { actionButton, announce, wholeNumber } from '../lib/dialog.js';
-import { h } from '../lib/dom.js';
+import { APIError, get, send, sentenceOf, unlessEmpty, withWarnings } from '../lib/api.js';
+import { actionButton, announce, partitionNumbers, wholeNumber, words } from '../lib/dialog.js';
+import { saveJSON } from '../lib/files.js';
+import { shortTable } from '../lib/findings.js';
 import { count, counted } from '../lib/format.js';
 import { href, navigate } from '../lib/router.js';
-import { table } from '../lib/table.js';
 import { absent, button, name, notice } from '../lib/widgets.js';
 
 /** @typedef {Schema<'GroupDetail'>} Group */
 /** @typedef {Schema<'GroupsPlan'>} Plan */
-
-/** A preview shows this many partitions. Its totals cover all. */
-const previewRows = 200;
 
 /** @param {Group} group */
 export function groupActions(group) {
@@ -68,14 +65,11 @@ function moveButton(group) {
     preview: async (values) => send('post', '/groups/{group}/move/preview', { group: group.name }, {
       to: destinationOf(values),
       topics: unlessEmpty(words(values.topics || values.topic)),
-      partitions: unlessEmpty(words(values.partitions).map((text) => wholeNumber(text, 'partition') ?? 0)),
+      partitions: unlessEmpty(partitionNumbers(values.partitions)),
     }),
     ...committingPlan(group),
   }, '');
 }
-
-/** @param {string} text */
-const words = (text) => text.split(/[\s,]+/).filter(Boolean);
 
 /**
  * Returns the API's form of a destination. The API tells the kinds apart by their form, so each is checked here.
@@ -105,8 +99,8 @@ function showPlan({ partitions, share }) {
       `Its lag here will be ${count(sum((p) => p.new_lag))}.`,
       share && ' A share group also forgets which later records it has finished.',
     ]),
-    table({
-      rows: partitions.slice(0, previewRows),
+    shortTable({
+      rows: partitions,
       key: (p) => `${p.topic} ${p.partition}`,
       empty: '',
       columns: [
@@ -118,7 +112,6 @@ function showPlan({ partitions, share }) {
         { title: 'Read again', number: true, minor: true, cell: (p) => (p.repeated ? count(p.repeated) : '') },
       ],
     }),
-    partitions.length > previewRows && h('p.quiet', {}, `And ${counted(partitions.length - previewRows, 'more partition')}.`),
   ];
 }
 
@@ -129,12 +122,8 @@ function showPlan({ partitions, share }) {
 async function download(group) {
   try {
     const offsets = await get('/groups/{group}/offsets', { group });
-    const link = document.createElement('a');
-    link.download = `${group}-offsets.json`;
-    link.href = URL.createObjectURL(new Blob([JSON.stringify(offsets, null, 2)], { type: 'application/json' }));
-    link.click();
-    URL.revokeObjectURL(link.href);
-    announce([`Exported ${counted(offsets.offsets.length, 'offset')}.`, ...(offsets.warnings ?? []).map(sentenceOf)].join(' '));
+    saveJSON(`${group}-offsets.json`, offsets);
+    announce(withWarnings(`Exported ${counted(offsets.offsets.length, 'offset')}.`, offsets.warnings ?? []));
   } catch (error) {
     announce(`Nothing was exported. ${sentenceOf(error)}`);
   }

@@ -99,6 +99,13 @@ export function sentenceOf(error) {
 }
 
 /**
+ * Returns what to announce after a change: a sentence, and then the broker's warnings.
+ * @param {string} done
+ * @param {string[]} warnings
+ */
+export const withWarnings = (done, warnings) => [done, ...warnings.map(sentenceOf)].join(' ');
+
+/**
  * Returns the result of a request or else its error, for a part of a page that may be missing.
  * @template T
  * @param {Promise<T>} pending

@@ -149,7 +149,7 @@ function openAction(action) {
  * @param {boolean} locked
  * @param {(value: string) => void} changed
  */
-export function labelled({ name, label, type = 'text', options, placeholder, help, required }, value, locked, changed) {
+function labelled({ name, label, type = 'text', options, placeholder, help, required }, value, locked, changed) {
   const hint = help && h('small', {}, help);
   if (type === 'checkbox') {
     const box = h('input', { type, name, checked: value === 'on', disabled: locked, onchange: (event) => changed(event.target.checked ? 'on' : '') });
@@ -176,6 +176,15 @@ export function wholeNumber(text, what) {
   if (!/^(\d+|\d{1,3}(,\d{3})+)$/.test(trimmed) || !Number.isSafeInteger(value)) throw new APIError(400, `the ${what} must be a whole number, and not "${trimmed}"`);
   return value;
 }
+
+/**
+ * Splits what was typed at spaces and commas.
+ * @param {string} text
+ */
+export const words = (text) => text.split(/[\s,]+/).filter(Boolean);
+
+/** @param {string} text */
+export const partitionNumbers = (text) => words(text).flatMap((word) => wholeNumber(word, 'partition') ?? []);
 
 let announcing = 0;
 

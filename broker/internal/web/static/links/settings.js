@@ -1,5 +1,6 @@
 // The dialogs that create a link and change it.
 import { APIError, send } from '../lib/api.js';
+import { words } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
 import { sentences, shortTable } from '../lib/findings.js';
 import { bytes, count, counted } from '../lib/format.js';
@@ -8,9 +9,6 @@ import { maybe, name } from '../lib/widgets.js';
 
 /** @typedef {import('../lib/dialog.js').Values} Values */
 /** @typedef {import('../lib/dialog.js').Field} Field */
-
-/** @param {string} text */
-const addresses = (text) => text.split(/[\s,]+/).filter(Boolean);
 
 /** @param {number} throttle */
 export const throttleText = (throttle) => (throttle ? `${bytes(throttle)}/s for each broker` : 'none');
@@ -74,7 +72,7 @@ function credentialsOf({ protocol, mechanism, user, password, ca_certificates, s
 
 /** @param {Values} values */
 const newLink = (values) => ({
-  name: values.name.trim(), source: addresses(values.source), credentials: credentialsOf(values), topics: values.topics.trim(), groups: values.groups.trim(),
+  name: values.name.trim(), source: words(values.source), credentials: credentialsOf(values), topics: values.topics.trim(), groups: values.groups.trim(),
   throttle: values.throttle.trim() || undefined, skip_acls: Boolean(values.skip_acls), skip_quotas: Boolean(values.skip_quotas),
 });
 
@@ -130,7 +128,7 @@ export const alterLink = (link) => ({
     { name: 'throttle', label: 'Throttle', placeholder: 'keep as it is', help: `It is ${throttleText(link.throttle)}. Give a rate such as 50 MB, or none.` },
   ],
   async run(values) {
-    const [source, topics, groups] = [addresses(values.source), values.topics.trim(), values.groups.trim()];
+    const [source, topics, groups] = [words(values.source), values.topics.trim(), values.groups.trim()];
     const change = {
       source: String(source) === String(link.source) ? undefined : source, credentials: values.protocol ? credentialsOf(values) : undefined,
       topics: topics === link.topics ? undefined : topics, groups: groups === link.groups ? undefined : groups, throttle: values.throttle.trim() || undefined,

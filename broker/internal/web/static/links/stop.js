@@ -1,6 +1,7 @@
 // The dialogs that promote a link's topics and fail them over, and what came of the last one.
 import { send, unlessEmpty } from '../lib/api.js';
 import { h } from '../lib/dom.js';
+import { saveJSON } from '../lib/files.js';
 import { sentences, shortTable } from '../lib/findings.js';
 import { count, counted, duration } from '../lib/format.js';
 import { redraw } from '../lib/router.js';
@@ -104,12 +105,7 @@ export function showOutcome(link) {
   const outcome = outcomes.get(link);
   if (!outcome) return false;
   const { stopped } = outcome;
-  function save() {
-    const anchor = Object.assign(document.createElement('a'), { download: `${link}-stopped.json`, href: URL.createObjectURL(new Blob([JSON.stringify(stopped, null, 2)])) });
-    anchor.click();
-    URL.revokeObjectURL(anchor.href);
-  }
-  return section(outcome.title, [button('Save as JSON', save), button('Dismiss', () => forgetOutcome(link))],
+  return section(outcome.title, [button('Save as JSON', () => saveJSON(`${link}-stopped.json`, stopped)), button('Dismiss', () => forgetOutcome(link))],
     warnings(stopped.warnings),
     stopped.possible_losses.length > 0 && h('div.notice.warning', {}, h('strong', {}, 'The source may have records that are not here.'), sentences(stopped.possible_losses)),
     h('div.scrolling', {}, shortTable({

@@ -1,5 +1,5 @@
 import { decommission, remove, whileDraining } from '../cluster/actions.js';
-import { answers, brokerRole, brokerState, trafficCharts } from '../cluster/broker.js';
+import { answers, brokerRole, brokerState, leaderCount, trafficCharts } from '../cluster/broker.js';
 import { partitionTable, stateChoice, stateParam } from '../cluster/list.js';
 import { stateCounts } from '../cluster/partition.js';
 import { APIError, get, orError, sentenceOf } from '../lib/api.js';
@@ -40,7 +40,7 @@ export default definePage({
       ['Rack', broker.rack ? name(broker.rack) : absent('none')],
       ['Version', name(broker.build)],
       ['Replicas', h('a', { href: href('partitions', { broker: broker.id }) }, count(broker.replica_count))],
-      ['Leaders', broker.state === 'not-answering' ? absent(`was ${count(broker.leader_count)}`) : count(broker.leader_count)],
+      ['Leaders', leaderCount(broker)],
       ['Stored', maybe(broker.bytes, bytes)],
     ]),
     tabs([

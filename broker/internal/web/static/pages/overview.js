@@ -1,5 +1,5 @@
 import { electPreferred, rebalance } from '../cluster/actions.js';
-import { answers, brokerRole, brokerState, trafficCharts } from '../cluster/broker.js';
+import { answers, brokerRole, brokerState, leaderCount, trafficCharts } from '../cluster/broker.js';
 import { states } from '../cluster/partition.js';
 import { get, orError, sentenceOf } from '../lib/api.js';
 import { h } from '../lib/dom.js';
@@ -116,7 +116,7 @@ function brokerTable({ brokers }, query) {
       brokers.some(({ rack }) => rack) && { title: 'Rack', sort: 'rack', minor: true, cell: ({ rack }) => name(rack) },
       { title: 'Version', sort: 'build', minor: true, cell: ({ build }) => name(build) },
       { title: 'Replicas', sort: 'replica_count', number: true, minor: true, cell: ({ id, replica_count: replicas }) => h('a', { href: href('partitions', { broker: id }) }, count(replicas)) },
-      { title: 'Leaders', sort: 'leader_count', number: true, cell: (broker) => (broker.state === 'not-answering' ? absent(`was ${count(broker.leader_count)}`) : count(broker.leader_count)) },
+      { title: 'Leaders', sort: 'leader_count', number: true, cell: leaderCount },
       { title: 'Stored', sort: 'bytes', number: true, cell: (broker) => maybe(broker.bytes, (size) => [bytes(size), h('progress.share.minor', { max: most, value: size, 'aria-hidden': 'true' })]) },
     ],
   });

@@ -1,4 +1,4 @@
-import { APIError, get, send, sentenceOf } from '../lib/api.js';
+import { APIError, get, send, withWarnings } from '../lib/api.js';
 import { actionButton } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
 import { time } from '../lib/format.js';
@@ -19,12 +19,6 @@ function passwordOf({ password, again }) {
   return password;
 }
 
-/**
- * @param {string} done
- * @param {{warnings: string[]}} result
- */
-const withWarnings = (done, { warnings }) => [done, ...warnings.map(sentenceOf)].join(' ');
-
 /** @param {string} user */
 const isSelf = (user) => state.session?.user === user;
 
@@ -35,7 +29,7 @@ const createButton = () => actionButton('Create user', {
   fields: [{ name: 'name', label: 'Name', required: true }, ...passwordFields],
   async run(values) {
     const user = await send('post', '/users', {}, { name: values.name.trim(), password: passwordOf(values) });
-    return withWarnings(`Created user ${user.name}.`, user);
+    return withWarnings(`Created user ${user.name}.`, user.warnings);
   },
 }, 'primary');
 
@@ -50,7 +44,7 @@ const passwordButton = (user) => actionButton('Password', {
   ],
   fields: [...passwordFields, { name: 'keep_old', label: 'Keep the old password for', placeholder: 'No time', help: 'Such as 24 h, so that clients can change over.' }],
   run: async (values) => withWarnings(`Changed the password of ${user}.`,
-    await send('put', '/users/{user}/password', { user }, { password: passwordOf(values), keep_old: values.keep_old.trim() })),
+    (await send('put', '/users/{user}/password', { user }, { password: passwordOf(values), keep_old: values.keep_old.trim() })).warnings),
 }, '');
 
 /** @param {string} user */
@@ -62,7 +56,7 @@ const deleteButton = (user) => actionButton('Delete', {
     isSelf(user) && notice('bad', 'This is your own user.', 'You will be logged out, and only another administrator can let you back in.'),
     "The user's connections are closed within 5 seconds. The ACLs and quotas stay, and apply to any new user of this name.",
   ],
-  run: async () => withWarnings(`Deleted user ${user}.`, await send('delete', '/users/{user}', { user })),
+  run: async () => withWarnings(`Deleted user ${user}.`, (await send('delete', '/users/{user}', { user })).warnings),
 });
 
 export default definePage({

@@ -1,6 +1,7 @@
 // Saves records as the JSON lines that `ikada produce --input json` reads.
 import { get, sentenceOf } from '../lib/api.js';
 import { announce } from '../lib/dialog.js';
+import { saveFile } from '../lib/files.js';
 import { bytes, counted } from '../lib/format.js';
 
 /** The file is put together in the browser's memory. */
@@ -34,10 +35,6 @@ export async function download(records, fileName) {
     waiting.length = 0;
     return announce(`Nothing was downloaded. ${sentenceOf(error)}`);
   }
-  const link = document.createElement('a');
-  link.download = `${fileName}.jsonl`;
-  link.href = URL.createObjectURL(new Blob(lines, { type: 'application/jsonl' }));
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  saveFile(`${fileName}.jsonl`, lines, 'application/jsonl');
   announce(`Downloaded ${counted(records.length, 'record')}.`);
 }

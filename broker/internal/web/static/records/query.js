@@ -1,6 +1,6 @@
 // The form above the records, and the page's address, which holds what it asks for.
 import { APIError } from '../lib/api.js';
-import { wholeNumber } from '../lib/dialog.js';
+import { partitionNumbers, wholeNumber } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
 import { redraw, setQuery } from '../lib/router.js';
 import { encodings } from './produce.js';
@@ -25,7 +25,7 @@ export function recordQuery(query) {
   return {
     from: String(offset ?? fromOf(query)) || undefined,
     order: orderOf(query),
-    partitions: (query.get('partition') ?? '').split(/[\s,]+/).flatMap((text) => wholeNumber(text, 'partition') ?? []),
+    partitions: partitionNumbers(query.get('partition') ?? ''),
     search: query.get('search') || undefined,
     key,
     key_encoding: /** @type {Schema<'RecordsQuery'>['key_encoding']} */ ((key && query.get('encoding')) || undefined),

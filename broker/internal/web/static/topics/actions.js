@@ -1,17 +1,14 @@
 // The dialogs that create, change, trim and delete a topic.
 import { APIError, send, unlessEmpty } from '../lib/api.js';
-import { actionButton, wholeNumber } from '../lib/dialog.js';
+import { actionButton, partitionNumbers, wholeNumber } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
+import { shortTable } from '../lib/findings.js';
 import { bytes, count, counted } from '../lib/format.js';
 import { href, navigate } from '../lib/router.js';
-import { table } from '../lib/table.js';
 import { name, notice } from '../lib/widgets.js';
 import { parseSettings } from './settings.js';
 
 /** @typedef {Schema<'TopicsTopic'>} Topic */
-
-/** A preview lists no more partitions than this. Its totals cover all of them. */
-const previewRows = 100;
 
 export const createButton = () => actionButton('Create topic', {
   title: 'Create a topic',
@@ -76,8 +73,8 @@ export const replicationFactorButton = (topic) => actionButton('Replication', {
   showPreview: ({ moves, bytes: copied }) => [
     moves.length > 0 && notice('info', `${counted(moves.length, 'partition')} will change, with ${bytes(copied)} to copy.`),
     moves.some(dropsReplicas) && notice('warning', 'Replicas will be deleted.', 'The topic will survive fewer broker failures.'),
-    table({
-      rows: moves.slice(0, previewRows), key: (move) => move.partition, empty: 'Every partition already has that many replicas.',
+    shortTable({
+      rows: moves, key: (move) => move.partition, empty: 'Every partition already has that many replicas.',
       columns: [
         { title: 'Partition', cell: (move) => move.partition },
         { title: 'Brokers now', cell: (move) => move.from.join(', ') },
@@ -85,16 +82,12 @@ export const replicationFactorButton = (topic) => actionButton('Replication', {
         { title: 'To copy', number: true, minor: true, cell: (move) => bytes(move.bytes) },
       ],
     }),
-    remainder(moves.length),
   ],
   async run(values) {
     const { moves } = await send('put', '/topics/{topic}/replication-factor', { topic: topic.name }, factorRequest(values));
     return `Started ${counted(moves.length, 'reassignment')} of ${topic.name}.`;
   },
 });
-
-/** @param {number} partitions */
-const remainder = (partitions) => partitions > previewRows && h('p.quiet', {}, `And ${count(partitions - previewRows)} more.`);
 
 /** @param {Record<string, string>} values */
 function trimPosition({ what, time, offset }) {
@@ -117,7 +110,7 @@ export const trimButton = (topic) => actionButton('Trim', {
   preview: (values) => send('post', '/topics/{topic}/trim/preview', { topic: topic.name }, {
     id: topic.id,
     before: trimPosition(values),
-    partitions: unlessEmpty(values.partitions.split(/[\s,]+/).flatMap((text) => wholeNumber(text, 'partition') ?? [])),
+    partitions: unlessEmpty(partitionNumbers(values.partitions)),
   }),
   allows: (plan) => plan.records > 0,
   destroys: (plan) => plan.records > 0,
@@ -125,8 +118,8 @@ export const trimButton = (topic) => actionButton('Trim', {
     const affected = plan.partitions.filter(({ records }) => records > 0);
     return [
       plan.records > 0 && notice('bad', `Up to ${counted(plan.records, 'record')} will be deleted.`, 'Groups that have not read them never will.'),
-      table({
-        rows: affected.slice(0, previewRows), key: (p) => p.partition, empty: 'There are no such records.',
+      shortTable({
+        rows: affected, key: (p) => p.partition, empty: 'There are no such records.',
         columns: [
           { title: 'Partition', cell: (p) => p.partition },
           { title: 'Start', number: true, minor: true, cell: (p) => count(p.start_offset) },
@@ -135,7 +128,6 @@ export const trimButton = (topic) => actionButton('Trim', {
           { title: 'Deleted', number: true, cell: (p) => count(p.records) },
         ],
       }),
-      remainder(affected.length),
     ];
   },
   // It sends the offsets of the preview, so that records which have arrived since are kept.
