@@ -18,8 +18,8 @@ import (
 // OpAudit reads the audit trail. Its request is an AuditQuery, and its reply an AuditPage.
 const OpAudit Operation = "audit"
 
-// auditPatience is how long a partition of the audit topic may go without answering before it is reported.
-const auditPatience = 3 * time.Second
+// auditLeaderTimeout is how long a partition of the audit topic may go without answering before it is reported.
+const auditLeaderTimeout = 3 * time.Second
 
 // AuditQuery asks for one kind of event, newest first.
 type AuditQuery struct {
@@ -128,14 +128,14 @@ func (r *auditReader) add(event audit.Event) {
 
 // readTopic is read for the audit topic. It follows the partition from leader to leader.
 func (r *auditReader) readTopic(ctx context.Context, leader int32, query AuditQuery) error {
-	giveUp := time.Now().Add(auditPatience)
+	giveUp := time.Now().Add(auditLeaderTimeout)
 	for backoff := (notify.Backoff{Limit: 250 * time.Millisecond}); ; {
 		err, reached := errors.New("it has no leader; 'ikada cluster health' says why"), query.Before
 		if leader >= 0 {
 			_, err = r.read(ctx, r.client.At(leader), &query)
 		}
 		if query.Before != reached {
-			giveUp = time.Now().Add(auditPatience)
+			giveUp = time.Now().Add(auditLeaderTimeout)
 		}
 		_, refused := errors.AsType[*kafkaerr.Error](err)
 		if err == nil || refused && !kerr.IsRetriable(err) || time.Now().After(giveUp) || !backoff.Wait(ctx, nil) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -21,14 +20,15 @@ const (
 	maxRequestWait = 30 * time.Second
 	// maxLinkWait takes its place for a request that looks at all of a link's source.
 	maxLinkWait = 10 * time.Minute
-	// sizesWait is how long QuickStatus lets a broker of an earlier release wait for the others.
-	sizesWait = 100 * time.Millisecond
-	// reassignmentsPerRequest keeps a ReassignRequest within the size of a request.
-	reassignmentsPerRequest = 10_000
 )
 
 // ErrNotIkada is the error of a call to a broker that lacks the private API.
 var ErrNotIkada = errors.New("this needs an Ikada cluster, and the broker is not one of Ikada's")
+
+// IsUnsupported reports whether a call has failed because the broker is Apache Kafka, or a release without the operation.
+func IsUnsupported(err error) bool {
+	return errors.Is(err, ErrNotIkada) || errors.Is(err, kerr.UnsupportedVersion)
+}
 
 // ClientOptions let a kgo client send the private API as well as Kafka's.
 func ClientOptions() []kgo.Opt { return optionsFor(kversion.Stable()) }
@@ -64,89 +64,6 @@ func (c *Client) At(broker int32) *Client { return &Client{c.kafka, c.kafka.Brok
 // Through returns a Client that sends every request through a requestor of the same kgo client, such as a seed.
 func (c *Client) Through(requestor kmsg.Requestor) *Client { return &Client{c.kafka, requestor} }
 
-// Traffic returns the recent traffic samples of the broker that answers.
-func (c *Client) Traffic(ctx context.Context) ([]Sample, error) {
-	history, err := call[TrafficHistory](ctx, c, OpTraffic, struct{}{})
-	return history.Samples, err
-}
-
-// Finalize raises the cluster's level and returns it. 0 asks for the highest that any broker supports.
-func (c *Client) Finalize(ctx context.Context, level int32) (int32, error) {
-	inForce, err := call[Level](ctx, c, OpFinalize, Level{level})
-	return inForce.Level, err
-}
-
-// RestartRisks is empty if the broker can be stopped unnoticed.
-func (c *Client) RestartRisks(ctx context.Context, broker int32) ([]Risk, error) {
-	found, err := call[Risks](ctx, c, OpRisks, RestartRisksRequest{broker})
-	return found.Risks, err
-}
-
-// Status describes the brokers, the partitions' health and the reassignments in progress.
-func (c *Client) Status(ctx context.Context) (Status, error) {
-	return call[Status](ctx, c, OpStatus, struct{}{})
-}
-
-// QuickStatus is Status without the sizes of replicas, which a silent broker would hold up. Its byte
-// counts therefore mean nothing, and it marks no broker as silent.
-func (c *Client) QuickStatus(ctx context.Context) (Status, error) {
-	status, err := callWithin[Status](ctx, c, OpQuickStatus, struct{}{}, sizesWait)
-	if errors.Is(err, kerr.UnsupportedVersion) {
-		return callWithin[Status](ctx, c, OpStatus, struct{}{}, sizesWait)
-	}
-	return status, err
-}
-
-// Replication returns the replication factors and the reassignments of the topics that the caller may
-// describe.
-func (c *Client) Replication(ctx context.Context, query ReplicationQuery) (Replication, error) {
-	return call[Replication](ctx, c, OpReplication, query)
-}
-
-// Plan computes reassignments without starting them.
-func (c *Client) Plan(ctx context.Context, goal PlanRequest) (Plan, error) {
-	return call[Plan](ctx, c, OpPlan, goal)
-}
-
-// Reassign starts a plan's reassignments. The controller refuses them if a partition has been
-// reassigned since the plan was made. Otherwise it completes them even if the caller goes away, and
-// elects each partition's preferred leader. They are complete when Status no longer lists them.
-// Sending them again sets a new throttle.
-func (c *Client) Reassign(ctx context.Context, execution ReassignRequest) error {
-	started := 0
-	for moves := range slices.Chunk(execution.Reassignments, reassignmentsPerRequest) {
-		if _, err := call[struct{}](ctx, c, OpExecute, ReassignRequest{moves, execution.Throttle}); err != nil && started > 0 {
-			return fmt.Errorf("only the first %d of %d reassignments have started: %w", started, len(execution.Reassignments), err)
-		} else if err != nil {
-			return err
-		}
-		started += len(moves)
-	}
-	return nil
-}
-
-// Decommission returns once the broker is recorded as draining. The controller then moves its
-// replicas and its vote to others and removes it, and its process exits. That is done when Status
-// no longer lists the broker. A repeat sets a new throttle.
-func (c *Client) Decommission(ctx context.Context, decommission DecommissionRequest) error {
-	_, err := call[struct{}](ctx, c, OpDecommission, decommission)
-	return err
-}
-
-// Remove returns once the broker is gone from the metadata. The reassignments that replace its
-// replicas are then in progress. Without AcceptLoss, a removal that may lose records is refused with
-// POLICY_VIOLATION.
-func (c *Client) Remove(ctx context.Context, removal RemoveBrokerRequest) error {
-	_, err := call[struct{}](ctx, c, OpRemove, removal)
-	return err
-}
-
-// Backup gives the contents of a backup file, with every change that was made before the call.
-func (c *Client) Backup(ctx context.Context) ([]byte, error) {
-	backup, err := call[Backup](ctx, c, OpBackup, struct{}{})
-	return backup.Data, err
-}
-
 func call[Reply any](ctx context.Context, c *Client, operation Operation, message any) (Reply, error) {
 	return callWithin[Reply](ctx, c, operation, message, maxRequestWait)
 }
@@ -178,11 +95,15 @@ func callWithin[Reply any](ctx context.Context, c *Client, operation Operation, 
 
 // explain replaces kgo's complaint that a broker which does not list the key is too old.
 func (c *Client) explain(ctx context.Context, err error) error {
-	request := kmsg.NewPtrApiVersionsRequest()
-	request.ClientSoftwareName, request.ClientSoftwareVersion = SoftwareName, "1"
-	served, failed := request.RequestWith(ctx, c.kafka)
+	served, failed := versionsRequest().RequestWith(ctx, c.kafka)
 	if failed == nil && !slices.ContainsFunc(served.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey == int16(Key) }) {
 		return ErrNotIkada
 	}
 	return err
+}
+
+func versionsRequest() *kmsg.ApiVersionsRequest {
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.ClientSoftwareName, request.ClientSoftwareVersion = SoftwareName, "1"
+	return request
 }

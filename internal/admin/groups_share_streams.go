@@ -46,9 +46,7 @@ func (c coordinator) Request(ctx context.Context, request kmsg.Request) (kmsg.Re
 }
 
 func (c coordinator) describe(ctx context.Context, names []string, groups map[string]Group) error {
-	request := kmsg.NewPtrApiVersionsRequest()
-	request.ClientSoftwareName, request.ClientSoftwareVersion = SoftwareName, "1"
-	response, err := request.RequestWith(ctx, c)
+	response, err := versionsRequest().RequestWith(ctx, c)
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}

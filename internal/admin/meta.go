@@ -18,6 +18,25 @@ var ErrNoNode = errors.New("no such path")
 // consumersInterval is how often a watch reads /consumers, whose coordinators announce no changes.
 const consumersInterval = time.Second
 
+// AllLevels is the depth of a whole tree.
+const AllLevels = -1
+
+// MetaQuery asks for the node at Path with Depth levels of its descendants.
+type MetaQuery struct {
+	Path  string `json:"path"`
+	Depth int    `json:"depth"`
+	// Known is a view that the client has, without its Node. If it is set, the broker answers once
+	// it has a different one that is no older, or with Known itself when the request times out.
+	Known *MetaView `json:"known,omitempty"`
+}
+
+// MetaView is the reply to a MetaQuery. Its Node is nil if nothing is at the path.
+type MetaView struct {
+	Version uint64 `json:"version"`
+	Digest  string `json:"digest"`
+	Node    *Node  `json:"node,omitempty"`
+}
+
 // Meta reads the node at a ZooKeeper path with depth levels below it: 0 for its data alone, 1 for
 // its children too, or AllLevels.
 // Group and member IDs are escaped as in a URL's path.

@@ -38,7 +38,7 @@ func (s Status) corruptionProblems() (problems []Problem) {
 		}
 		if c.Unrepairable {
 			problem.What += ", and no replica in sync can repair it, so consumers and followers stop there"
-			problem.Advice = RepairAdvice(c.Topic, c.Partition)
+			problem.Advice = repairAdvice(c.Topic, c.Partition)
 		}
 		problems = append(problems, problem)
 	}
@@ -51,14 +51,14 @@ func (s Status) corruptionProblems() (problems []Problem) {
 	return problems
 }
 
-// RepairAdvice tells the operator how to get past corruption that no replica repairs by itself.
-func RepairAdvice(topic string, partition int32) string {
+// repairAdvice tells the operator how to get past corruption that no replica repairs by itself.
+func repairAdvice(topic string, partition int32) string {
 	return fmt.Sprintf("'ikada topic repair %s --partition %d' restores what any replica still has, and shows what would have to be given up", topic, partition)
 }
 
 // CorruptError is the error for a reader that has got CORRUPT_MESSAGE at an offset.
 func CorruptError(topic string, partition int32, offset int64) error {
-	return fmt.Errorf("partition %d of topic %q is corrupt at offset %d, and cannot be read past it; %s", partition, topic, offset, RepairAdvice(topic, partition))
+	return fmt.Errorf("partition %d of topic %q is corrupt at offset %d, and cannot be read past it; %s", partition, topic, offset, repairAdvice(topic, partition))
 }
 
 // RepairRequest asks a partition's leader to replace the corrupt batches in its log.

@@ -1,9 +1,15 @@
 package admin
 
 import (
-	"encoding/json"
+	"context"
+	"errors"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 )
+
+// sizesWait is how long QuickStatus lets a broker of an earlier release wait for the others.
+const sizesWait = 100 * time.Millisecond
 
 // Status describes the cluster as one broker sees it. A broker answers even when there is no
 // controller.
@@ -112,57 +118,10 @@ type Broker struct {
 	Load
 }
 
-// Level is a cluster level. In a request, 0 is the highest that any broker supports.
-type Level struct {
-	Level int32 `json:"level"`
-}
-
-// Backup is the contents of a backup file.
-type Backup struct {
-	Data []byte `json:"data"`
-}
-
-// RestartRisksRequest asks what would happen if a broker were stopped.
-type RestartRisksRequest struct {
-	Broker int32 `json:"broker"`
-}
-
-// Risks is the reply to a RestartRisksRequest. It is empty if clients would not notice the stop.
-type Risks struct {
-	Risks []Risk `json:"risks"`
-}
-
-// Risk is what clients would suffer while a broker is stopped.
-type Risk struct {
-	What string `json:"what"`
-	// Lasting risks come from too few replicas or voters, so waiting does not help.
-	Lasting bool `json:"lasting"`
-}
-
 // Listener is the name and the advertised address of one of a broker's listeners.
 type Listener struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
-}
-
-// A broker keeps a quarter of an hour of its traffic.
-const (
-	SampleInterval = 5 * time.Second
-	SamplesKept    = 180
-)
-
-// TrafficHistory is the traffic of the broker that answers.
-type TrafficHistory struct {
-	Samples []Sample `json:"samples"`
-}
-
-// Sample is what clients wrote to and read from one broker in the SampleInterval before End.
-type Sample struct {
-	// End is in Unix seconds.
-	End       int64 `json:"end"`
-	BytesIn   int64 `json:"bytesIn"`
-	RecordsIn int64 `json:"recordsIn"`
-	BytesOut  int64 `json:"bytesOut"`
 }
 
 // Load is the number of replicas, leaders and bytes on one broker.
@@ -172,120 +131,17 @@ type Load struct {
 	Bytes    int64 `json:"bytes"`
 }
 
-// Reassignment gives one partition other replicas, or another preferred leader, which is the first
-// replica. Clients send it back in a ReassignRequest, so it can gain a field only with a new
-// MaxVersion.
-type Reassignment struct {
-	Topic     string  `json:"topic"`
-	Partition int32   `json:"partition"`
-	From      []int32 `json:"from"`
-	To        []int32 `json:"to"`
-	// Bytes is how much must be copied: the partition's size for each new replica.
-	Bytes int64 `json:"bytes"`
+// Status describes the brokers, the partitions' health and the reassignments in progress.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return call[Status](ctx, c, OpStatus, struct{}{})
 }
 
-// ReassignmentProgress is a Reassignment that is under way.
-type ReassignmentProgress struct {
-	Reassignment
-	// Copied is at most Bytes.
-	Copied int64 `json:"copied"`
-	// Throttle is the one given to Reassign or Decommission, or 0.
-	Throttle int64 `json:"throttle,omitempty"`
-}
-
-// ReplicationQuery asks about one topic, or about all if Topic is empty.
-type ReplicationQuery struct {
-	Topic string `json:"topic,omitempty"`
-}
-
-// Replication separates the original and the target replicas of partitions that are being reassigned.
-// Kafka's Metadata response lists them together.
-type Replication struct {
-	// Factors has, by topic, the number of replicas in the target assignment of partition 0.
-	Factors map[string]int `json:"factors"`
-	// Reassigning is in order of topic and partition, and has no Bytes.
-	Reassigning []Reassignment `json:"moving"`
-	// Mirrors has the name of the link of each topic that is a read-only mirror.
-	Mirrors map[string]string `json:"mirrors,omitempty"`
-}
-
-// PlanRequest says what to plan. The zero value asks to even out replicas, leaders and bytes across
-// brokers and racks. The other kinds move no more replicas than they must.
-type PlanRequest struct {
-	// Topic, if set, is to have ReplicationFactor replicas.
-	Topic             string `json:"topic,omitempty"`
-	ReplicationFactor int    `json:"replicationFactor,omitempty"`
-	// Drain previews the decommissioning of brokers.
-	Drain []int32 `json:"drain,omitempty"`
-}
-
-// Plan lists the reassignments that meet a PlanRequest. It has none if the request is already met, or
-// will be by the reassignments in progress.
-type Plan struct {
-	// Reassignments are in order of topic and partition.
-	Reassignments []Reassignment `json:"moves"`
-	// Bytes is the sum over the Reassignments.
-	Bytes   int64              `json:"bytes"`
-	Brokers []BrokerLoadChange `json:"brokers"`
-}
-
-// BrokerLoadChange is what a Plan does to one broker. It counts preferred leaders as leaders.
-type BrokerLoadChange struct {
-	ID     int32  `json:"id"`
-	Rack   string `json:"rack,omitempty"`
-	Before Load   `json:"before"`
-	After  Load   `json:"after"`
-}
-
-// ReassignRequest starts reassignments.
-type ReassignRequest struct {
-	Reassignments []Reassignment `json:"moves"`
-	// Throttle is the bytes per second that each broker may send, and receive, for the copies, or
-	// 0 for no limit. It is part of each reassignment, and so ends with it.
-	Throttle int64 `json:"throttle,omitempty"`
-}
-
-// DecommissionRequest starts to move every replica off a broker, or with Cancel stops doing so.
-type DecommissionRequest struct {
-	Broker int32 `json:"broker"`
-	// Throttle is as in ReassignRequest.
-	Throttle int64 `json:"throttle,omitempty"`
-	// Cancel also cancels the unfinished reassignments that the decommission has started.
-	Cancel bool `json:"cancel,omitempty"`
-}
-
-// RemoveBrokerRequest removes a broker that is not running from the cluster.
-type RemoveBrokerRequest struct {
-	Broker int32 `json:"broker"`
-	// Throttle is as in ReassignRequest, for the copies that replace the broker's.
-	Throttle int64 `json:"throttle,omitempty"`
-	// AcceptLoss goes ahead even if only this broker is known to hold all of some partition.
-	AcceptLoss bool `json:"acceptLoss,omitempty"`
-}
-
-// AllLevels is the depth of a whole tree.
-const AllLevels = -1
-
-// MetaQuery asks for the node at Path with Depth levels of its descendants.
-type MetaQuery struct {
-	Path  string `json:"path"`
-	Depth int    `json:"depth"`
-	// Known is a view that the client has, without its Node. If it is set, the broker answers once
-	// it has a different one that is no older, or with Known itself when the request times out.
-	Known *MetaView `json:"known,omitempty"`
-}
-
-// MetaView is the reply to a MetaQuery. Its Node is nil if nothing is at the path.
-type MetaView struct {
-	Version uint64 `json:"version"`
-	Digest  string `json:"digest"`
-	Node    *Node  `json:"node,omitempty"`
-}
-
-// Node is what ZooKeeper calls a znode.
-type Node struct {
-	Name string `json:"name"`
-	// Data is JSON, or nil for a node that only has children.
-	Data     json.RawMessage `json:"data,omitempty"`
-	Children []*Node         `json:"children,omitempty"`
+// QuickStatus is Status without the sizes of replicas, which a silent broker would hold up. Its byte
+// counts therefore mean nothing, and it marks no broker as silent.
+func (c *Client) QuickStatus(ctx context.Context) (Status, error) {
+	status, err := callWithin[Status](ctx, c, OpQuickStatus, struct{}{}, sizesWait)
+	if errors.Is(err, kerr.UnsupportedVersion) {
+		return callWithin[Status](ctx, c, OpStatus, struct{}{}, sizesWait)
+	}
+	return status, err
 }

@@ -6,6 +6,14 @@ import (
 	"strings"
 )
 
+// Node is what ZooKeeper calls a znode.
+type Node struct {
+	Name string `json:"name"`
+	// Data is JSON, or nil for a node that only has children.
+	Data     json.RawMessage `json:"data,omitempty"`
+	Children []*Node         `json:"children,omitempty"`
+}
+
 // Source is a node of the metadata tree whose data and children are computed only when they are read.
 type Source struct {
 	// Data gives a value for encoding/json. It is nil for a node that only has children.

@@ -31,19 +31,6 @@ func Registered(status admin.Status, id int32) (admin.Broker, error) {
 	return admin.Broker{}, NotFound("broker %d does not exist; the cluster has %s", id, strings.Join(brokerIDs(status), ", "))
 }
 
-// BrokerNamed looks up the broker whose ID a user has typed.
-func (c *Cluster) BrokerNamed(ctx context.Context, text string) (admin.Broker, error) {
-	id, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
-	if err != nil {
-		return admin.Broker{}, Invalid("%q is no broker ID; 'ikada broker list' shows them", text)
-	}
-	status, err := c.Ikada.Status(ctx)
-	if err != nil {
-		return admin.Broker{}, err
-	}
-	return Registered(status, int32(id))
-}
-
 // Fenced is the state of a broker that is not running.
 const Fenced = "fenced"
 
@@ -53,8 +40,8 @@ func BrokerNames(ids []int32) string {
 	for _, id := range ids {
 		texts = append(texts, strconv.Itoa(int(id)))
 	}
-	if last := len(texts) - 1; last > 0 {
-		return "brokers " + strings.Join(texts[:last], ", ") + " and " + texts[last]
+	if len(texts) > 1 {
+		return "brokers " + Enumerate(texts)
 	}
 	return "broker " + texts[0]
 }

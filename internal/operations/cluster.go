@@ -65,8 +65,8 @@ func (c *Cluster) BrokerWaitMillis() int32 {
 	return int32(min(c.Timeout, time.Hour).Milliseconds() * 4 / 5)
 }
 
-// Patience is how long one step of a report waits, so that the rest still comes out while a broker is silent.
-func (c *Cluster) Patience() time.Duration { return c.Timeout / 6 }
+// StepTimeout is how long one step of a report waits, so that the rest still comes out while a broker is silent.
+func (c *Cluster) StepTimeout() time.Duration { return c.Timeout / 6 }
 
 // Routed runs one request for which the Kafka client must look up a leader or a coordinator. A client that knows the
 // brokers asks any of them for that, even a frozen one. So inside a broker it gives send a new client, which knows

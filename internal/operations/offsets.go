@@ -82,7 +82,7 @@ func (c *Cluster) Spans(ctx context.Context, topic kadm.TopicDetail, partitions 
 // Bounds lists the start and end offsets that can be had without a long wait, so that a report
 // still comes out while a partition is offline. Its error is a warning about the rest.
 func (c *Cluster) Bounds(ctx context.Context, topics ...string) (bounds admin.Bounds, warning error) {
-	ctx, cancel := context.WithTimeout(ctx, c.Patience())
+	ctx, cancel := context.WithTimeout(ctx, c.StepTimeout())
 	defer cancel()
 	bounds, err := c.Ikada.Bounds(ctx, topics...)
 	if err != nil {

@@ -3,7 +3,6 @@ package operations
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -42,15 +41,9 @@ func (c *Cluster) Layout(ctx context.Context) (Layout, error) {
 	return layout, nil
 }
 
-// Choose reads the arguments [TOPIC] and a --partition flag. It gives nil if no topic is named.
-func (c *Cluster) Choose(ctx context.Context, args []string, partitions []int32) (kadm.TopicsSet, error) {
-	if len(args) == 0 {
-		if len(partitions) > 0 {
-			return nil, errors.New("--partition needs a topic")
-		}
-		return nil, nil
-	}
-	topic, err := c.Topic(ctx, args[0])
+// PartitionSet returns the given partitions of a topic, or all of them if none is given. It fails unless each exists.
+func (c *Cluster) PartitionSet(ctx context.Context, name string, partitions ...int32) (kadm.TopicsSet, error) {
+	topic, err := c.Topic(ctx, name)
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ func (c *Cluster) Replication(ctx context.Context, topics kadm.TopicDetails) (ad
 		query.Topic = topics.Names()[0]
 	}
 	replication, err := c.Ikada.Replication(ctx, query)
-	if errors.Is(err, admin.ErrNotIkada) || errors.Is(err, kerr.UnsupportedVersion) {
+	if admin.IsUnsupported(err) {
 		replication, err = c.kafkaReplication(ctx, topics)
 	}
 	if err != nil {

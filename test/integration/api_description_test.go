@@ -119,3 +119,12 @@ func TestTheAPINamesWhatIsWrongWithARequest(t *testing.T) {
 	assert.Contains(t, api.refused(http.StatusMethodNotAllowed, "PATCH /session", ""), "the API has no PATCH /api/v1/session")
 	assert.Contains(t, api.refused(http.StatusUnprocessableEntity, "GET /session?colour=red", ""), "colour")
 }
+
+func TestTheAPIDoesNotSendItsUserToTheCommandLineForAList(t *testing.T) {
+	t.Parallel()
+	api := newSecureCluster(t, 1, "SASL_PLAINTEXT").api(1, "admin", passwordOf("admin"))
+	acl := "principal=User:a&permission=allow&operation=read&resource_type=topic&pattern_type=literal&name=a&host=*"
+	for _, request := range []string{"GET /topics/absent", "DELETE /quotas?user=absent", "DELETE /acls?" + acl} {
+		require.NotContains(t, api.refused(http.StatusNotFound, request, ""), "ikada", request)
+	}
+}

@@ -45,15 +45,11 @@ func listQuotas(ctx context.Context, c *operations.Cluster, in *ListQuery) (list
 	if err != nil {
 		return list[describedQuota]{}, err
 	}
-	described := make([]describedQuota, len(quotas))
-	for i, q := range quotas {
-		described[i] = describeQuota(q)
-	}
-	return listOf(*in, described, describedQuota.whose, quotaOrders)
+	return listOf(*in, mapped(quotas, describeQuota), describedQuota.whose, quotaOrders)
 }
 
 type quotaChange struct {
-	access.Whose
+	access.EntityNames
 	access.Limits
 }
 
@@ -70,7 +66,7 @@ func setQuota(ctx context.Context, c *operations.Cluster, in *struct{ Body quota
 	return describeQuota(quota), err
 }
 
-func deleteQuota(ctx context.Context, c *operations.Cluster, in *access.Whose) (describedQuota, error) {
+func deleteQuota(ctx context.Context, c *operations.Cluster, in *access.EntityNames) (describedQuota, error) {
 	entity, err := in.RequireEntity(access.AsJSON)
 	if err != nil {
 		return describedQuota{}, err

@@ -17,8 +17,8 @@ const (
 	backupStatusWait = 4 * time.Second
 	// storeTimeout is for a request that waits for the object store.
 	storeTimeout = time.Hour
-	// servingPatience is how long the response to a restore waits for one more partition to serve clients.
-	servingPatience = 10 * time.Second
+	// servingStallTimeout is how long the response to a restore waits for one more partition to serve clients.
+	servingStallTimeout = 10 * time.Second
 	// maxFaultsBody has room for some 20,000 faults.
 	maxFaultsBody = 8 << 20
 
@@ -120,7 +120,7 @@ func restoreTopics(dryRun bool) func(context.Context, *operations.Cluster, *stru
 			return restoration{}, err
 		}
 		result := restoration{TakenAt: report.TakenAt, Topics: report.Topics, Groups: report.Groups, Notes: operations.CutEach(backups.Notes(report))}
-		if runner.Patience = servingPatience; !dryRun {
+		if runner.Patience = servingStallTimeout; !dryRun {
 			result.Warnings = sentences(runner.AwaitServing(report))
 		}
 		return result, nil

@@ -17,13 +17,13 @@ import (
 )
 
 // This file bounds the memory of requests' bodies. They are decoded and validated before any ACL is looked at, and before
-// the request has a place. That takes some hundred bytes for each value, however short its text is.
+// the request has a slot. That takes some hundred bytes for each value, however short its text is.
 
 const (
 	defaultMaxBody = 1 << 20
 	// smallBody is how long a body may be without a reservation.
 	smallBody = 8 << 10
-	// waitingBytes and waitingValues are for all the larger bodies whose requests have no place yet.
+	// waitingBytes and waitingValues are for all the larger bodies whose requests have no slot yet.
 	waitingBytes  = 2 * waitingBytesOfUser
 	waitingValues = 750_000
 	// These are the part that one logged-in user may hold. Only the cluster's administrators, whose plans can be larger, may
@@ -43,11 +43,11 @@ type reservation struct {
 // reservationKey finds the *reservation in the context of an authenticated request.
 type reservationKey struct{}
 
-func (r *reservation) add(ctx context.Context, from *places, amount int64) error {
+func (r *reservation) add(ctx context.Context, from *limiter, amount int64) error {
 	ctx, cancel := context.WithTimeout(ctx, bodyWait)
 	defer cancel()
-	leave, ok := from.take(ctx, r.principal, amount)
-	if r.releases = append(r.releases, sync.OnceFunc(leave)); !ok {
+	release, ok := from.take(ctx, r.principal, amount)
+	if r.releases = append(r.releases, sync.OnceFunc(release)); !ok {
 		return Refusal(http.StatusServiceUnavailable, "this broker is busy with other large requests; try again")
 	}
 	return nil

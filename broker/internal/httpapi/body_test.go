@@ -77,7 +77,7 @@ func TestLargeBodiesShareBoundedMemory(t *testing.T) {
 		var s *server
 		s = serverWithList(func(length int) {
 			if length > 1 {
-				require.True(t, s.waitingValues.taken.TryAcquire(waitingValues), "a request that has its place holds no reservation")
+				require.True(t, s.waitingValues.taken.TryAcquire(waitingValues), "a request that has its slot holds no reservation")
 			}
 		})
 		var unfinished []*io.PipeWriter

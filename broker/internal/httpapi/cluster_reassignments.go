@@ -29,7 +29,7 @@ func (s *server) addReassignmentRoutes() {
 		summary:     "Plan to even out replicas, leaders and bytes across brokers and racks",
 		description: "To carry the plan out, send its moves to POST /reassignments.",
 	}, func(ctx context.Context, c *operations.Cluster, _ *struct{}) (cluster.Plan, error) {
-		return cluster.PlanRebalance(ctx, c)
+		return cluster.PlanFor(ctx, c, admin.PlanRequest{})
 	})
 	handle(s, route{
 		method: http.MethodGet, path: "/reassignments", id: "listReassignments", tag: reassignmentsTag, summary: "List the reassignments in progress",
@@ -64,7 +64,7 @@ func (choice PartitionChoice) resolve(ctx context.Context, c *operations.Cluster
 		return nil, operations.Invalid("say which partitions are meant with exactly one of topic, partitions and all")
 	}
 	if choice.Topic != "" {
-		return c.Choose(ctx, []string{choice.Topic}, nil)
+		return c.PartitionSet(ctx, choice.Topic)
 	}
 	for _, p := range choice.Partitions {
 		chosen.Add(p.Topic, p.Index)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -97,9 +98,12 @@ var plainWords = func() *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }()
 
-// InWords returns the text of an error for a person who does not know Kafka's error codes.
+// listHint matches the end of an error that sends a user of the command line to a list, which the API has itself.
+var listHint = regexp.MustCompile(`; (see 'ikada \w+ list'|'ikada \w+ list' shows those that \w+)$`)
+
+// InWords returns the text of an error for a person who does not know Kafka's error codes, and is not using the command line.
 func InWords(err error) string {
-	text := plainWords.Replace(err.Error())
+	text := listHint.ReplaceAllString(plainWords.Replace(err.Error()), "")
 	if code, found := errors.AsType[*kerr.Error](err); found {
 		text = strings.ReplaceAll(text, code.Error(), code.Description)
 	}

@@ -26,7 +26,7 @@ const Prefix = "/api/v1"
 
 // These bound the memory and the cores that the API can take from Kafka clients.
 const (
-	// Reads and changes have their own places, so that reads which wait for a dead broker cannot hold up a repair.
+	// Reads and changes have their own slots, so that reads which wait for a dead broker cannot hold up a repair.
 	concurrentReads   = 8
 	concurrentChanges = 8
 	// concurrentLongChanges is for the routes that wait for an object store or for another cluster.
@@ -59,11 +59,11 @@ type server struct {
 	Options
 	api            huma.API
 	mux            *http.ServeMux
-	reads, changes *places
-	longChanges    *places
+	reads, changes *limiter
+	longChanges    *limiter
 	unsent         unsent
 
-	waitingBytes, waitingValues *places
+	waitingBytes, waitingValues *limiter
 }
 
 // New returns the handler for every path under Prefix. It builds the routes on the first request, so
@@ -76,9 +76,9 @@ func New(o Options) http.Handler {
 func newServer(o Options) *server {
 	s := &server{
 		Options: o, mux: http.NewServeMux(),
-		waitingBytes: newPlaces(waitingBytes, waitingBytesOfUser), waitingValues: newPlaces(waitingValues, waitingValuesOfUser),
-		reads: newPlaces(concurrentReads, placesOfUser), changes: newPlaces(concurrentChanges, placesOfUser),
-		longChanges: newPlaces(concurrentLongChanges, concurrentLongChanges),
+		waitingBytes: newLimiter(waitingBytes, waitingBytesOfUser), waitingValues: newLimiter(waitingValues, waitingValuesOfUser),
+		reads: newLimiter(concurrentReads, concurrentOfUser), changes: newLimiter(concurrentChanges, concurrentOfUser),
+		longChanges: newLimiter(concurrentLongChanges, concurrentLongChanges),
 	}
 	s.api = humago.NewWithPrefix(s.mux, Prefix, configuration())
 	s.addSessionRoutes()

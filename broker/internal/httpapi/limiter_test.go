@@ -11,24 +11,24 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 )
 
-func TestOneUserCannotTakeEveryPlace(t *testing.T) {
+func TestOneUserCannotTakeEverySlot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPlaces(concurrentChanges, placesOfUser)
-		var leaves []func()
+		p := newLimiter(concurrentChanges, concurrentOfUser)
+		var releases []func()
 		takeAll := func(principal string) (count int) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
 			for ; ; count++ {
-				leave, ok := p.take(ctx, principal, 1)
-				if leaves = append(leaves, leave); !ok {
+				release, ok := p.take(ctx, principal, 1)
+				if releases = append(releases, release); !ok {
 					return count
 				}
 			}
 		}
-		require.Equal(t, placesOfUser, takeAll("User:script"))
-		require.Equal(t, concurrentChanges-placesOfUser, takeAll("User:admin"))
-		for _, leave := range leaves {
-			leave()
+		require.Equal(t, concurrentOfUser, takeAll("User:script"))
+		require.Equal(t, concurrentChanges-concurrentOfUser, takeAll("User:admin"))
+		for _, release := range releases {
+			release()
 		}
 		require.Empty(t, p.users)
 		require.Equal(t, concurrentChanges, takeAll(auth.Anonymous))

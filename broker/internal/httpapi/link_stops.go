@@ -14,8 +14,8 @@ import (
 const (
 	// stopTimeout bounds a promotion whose lag keeps falling.
 	stopTimeout = 10 * time.Minute
-	// stopPatience is how long a promotion or a failover goes on without progress.
-	stopPatience = 10 * time.Second
+	// stopStallTimeout is how long a promotion or a failover goes on without progress.
+	stopStallTimeout = 10 * time.Second
 )
 
 // StoppedTopics chooses what to promote or fail over. It is exported so that huma sees it when it is embedded.
@@ -46,7 +46,7 @@ func (s *server) addLinkStops() {
 	}, func(ctx context.Context, c *operations.Cluster, in *promotionRequest) (links.Stopped, error) {
 		return stopLink(ctx, c, admin.StopRequest{Name: in.Link, Topics: in.Body.Topics, IgnoreConsumers: in.Body.IgnoreConsumers})
 	})
-	// A failover is not long, so that it never finds its places taken by verifications.
+	// A failover is not long, so that it never finds its slots taken by verifications.
 	handleWithoutFlags(s, route{
 		method: http.MethodPost, path: "/links/{link}/failover", id: "failOverLink", tag: linksTag, summary: "Make the mirrors writable at once, without the source",
 		description: "Records that had not been copied stay at the source, and open transactions are aborted. This cannot be undone.", timeout: time.Minute,
@@ -68,7 +68,7 @@ func (s *server) addLinkStops() {
 }
 
 func stopLink(ctx context.Context, c *operations.Cluster, request admin.StopRequest) (links.Stopped, error) {
-	stopped, err := links.Stop(ctx, c, request, stopPatience, operations.RepeatWithin(ctx))
+	stopped, err := links.Stop(ctx, c, request, stopStallTimeout, operations.RepeatWithin(ctx))
 	// The topics have stopped, and a repeat of the request could no longer tell what they may have lost.
 	if err != nil && stopped.Partitions != nil {
 		stopped.Warnings, err = append(stopped.Warnings, "the topics are no longer mirrors, but it is not known where they have stopped: "+InWords(err)), nil

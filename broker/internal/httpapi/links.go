@@ -116,11 +116,3 @@ func lagOrders[Item any](lagOf func(Item) *links.Lag) orders[Item] {
 		"lag.seconds": byKnown(func(item Item) *float64 { return lag(item).Seconds }),
 	}
 }
-
-func mapped[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}

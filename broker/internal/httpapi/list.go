@@ -80,3 +80,11 @@ func sentences(errs ...error) (texts []string) {
 	}
 	return texts
 }
+
+func mapped[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}

@@ -15,7 +15,7 @@ import (
 	"github.com/ikada-io/ikada/internal/operations"
 )
 
-// These are how long a request may take, with its wait for a place, unless its route says otherwise.
+// These are how long a request may take, with its wait for a slot, unless its route says otherwise.
 const (
 	readTimeout   = 10 * time.Second
 	changeTimeout = 20 * time.Second
@@ -37,7 +37,7 @@ type route struct {
 	status int
 	// timeout replaces readTimeout or changeTimeout.
 	timeout time.Duration
-	// long marks a change that may take minutes. It has places of its own, and goes on if its client goes away.
+	// long marks a change that may take minutes. It has slots of its own, and goes on if its client goes away.
 	long bool
 	// maxBody replaces defaultMaxBody.
 	maxBody int64
@@ -47,6 +47,14 @@ func (r route) changes() bool { return r.method != http.MethodGet && !r.preview 
 
 // action names the route in the audit trail.
 func (r route) action() string { return r.method + " " + Prefix + r.path }
+
+// operation describes the route to huma, which calls admit before it decodes a request.
+func (r route) operation(admit func(huma.Context, func(huma.Context))) huma.Operation {
+	return huma.Operation{
+		Method: r.method, Path: r.path, OperationID: r.id, Tags: []string{r.tag}, Summary: r.summary, Description: r.description,
+		DefaultStatus: r.status, MaxBodyBytes: cmp.Or(r.maxBody, defaultMaxBody), Middlewares: huma.Middlewares{admit},
+	}
+}
 
 // jsonResponse is how huma is told that a value is the whole of a response's body.
 type jsonResponse[Body any] struct{ Body Body }
@@ -62,21 +70,18 @@ func handle[In, Out any](s *server, r route, run func(context.Context, *operatio
 
 // handleRaw is handle for a route that sets headers or sends bytes. Out is a response as huma takes it.
 func handleRaw[In, Out any](s *server, r route, run func(context.Context, *operations.Cluster, *In) (*Out, error)) {
-	places, timeout := s.reads, cmp.Or(r.timeout, readTimeout)
+	slots, timeout := s.reads, cmp.Or(r.timeout, readTimeout)
 	if r.changes() {
-		places, timeout = s.changes, cmp.Or(r.timeout, changeTimeout)
+		slots, timeout = s.changes, cmp.Or(r.timeout, changeTimeout)
 	}
 	if r.long {
-		places = s.longChanges
+		slots = s.longChanges
 	}
-	described := huma.Operation{
-		Method: r.method, Path: r.path, OperationID: r.id, Tags: []string{r.tag}, Summary: r.summary, Description: r.description,
-		DefaultStatus: r.status, MaxBodyBytes: cmp.Or(r.maxBody, defaultMaxBody), Middlewares: huma.Middlewares{s.admit(r, timeout)},
-	}
+	described := r.operation(s.admit(r, timeout))
 	described.Extensions = map[string]any{"x-changes": r.changes()}
 	huma.Register(s.api, described, func(ctx context.Context, in *In) (*Out, error) {
 		if r.long {
-			if places.areFull() {
+			if slots.isFull() {
 				return nil, Refusal(http.StatusServiceUnavailable, "this broker is busy with other long operations; try another broker, or again later")
 			}
 			var release func()
@@ -85,16 +90,16 @@ func handleRaw[In, Out any](s *server, r route, run func(context.Context, *opera
 		}
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		leave, placed := places.take(ctx, callerOf(ctx).Principal, 1)
-		defer leave()
-		if !placed {
+		releaseSlot, ok := slots.take(ctx, callerOf(ctx).Principal, 1)
+		defer releaseSlot()
+		if !ok {
 			return nil, Refusal(http.StatusServiceUnavailable, "this broker is busy with other HTTP requests; try again")
 		}
 		ctx.Value(reservationKey{}).(*reservation).release()
 		if r.changes() && !s.unsent.allowsChange(callerOf(ctx).Principal) {
 			return nil, Refusal(http.StatusServiceUnavailable, "you have yet to read earlier large responses, so nothing was changed; try again")
 		}
-		// The login may have ended during the wait for the body and for the place.
+		// The login may have ended during the wait for the body and for the slot.
 		if err := recheck(ctx); err != nil {
 			return nil, problemOf(err)
 		}

@@ -50,7 +50,7 @@ func TestLongChangesOutliveTheirClientsButNotTheBroker(t *testing.T) {
 		require.NoError(t, work.Err())
 	}
 	require.Equal(t, http.StatusServiceUnavailable, post(t.Context()), "one more is refused at once")
-	require.Empty(t, s.changes.users, "other changes keep their places")
+	require.Empty(t, s.changes.users, "other changes keep their slots")
 	stopBroker()
 	for range concurrentLongChanges {
 		require.Equal(t, http.StatusServiceUnavailable, <-ended)

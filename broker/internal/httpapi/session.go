@@ -113,7 +113,7 @@ func (s *server) sessionOf(caller Caller) session {
 // exchangeKey finds the huma.Context in the context of a route from handleWithoutLogin.
 type exchangeKey struct{}
 
-// handleWithoutLogin adds a route that any caller may use. It takes none of the places of the other routes, so that logins
+// handleWithoutLogin adds a route that any caller may use. It takes none of the slots of the other routes, so that logins
 // which are being delayed hold up nobody, and nothing holds up a login.
 func handleWithoutLogin[In, Out any](s *server, r route, run func(http.ResponseWriter, *http.Request, *In) (Out, error)) {
 	admit := func(ctx huma.Context, next func(huma.Context)) {
@@ -124,10 +124,8 @@ func handleWithoutLogin[In, Out any](s *server, r route, run func(http.ResponseW
 		}
 		next(huma.WithValue(ctx, exchangeKey{}, ctx))
 	}
-	described := huma.Operation{
-		Method: r.method, Path: r.path, OperationID: r.id, Tags: []string{r.tag}, Summary: r.summary, Description: r.description,
-		DefaultStatus: r.status, MaxBodyBytes: maxLoginBytes, Middlewares: huma.Middlewares{admit}, Security: []map[string][]string{{}},
-	}
+	described := r.operation(admit)
+	described.MaxBodyBytes, described.Security = maxLoginBytes, []map[string][]string{{}}
 	huma.Register(s.api, described, func(ctx context.Context, in *In) (*jsonResponse[Out], error) {
 		request, w := humago.Unwrap(ctx.Value(exchangeKey{}).(huma.Context))
 		out, err := run(w, request, in)

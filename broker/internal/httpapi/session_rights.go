@@ -6,6 +6,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/internaltopic"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // Rights tells what the ACLs allow a caller, without recording a denial.
@@ -16,15 +17,11 @@ type Rights interface {
 
 // clusterRights names the operations that a caller may perform on the cluster.
 func (s *server) clusterRights(caller tunnel.Principal) (names []string) {
-	for _, right := range []struct {
-		name      string
-		operation kmsg.ACLOperation
-	}{
-		{"describe", kmsg.ACLOperationDescribe}, {"alter", kmsg.ACLOperationAlter}, {"describe-configs", kmsg.ACLOperationDescribeConfigs},
-		{"alter-configs", kmsg.ACLOperationAlterConfigs}, {"create", kmsg.ACLOperationCreate},
+	for _, operation := range []kmsg.ACLOperation{
+		kmsg.ACLOperationDescribe, kmsg.ACLOperationAlter, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs, kmsg.ACLOperationCreate,
 	} {
-		if s.Rights.Allows(caller, right.operation, auth.Cluster) {
-			names = append(names, right.name)
+		if s.Rights.Allows(caller, operation, auth.Cluster) {
+			names = append(names, operations.EnumName(operation))
 		}
 	}
 	return names

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
 	"github.com/ikada-io/ikada/internal/operations/cluster"
 	"github.com/ikada-io/ikada/internal/operations/topics"
@@ -205,7 +206,7 @@ func changeReplicationFactor(preview bool) func(context.Context, *operations.Clu
 		if err != nil {
 			return cluster.Plan{}, err
 		}
-		plan, err := cluster.PlanReplicationFactor(ctx, c, in.Topic, in.Body.ReplicationFactor)
+		plan, err := cluster.PlanFor(ctx, c, admin.PlanRequest{Topic: in.Topic, ReplicationFactor: in.Body.ReplicationFactor})
 		if err != nil || preview {
 			return plan, err
 		}

@@ -1,6 +1,6 @@
 // Package metrics counts the requests and the traffic of one broker's clients. The request handlers
-// count into a Registry without taking a lock, and package web exports the counts to Prometheus and
-// draws them in the console.
+// count into a Registry without taking a lock, and package web exports the counts to Prometheus. The
+// console's charts come from History.
 package metrics
 
 import (
@@ -19,7 +19,7 @@ import (
 )
 
 // Registry holds one broker's counters. It is safe for concurrent use. A nil Registry ignores what is
-// counted, which lets the console's own requests stay out of the figures.
+// counted, which lets the JSON API's own requests stay out of the figures.
 type Registry struct {
 	Connections atomic.Int64
 	// FollowerBytesOut is what consumers have read from this broker's followers. SentToFollower and SentToLeader

@@ -43,11 +43,11 @@ func (s *handler) staleReason() string {
 	if s.Node.ControllerID() == metadata.NoBroker {
 		return fmt.Sprintf("Broker %d knows of no controller, so what it knows of the cluster may be out of date.", s.Self.ID)
 	}
-	patience := config.BrokerSessionTimeout.Get(s.settings) + config.BrokerHeartbeatInterval.Get(s.settings)
+	longestSilence := config.BrokerSessionTimeout.Get(s.settings) + config.BrokerHeartbeatInterval.Get(s.settings)
 	switch {
-	case time.Since(s.Node.ControllerContact()) > patience:
+	case time.Since(s.Node.ControllerContact()) > longestSilence:
 		return fmt.Sprintf("Broker %d has lost contact with the controller, so what it knows of the cluster may be out of date.", s.Self.ID)
-	case time.Since(s.Node.MetadataCurrentAt()) > patience:
+	case time.Since(s.Node.MetadataCurrentAt()) > longestSilence:
 		return fmt.Sprintf("Broker %d lags behind the controller's metadata, so what it knows of the cluster may be out of date.", s.Self.ID)
 	}
 	return ""

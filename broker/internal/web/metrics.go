@@ -4,14 +4,11 @@ import (
 	"context"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/ikada-io/ikada/broker/internal/repair"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -26,10 +23,7 @@ func (s *handler) metrics() http.Handler {
 }
 
 func (s *handler) registry() *prometheus.Registry {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(s.Metrics.Collectors()...)
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	registry.MustRegister(collector(func(out series) {
+	registry := newRegistry(func(out series) {
 		s.collectCluster(out)
 		s.collectController(out)
 		s.collectTraffic(out)
@@ -39,51 +33,9 @@ func (s *handler) registry() *prometheus.Registry {
 		s.collectBackup(out)
 		s.collectTokenKeys(out)
 		s.collectAudit(out)
-	}))
+	})
+	registry.MustRegister(s.Metrics.Collectors()...)
 	return registry
-}
-
-// collector is a Prometheus collector that reads its values at each scrape.
-type collector func(series)
-
-func (collector) Describe(chan<- *prometheus.Desc) {}
-
-func (c collector) Collect(out chan<- prometheus.Metric) {
-	c(series{out, map[string]*prometheus.Desc{}})
-}
-
-// series adds samples to one scrape. Its methods take labels as alternating names and values.
-type series struct {
-	out       chan<- prometheus.Metric
-	described map[string]*prometheus.Desc
-}
-
-func (s series) gauge(name, help string, value int64, labels ...string) {
-	s.add(prometheus.GaugeValue, name, help, float64(value), labels)
-}
-
-func (s series) counter(name, help string, value int64, labels ...string) {
-	s.add(prometheus.CounterValue, name+"_total", help, float64(value), labels)
-}
-
-func (s series) add(kind prometheus.ValueType, name, help string, value float64, labels []string) {
-	var names, values []string
-	for i := 0; i < len(labels); i += 2 {
-		names, values = append(names, labels[i]), append(values, labelValue(labels[i+1]))
-	}
-	if s.described[name] == nil {
-		s.described[name] = prometheus.NewDesc("ikada_"+name, help, names, nil)
-	}
-	s.out <- prometheus.MustNewConstMetric(s.described[name], kind, value, values...)
-}
-
-func labelValue(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
-
-func one(holds bool) int64 {
-	if holds {
-		return 1
-	}
-	return 0
 }
 
 func (s *handler) collectCluster(out series) {
@@ -145,26 +97,9 @@ func (s *handler) collectTraffic(out series) {
 	}
 }
 
-func (s *handler) collectDisks(out series) {
-	s.collectOfflineDirs(out)
-	s.collectImpairedDisks(out)
-	for _, dir := range s.Logs.Usage() {
-		if dir.TotalBytes >= 0 {
-			out.gauge("disk_size_bytes", "Size of the file system of a data directory.", dir.TotalBytes, "dir", dir.Path)
-			out.gauge("disk_usable_bytes", "Room left on it.", dir.UsableBytes, "dir", dir.Path)
-		}
-	}
-	stored := map[string]int64{}
-	for _, log := range s.Logs.UnsortedLogs() {
-		stored[log.ID().Topic] += log.Size()
-	}
-	corrupt := repair.CorruptReplicas(s.Node.Image(), s.Self.ID, s.Logs)
-	out.gauge("damaged_replicas", "Replicas on this broker that have failed a checksum and are not repaired yet.", int64(len(corrupt)))
-	for _, c := range corrupt {
-		out.gauge("corrupt_offset", "First corrupt offset of a replica on this broker.", c.Offset,
-			"topic", c.Topic, "partition", strconv.Itoa(int(c.Partition)), "unrepairable", strconv.FormatBool(c.Unrepairable))
-	}
-	for topic, bytes := range stored {
-		out.gauge("topic_stored_bytes", "Size of a topic's replicas on this broker.", bytes, "topic", topic)
-	}
+// addReadiness adds the series that a broker has whether or not it serves clients.
+func (s series) addReadiness(ready, knowsController, isController bool) {
+	s.gauge("ready", "1 while /health/ready answers 200.", one(ready))
+	s.gauge("active_controller", "1 on the controller.", one(isController))
+	s.gauge("raft_has_leader", "1 while this broker knows of a controller.", one(knowsController))
 }

@@ -14,7 +14,7 @@ import (
 const (
 	maxHeaderBytes = 64 << 10
 	readTimeout    = 10 * time.Second
-	// writeTimeout is longer than any page takes. A profile extends it by itself.
+	// writeTimeout bounds a response. A route of the API and a profile each set their own.
 	writeTimeout = 30 * time.Second
 )
 

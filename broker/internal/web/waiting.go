@@ -5,8 +5,6 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
@@ -45,12 +43,10 @@ func (b Waiting) RequiresAuthorization() bool {
 // controller. It checks users and ACLs against the last metadata that the broker had, as a broker that
 // is cut off from the others does. It also serves the console's files, which then show the API's refusal until that ends.
 func (b Waiting) handler(unready func() string) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	registry.MustRegister(collector(func(out series) {
+	registry := newRegistry(func(out series) {
 		known, self := b.Controller()
 		out.addReadiness(false, known, self)
-	}))
+	})
 	access := api.NewAccessControl(api.AccessOptions{
 		Image: b.Image, Settings: func() *config.Settings { return b.Settings }, Authorizer: b.Authorizer, Logger: b.Logger, Tokens: b.Tokens,
 		Audit: b.Audit, Self: metadata.NoBroker,
@@ -81,11 +77,4 @@ func (b Waiting) handler(unready func() string) http.Handler {
 		httpapi.WriteError(w, httpapi.Refusal(http.StatusServiceUnavailable, "this broker is not ready: "+cmp.Or(unready(), "stopping")))
 	})
 	return routes
-}
-
-// addReadiness adds the series that a broker has whether or not it serves clients.
-func (s series) addReadiness(ready, knowsController, isController bool) {
-	s.gauge("ready", "1 while /health/ready answers 200.", one(ready))
-	s.gauge("active_controller", "1 on the controller.", one(isController))
-	s.gauge("raft_has_leader", "1 while this broker knows of a controller.", one(knowsController))
 }

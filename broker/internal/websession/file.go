@@ -76,7 +76,7 @@ func (s *Store) save() error {
 
 // awaitSaved reports whether the present state has reached the disk in time.
 func (s *Store) awaitSaved(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestWait)
 	defer cancel()
 	s.mu.Lock()
 	wanted := s.revision

@@ -23,7 +23,7 @@ type Call func(ctx context.Context, node metadata.NodeID, request PeerMessage, r
 // HandlePeerRequest answers another broker.
 func (s *Store) HandlePeerRequest(ctx context.Context, request PeerMessage) PeerMessage {
 	s.merge(request.Ended)
-	ctx, cancel := context.WithTimeout(ctx, patience/2)
+	ctx, cancel := context.WithTimeout(ctx, requestWait/2)
 	defer cancel()
 	s.awaitSaved(ctx) // If this fails, the broker asks the others again after a restart.
 	reply, _ := s.message()
@@ -63,7 +63,7 @@ func (s *Store) keepExchanging(ctx context.Context) {
 
 // exchange calls each broker that may lack some logout, and returns the IDs of those that did not answer.
 func (s *Store) exchange(ctx context.Context) (missed []int32) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestWait)
 	defer cancel()
 	request, revision := s.message()
 	var calls sync.WaitGroup

@@ -29,8 +29,8 @@ import (
 )
 
 const (
-	// patience is how long a request waits for another broker, or for the disk.
-	patience = 2 * time.Second
+	// requestWait is how long a request waits for another broker, or for the disk.
+	requestWait = 2 * time.Second
 	// retryInterval is the pause before a broker or a disk that has failed is tried again.
 	retryInterval = time.Second
 )
@@ -38,9 +38,9 @@ const (
 // These say why a session does not hold.
 var (
 	ErrUnknown = errors.New("this broker does not know it")
-	ErrExpired = errors.New("it has expired")
-	ErrEnded   = errors.New("it was logged out")
-	ErrCutOff  = errors.New("this broker has lost the controller, and cannot tell whether it was logged out elsewhere; log in again")
+	errExpired = errors.New("it has expired")
+	errEnded   = errors.New("it was logged out")
+	errCutOff  = errors.New("this broker has lost the controller, and cannot tell whether it was logged out elsewhere; log in again")
 )
 
 // Ticket is what a browser's cookie holds.
@@ -205,13 +205,13 @@ func (s *Store) Check(ticket Ticket) error {
 	defer s.mu.Unlock()
 	switch {
 	case !time.Now().Before(s.Expiry(ticket)):
-		return ErrExpired
+		return errExpired
 	case ticket.Began < s.state.NotBefore:
 		return ErrUnknown
 	case s.state.Ended.has(ticket):
-		return ErrEnded
+		return errEnded
 	case cutOff && (!ticket.CutOff || ticket.Began < since.UnixNano()):
-		return ErrCutOff
+		return errCutOff
 	}
 	return nil
 }

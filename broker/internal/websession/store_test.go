@@ -77,15 +77,15 @@ func TestASessionExpiresAndIsThenForgotten(t *testing.T) {
 		require.Empty(t, s.End(t.Context(), ended))
 		time.Sleep(time.Hour - time.Second)
 		require.NoError(t, s.Check(kept))
-		require.ErrorIs(t, s.Check(ended), ErrEnded)
+		require.ErrorIs(t, s.Check(ended), errEnded)
 
 		o.Timeout = time.Minute
-		require.ErrorIs(t, New(o).Check(kept), ErrExpired, "a shorter timeout applies at once")
+		require.ErrorIs(t, New(o).Check(kept), errExpired, "a shorter timeout applies at once")
 		time.Sleep(2 * time.Second)
 		require.Empty(t, s.HandlePeerRequest(t.Context(), PeerMessage{}).Ended)
-		require.ErrorIs(t, s.Check(kept), ErrExpired)
+		require.ErrorIs(t, s.Check(kept), errExpired)
 		o.Timeout = 24 * time.Hour
-		require.ErrorIs(t, New(o).Check(ended), ErrExpired, "a longer timeout revives nothing")
+		require.ErrorIs(t, New(o).Check(ended), errExpired, "a longer timeout revives nothing")
 	})
 }
 
@@ -105,7 +105,7 @@ func TestManyLogoutsTakeBoundedSpaceAndReviveNothing(t *testing.T) {
 		restarted := start(t, o)
 		require.Len(t, restarted.state.Ended[keyOf("ann")], maxLogoutsOfUser)
 		for _, ticket := range ended {
-			require.ErrorIs(t, restarted.Check(ticket), ErrEnded)
+			require.ErrorIs(t, restarted.Check(ticket), errEnded)
 		}
 		fresh, _ := begin(t, restarted, "ann")
 		require.NoError(t, restarted.Check(fresh))
@@ -136,13 +136,13 @@ func TestADiskThatFailsStopsNeitherLoginNorLogout(t *testing.T) {
 		s := start(t, o)
 		ticket, sealed := begin(t, s, "ann")
 		require.Equal(t, []string{"this broker has not yet been able to write the logout to its disk"}, s.End(t.Context(), ticket))
-		require.ErrorIs(t, s.Check(ticket), ErrEnded)
+		require.ErrorIs(t, s.Check(ticket), errEnded)
 
 		require.NoError(t, o.Env.FS.Mkdir("/missing"))
 		time.Sleep(2 * retryInterval)
 		restarted := New(o)
 		opened, err := restarted.Open(sealed)
 		require.NoError(t, err)
-		require.ErrorIs(t, restarted.Check(opened), ErrEnded)
+		require.ErrorIs(t, restarted.Check(opened), errEnded)
 	})
 }

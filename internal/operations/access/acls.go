@@ -3,9 +3,7 @@ package access
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -24,7 +22,7 @@ type ACL struct {
 }
 
 func aclOf(c kmsg.CreateACLsRequestCreation) ACL {
-	word := func(value fmt.Stringer) string { return strings.ReplaceAll(strings.ToLower(value.String()), "_", "-") }
+	word := operations.EnumName
 	return ACL{c.Principal, word(c.PermissionType), word(c.Operation), word(c.ResourceType), word(c.ResourcePatternType), c.ResourceName, c.Host}
 }
 

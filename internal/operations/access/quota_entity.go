@@ -9,8 +9,8 @@ import (
 	"github.com/ikada-io/ikada/internal/operations"
 )
 
-// Whose names a user, a client ID, both, or an address, as a person gives them.
-type Whose struct {
+// EntityNames are those of a user, a client ID, both, or an address, as a person gives them.
+type EntityNames struct {
 	User            string `json:"user,omitempty" query:"user" doc:"A user's name, with or without User:. A client that has not logged in is ANONYMOUS."`
 	DefaultUser     bool   `json:"default_user,omitempty" query:"default_user" doc:"Each user that has no quota by name."`
 	ClientID        string `json:"client_id,omitempty" query:"client_id"`
@@ -23,17 +23,17 @@ type Whose struct {
 type Entity []kmsg.AlterClientQuotasRequestEntryEntity
 
 // Entity returns nil if nobody is named.
-func (w Whose) Entity(spell Spelling) (e Entity, _ error) {
-	if strings.HasPrefix(w.User, "Group:") {
-		return nil, operations.Invalid("quotas are for users, and not for groups; if %.300q is a user's name, write User: before it", w.User)
+func (n EntityNames) Entity(spell Spelling) (e Entity, _ error) {
+	if strings.HasPrefix(n.User, "Group:") {
+		return nil, operations.Invalid("quotas are for users, and not for groups; if %.300q is a user's name, write User: before it", n.User)
 	}
 	for _, part := range []struct {
 		entityType, field, name string
 		named, isDefault        bool
 	}{
-		{admin.UserEntity, "user", strings.TrimPrefix(w.User, "User:"), w.User != "", w.DefaultUser},
-		{admin.ClientEntity, "client_id", w.ClientID, w.ClientID != "", w.DefaultClientID},
-		{admin.AddressEntity, "ip", w.IP, w.IP != "", w.DefaultIP},
+		{admin.UserEntity, "user", strings.TrimPrefix(n.User, "User:"), n.User != "", n.DefaultUser},
+		{admin.ClientEntity, "client_id", n.ClientID, n.ClientID != "", n.DefaultClientID},
+		{admin.AddressEntity, "ip", n.IP, n.IP != "", n.DefaultIP},
 	} {
 		switch {
 		case part.named && part.isDefault:
@@ -53,12 +53,12 @@ func (w Whose) Entity(spell Spelling) (e Entity, _ error) {
 }
 
 // RequireEntity is Entity for a change, which must name somebody.
-func (w Whose) RequireEntity(spell Spelling) (Entity, error) {
-	if w == (Whose{}) {
+func (n EntityNames) RequireEntity(spell Spelling) (Entity, error) {
+	if n == (EntityNames{}) {
 		return nil, operations.Invalid("say whose quota it is, with %s, %s or %s, or with %s, %s or %s",
 			spell("user"), spell("client_id"), spell("ip"), spell("default_user"), spell("default_client_id"), spell("default_ip"))
 	}
-	return w.Entity(spell)
+	return n.Entity(spell)
 }
 
 func (e Entity) isAddress() bool { return e[len(e)-1].Type == admin.AddressEntity }

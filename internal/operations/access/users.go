@@ -31,7 +31,7 @@ func Users(ctx context.Context, c *operations.Cluster) ([]User, error) {
 	if err == nil {
 		kept, err = c.Ikada.KeptPasswords(ctx)
 		// Kafka and earlier releases keep no old passwords.
-		if errors.Is(err, admin.ErrNotIkada) || errors.Is(err, kerr.UnsupportedVersion) {
+		if admin.IsUnsupported(err) {
 			err = nil
 		}
 	}

@@ -24,7 +24,7 @@ func OwnStore(ctx context.Context, c *operations.Cluster) (string, error) {
 
 // Restore returns once the topics and the groups' offsets exist. A repeat finishes a restore that was interrupted.
 func (r Runner) Restore(request admin.RestoreRequest) (admin.Restore, error) {
-	return operations.Await(r.Repeat, r.Patience, "the same command finishes the restore", func(ctx context.Context) (admin.Restore, error) {
+	return operations.Await(r.Repeat, r.Patience, "repeating the restore finishes it", func(ctx context.Context) (admin.Restore, error) {
 		return r.Cluster.Ikada.Restore(ctx, request)
 	})
 }

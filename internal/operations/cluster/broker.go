@@ -72,7 +72,7 @@ func DescribeBroker(ctx context.Context, c *operations.Cluster, id int32) (detai
 	if useErr != nil && answers(b) {
 		warning = fmt.Errorf("the use of the log directories is unknown: %w", useErr)
 	}
-	details = BrokerDetails{Broker: BrokerOf(s, b), LogDirs: logDirsOf(b, use)}
+	details = BrokerDetails{Broker: brokerOf(s, b), LogDirs: logDirsOf(b, use)}
 	if b.Address != "" {
 		details.Listeners = []Listener{{s.Listener, b.Address}}
 	}

@@ -60,16 +60,6 @@ func (p Plan) Reassignments() []Move {
 	return moves
 }
 
-// PlanRebalance plans to even out replicas, leaders and bytes across brokers and racks.
-func PlanRebalance(ctx context.Context, c *operations.Cluster) (Plan, error) {
-	return PlanFor(ctx, c, admin.PlanRequest{})
-}
-
-// PlanReplicationFactor plans to give each partition of a topic a number of replicas.
-func PlanReplicationFactor(ctx context.Context, c *operations.Cluster, topic string, factor int) (Plan, error) {
-	return PlanFor(ctx, c, admin.PlanRequest{Topic: topic, ReplicationFactor: factor})
-}
-
 // PlanFor computes the reassignments that meet a goal, and starts none.
 func PlanFor(ctx context.Context, c *operations.Cluster, goal admin.PlanRequest) (Plan, error) {
 	planned, err := c.Ikada.Plan(ctx, goal)

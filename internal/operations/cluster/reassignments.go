@@ -44,8 +44,8 @@ func ProgressOf(s admin.Status) []Progress {
 	return all
 }
 
-// Involves reports whether the original or the target replicas include a broker.
-func (m Move) Involves(broker int32) bool {
+// involves reports whether the original or the target replicas include a broker.
+func (m Move) involves(broker int32) bool {
 	return slices.Contains(m.From, broker) || slices.Contains(m.To, broker)
 }
 

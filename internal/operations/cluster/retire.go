@@ -33,7 +33,7 @@ func PlanDecommission(ctx context.Context, c *operations.Cluster, id int32) (pla
 	if err != nil {
 		return plan, warnings, fmt.Errorf("cannot decommission broker %d: %w", id, err)
 	}
-	if earlier := slices.DeleteFunc(InProgress(s, nil), func(m Move) bool { return !m.Involves(id) }); len(earlier) > 0 && !b.Draining {
+	if earlier := slices.DeleteFunc(InProgress(s, nil), func(m Move) bool { return !m.involves(id) }); len(earlier) > 0 && !b.Draining {
 		warnings = append(warnings, fmt.Errorf("the drain waits for %d earlier reassignment(s) that involve broker %d, such as that of %s; "+
 			"they keep their own throttle, and 'ikada reassign' changes or cancels them", len(earlier), id, earlier[0].Partition))
 	}
@@ -64,7 +64,7 @@ func CancelDecommission(ctx context.Context, c *operations.Cluster, id int32) (B
 		return Broker{}, err
 	}
 	b, err := operations.Registered(s, id)
-	return BrokerOf(s, b), err
+	return brokerOf(s, b), err
 }
 
 // Remove removes a dead broker, and returns the reassignments that replace its replicas. Without acceptLoss, a

@@ -64,7 +64,7 @@ func StatusOf(s admin.Status) Status {
 		},
 	}
 	for _, registered := range s.Brokers {
-		b := BrokerOf(s, registered)
+		b := brokerOf(s, registered)
 		if b.Controller {
 			status.Controller = &b.ID
 		}
@@ -76,8 +76,8 @@ func StatusOf(s admin.Status) Status {
 	return status
 }
 
-// BrokerOf converts one of the brokers in a broker's answer.
-func BrokerOf(s admin.Status, r admin.Broker) Broker {
+// brokerOf converts one of the brokers in a broker's answer.
+func brokerOf(s admin.Status, r admin.Broker) Broker {
 	b := Broker{
 		ID: r.ID, Address: r.Address, Rack: r.Rack, State: r.State, Draining: r.Draining, Obstacle: r.Obstacle,
 		Controller: r.ID == s.Controller && !r.Silent, Voter: r.Voter, Build: r.Build, Replicas: r.Replicas, Leaders: r.Leaders,

@@ -63,7 +63,7 @@ func (t Targets) MoveTo(ctx context.Context, c *operations.Cluster, p operations
 
 func (t Targets) check(ctx context.Context, c *operations.Cluster, p operations.Partition, replicas []int32) error {
 	if t.Of(p) == nil {
-		_, err := c.Choose(ctx, []string{p.Topic}, []int32{p.Index})
+		_, err := c.PartitionSet(ctx, p.Topic, p.Index)
 		return cmp.Or(err, operations.Conflict("it has only just been created; try again"))
 	}
 	for _, id := range replicas {

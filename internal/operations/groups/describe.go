@@ -79,7 +79,7 @@ func Describe(ctx context.Context, c *operations.Cluster, name string, wait time
 			samples = append(samples, Sample{s.At, admin.Known(s.Records), waitOf(s.Wait)})
 		}
 	}
-	lags, err := c.Ikada.Lag(ctx, map[string]admin.Group{name: o.visible()}, c.Patience())
+	lags, err := c.Ikada.Lag(ctx, map[string]admin.Group{name: o.visible()}, c.StepTimeout())
 	if o.lag = lags[name]; o.lag.Err != nil {
 		return d, nil, nil, fmt.Errorf("cannot get the offsets: %w", o.lag.Err)
 	} else if err != nil {

@@ -23,18 +23,26 @@ func List(ctx context.Context, c *operations.Cluster, topic string) (summaries [
 			return nil, nil, err
 		}
 	}
-	brief, cancel := context.WithTimeout(ctx, c.Patience())
+	brief, cancel := context.WithTimeout(ctx, c.StepTimeout())
 	defer cancel()
 	listed, err := c.Admin.ListGroups(brief)
 	split, partial := errors.AsType[*kadm.ShardErrors](err)
 	if err != nil && (!partial || split.AllFailed) {
 		return nil, nil, fmt.Errorf("cannot list groups: %w", err)
 	}
-	for i := 0; partial && i < len(split.Errs); i++ {
-		warnings = append(warnings, fmt.Errorf("the groups that broker %d coordinates are missing: %w", split.Errs[i].Broker.NodeID, split.Errs[i].Err))
+	if partial {
+		warnings = Unlisted(split)
 	}
 	summaries, more := Summarize(ctx, c, listed, topic)
 	return summaries, append(warnings, more...), nil
+}
+
+// Unlisted has an error for each broker that has not listed its groups.
+func Unlisted(failures *kadm.ShardErrors) (errs []error) {
+	for _, shard := range failures.Errs {
+		errs = append(errs, fmt.Errorf("the groups that broker %d coordinates are missing: %w", shard.Broker.NodeID, shard.Err))
+	}
+	return errs
 }
 
 // Summarize adds their members and lag to listed groups, in order of name. The number of its requests does not grow
@@ -42,7 +50,7 @@ func List(ctx context.Context, c *operations.Cluster, topic string) (summaries [
 func Summarize(ctx context.Context, c *operations.Cluster, listed kadm.ListedGroups, topic string) (summaries []Summary, warnings []error) {
 	histories, warnings := askCoordinators(ctx, c, listed, admin.LagQuery{Topic: topic})
 	names := slices.DeleteFunc(listed.Groups(), func(name string) bool { return histories[name] != nil && histories[name].Forbidden })
-	brief, cancel := context.WithTimeout(ctx, 2*c.Patience())
+	brief, cancel := context.WithTimeout(ctx, 2*c.StepTimeout())
 	defer cancel()
 	described := c.Ikada.Groups(brief, names...)
 
@@ -60,7 +68,7 @@ func Summarize(ctx context.Context, c *operations.Cluster, listed kadm.ListedGro
 		}
 		all = append(all, o)
 	}
-	lags, err := c.Ikada.Lag(brief, measurable, c.Patience())
+	lags, err := c.Ikada.Lag(brief, measurable, c.StepTimeout())
 	if err != nil {
 		warnings = append(warnings, errors.Join(fmt.Errorf("some lag is unknown: %w", err), c.Unreachable()))
 	}

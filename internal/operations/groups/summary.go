@@ -88,10 +88,10 @@ type observed struct {
 
 // askHistory returns an empty report, and no error, for a broker that keeps no history.
 func askHistory(ctx context.Context, c *operations.Cluster, from *admin.Client, query admin.LagQuery) (admin.LagReport, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.Patience())
+	ctx, cancel := context.WithTimeout(ctx, c.StepTimeout())
 	defer cancel()
 	report, err := from.LagHistory(ctx, query)
-	if errors.Is(err, admin.ErrNotIkada) || errors.Is(err, kerr.UnsupportedVersion) {
+	if admin.IsUnsupported(err) {
 		err = nil
 	}
 	return report, err

@@ -47,7 +47,7 @@ func addSizes(ctx context.Context, c *operations.Cluster, described admin.Partit
 	if len(described.Topics) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.Patience())
+	ctx, cancel := context.WithTimeout(ctx, c.StepTimeout())
 	defer cancel()
 	dirs, err := c.Admin.DescribeAllLogDirs(ctx, nil)
 	byTopic := map[string][]admin.Partition{}

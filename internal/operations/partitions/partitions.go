@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/operations"
 )
@@ -65,7 +63,7 @@ func List(ctx context.Context, c *operations.Cluster, topics ...string) (Listing
 	if described.SizesHidden {
 		warning = errors.Join(warning, errSizesHidden)
 	}
-	if errors.Is(err, admin.ErrNotIkada) || errors.Is(err, kerr.UnsupportedVersion) {
+	if admin.IsUnsupported(err) {
 		if described, err = fromMetadata(ctx, c, topics); err == nil {
 			warning = addSizes(ctx, c, described)
 		}

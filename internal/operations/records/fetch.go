@@ -94,7 +94,7 @@ func (r *reader) load(ctx context.Context, queue []*partition) error {
 func (r *reader) planRound(queue []*partition) []*fetch {
 	var fetches []*fetch
 	for _, p := range queue {
-		if len(fetches) >= r.limit-len(r.taken) && p.nextRank() != noRank && r.matcher.MatchesAll() {
+		if len(fetches) >= r.limit-len(r.taken) && p.nextRank() != noRank && r.matcher.matchesAll() {
 			break // The page cannot reach this partition.
 		}
 		if len(p.found) == 0 {
@@ -147,7 +147,7 @@ func (r *reader) fetchFrom(ctx context.Context, leader int32, fetches []*fetch) 
 		hadData := false
 		for _, answer := range response.Topics[0].Partitions {
 			if f := waiting[answer.Partition]; f != nil {
-				r.note(ctx, f, answer, hadData)
+				r.setOutcome(ctx, f, answer, hadData)
 				hadData = hadData || len(f.data) > 0
 				delete(waiting, f.index)
 			}
@@ -159,9 +159,9 @@ func (r *reader) fetchFrom(ctx context.Context, leader int32, fetches []*fetch) 
 	return nil
 }
 
-// note gives a fetch its outcome, and finds out why it has no data. followsData means that an earlier partition
+// setOutcome gives a fetch its outcome, and finds out why it has no data. followsData means that an earlier partition
 // of the response has some.
-func (r *reader) note(ctx context.Context, f *fetch, answer kmsg.FetchResponseTopicPartition, followsData bool) {
+func (r *reader) setOutcome(ctx context.Context, f *fetch, answer kmsg.FetchResponseTopicPartition, followsData bool) {
 	f.data, f.aborted, f.err = answer.RecordBatches, answer.AbortedTransactions, kerr.ErrorForCode(answer.ErrorCode)
 	switch {
 	case f.err == nil && len(f.data) > 0:

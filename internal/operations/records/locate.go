@@ -61,13 +61,13 @@ func (r *reader) locateOn(ctx context.Context, partitions []*partition) {
 	}
 	for _, p := range partitions {
 		if p.failure == nil {
-			r.settle(p)
+			r.clampPlace(p)
 		}
 	}
 }
 
-// settle puts a partition's place within its bounds.
-func (r *reader) settle(p *partition) {
+// clampPlace puts a partition's place within its bounds.
+func (r *reader) clampPlace(p *partition) {
 	switch {
 	case p.state == placed && !r.backward:
 		p.deleted = max(0, p.start-p.at)

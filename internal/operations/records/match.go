@@ -48,8 +48,8 @@ func ParseKey(typed, encoding string) (key []byte, err error) {
 	return append([]byte{}, key...), nil
 }
 
-// MatchesAll reports whether the Matcher has no condition.
-func (m *Matcher) MatchesAll() bool { return m.key == nil && len(m.text) == 0 }
+// matchesAll reports whether the Matcher has no condition.
+func (m *Matcher) matchesAll() bool { return m.key == nil && len(m.text) == 0 }
 
 // Matches reports whether a record meets every condition.
 func (m *Matcher) Matches(record *kgo.Record) bool {

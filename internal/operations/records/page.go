@@ -74,7 +74,7 @@ func newReader(t topic, memory *batch.MemoryLimit, q Query, now time.Time) (r *r
 			return nil, err
 		}
 	}
-	if r.matcher = NewMatcher(key, q.Search); !r.matcher.MatchesAll() {
+	if r.matcher = NewMatcher(key, q.Search); !r.matcher.matchesAll() {
 		r.budget = searchTime
 	}
 	if r.continued {

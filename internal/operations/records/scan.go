@@ -39,9 +39,9 @@ type fetchedBatch struct {
 	visible bool
 }
 
-// soundBatches splits the data of a fetch, up to its first batch that is cut short or corrupt. It stops after the
+// intactBatches splits the data of a fetch, up to its first batch that is cut short or corrupt. It stops after the
 // batch that reaches end.
-func soundBatches(f *fetch, end int64) (batches []fetchedBatch) {
+func intactBatches(f *fetch, end int64) (batches []fetchedBatch) {
 	aborted := slices.SortedFunc(slices.Values(f.aborted), func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
 		return cmp.Compare(a.FirstOffset, b.FirstOffset)
 	})
@@ -69,7 +69,7 @@ func (r *reader) scan(f *fetch, allowed allowance) {
 	if r.backward {
 		end = p.at
 	}
-	batches := soundBatches(f, end)
+	batches := intactBatches(f, end)
 	if len(batches) == 0 {
 		r.meetCorruption(f)
 		return

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/operations"
 )
 
 // These bound the partitions that get a warning of their own for one reason, and those that one warning lists.
@@ -97,9 +97,8 @@ func listed(partitions []*partition) string {
 	if more := len(partitions) - maxListed; more > 0 {
 		numbers = append(numbers, fmt.Sprint(more, " more"))
 	}
-	last := len(numbers) - 1
-	if last == 0 {
+	if len(numbers) == 1 {
 		return "partition " + numbers[0]
 	}
-	return fmt.Sprintf("partitions %s and %s", strings.Join(numbers[:last], ", "), numbers[last])
+	return "partitions " + operations.Enumerate(numbers)
 }

@@ -142,7 +142,7 @@ func (t topic) sendAll(ctx context.Context, backlogs []*backlog) {
 	for leader, own := range byLeader {
 		sending.Go(func() {
 			// A request that is lost leaves its records in doubt, so none goes to a leader that is already dead.
-			obstacle := t.greet(ctx, leader)
+			obstacle := t.probe(ctx, leader)
 			for _, b := range own {
 				b.obstacle = obstacle
 			}
@@ -157,7 +157,8 @@ func (t topic) sendAll(ctx context.Context, backlogs []*backlog) {
 	sending.Wait()
 }
 
-func (t topic) greet(ctx context.Context, leader int32) error {
+// probe fails unless a leader answers a request that changes nothing.
+func (t topic) probe(ctx context.Context, leader int32) error {
 	ctx, cancel := context.WithTimeout(ctx, leaderTimeout)
 	defer cancel()
 	request := kmsg.NewPtrMetadataRequest()
@@ -195,7 +196,7 @@ func (t topic) send(ctx context.Context, leader int32, backlogs []*backlog, thro
 	}
 	for _, b := range backlogs {
 		if answer, answered := answers[b.partition]; answered {
-			b.note(answer)
+			b.applyAnswer(answer)
 		} else {
 			b.fail(b.batchLength(), admin.LeaderSilent(leader))
 		}
@@ -222,8 +223,8 @@ var beforeAppend = []*kerr.Error{
 	kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp, kerr.CorruptMessage,
 }
 
-// note takes the leader's answer to the next batch.
-func (b *backlog) note(answer kmsg.ProduceResponseTopicPartition) {
+// applyAnswer takes the leader's answer to the next batch.
+func (b *backlog) applyAnswer(answer kmsg.ProduceResponseTopicPartition) {
 	sent, code := b.batchLength(), kerr.TypedErrorForCode(answer.ErrorCode)
 	if code == nil {
 		for i, receipt := range b.receipts[:sent] {
@@ -232,10 +233,7 @@ func (b *backlog) note(answer kmsg.ProduceResponseTopicPartition) {
 		b.records, b.receipts = b.records[sent:], b.receipts[sent:]
 		return
 	}
-	var err error = code
-	if answer.ErrorMessage != nil {
-		err = operations.BrokerError(code, *answer.ErrorMessage)
-	}
+	err := operations.ResponseError(answer.ErrorCode, answer.ErrorMessage)
 	// An Ikada broker gives the log's start offset with every error that arises after it has found itself to be the leader.
 	reachedLog := answer.LogStartOffset >= 0
 	switch {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -103,7 +102,7 @@ func startListing(ctx context.Context, c *operations.Cluster, topics ...string) 
 func topicOf(found Found, listed partitions.Listing) Topic {
 	t := Topic{Summary: found.Summary, readable: found.May(kmsg.ACLOperationDescribeConfigs)}
 	for _, operation := range found.Detail.AuthorizedOperations {
-		t.Rights = append(t.Rights, strings.ReplaceAll(strings.ToLower(operation.String()), "_", "-"))
+		t.Rights = append(t.Rights, operations.EnumName(operation))
 	}
 	own := listed.ByTopic[t.Name]
 	if len(own) == 0 { // The topic was created or deleted between the two requests.

@@ -33,8 +33,8 @@ func addSelectionFlags(cmd *cobra.Command) *access.Selection {
 	return s
 }
 
-func addEntityFlags(cmd *cobra.Command) *access.Whose {
-	w, flags := new(access.Whose), cmd.Flags()
+func addEntityFlags(cmd *cobra.Command) *access.EntityNames {
+	w, flags := new(access.EntityNames), cmd.Flags()
 	flags.StringVar(&w.User, "principal", "", "a user's `NAME`, with or without User:; a client that has not logged in is ANONYMOUS")
 	flags.BoolVar(&w.DefaultUser, "default-principal", false, "each user that has no quota by name")
 	flags.StringVar(&w.ClientID, "client-id", "", "a client `ID`")
@@ -44,9 +44,9 @@ func addEntityFlags(cmd *cobra.Command) *access.Whose {
 	return w
 }
 
-func requireEntity(cmd *cobra.Command, whose *access.Whose) (access.Entity, error) {
+func requireEntity(cmd *cobra.Command, whose *access.EntityNames) (access.Entity, error) {
 	entity, err := whose.RequireEntity(asFlag)
-	if *whose == (access.Whose{}) && cmd.Flags().Changed("user") {
+	if *whose == (access.EntityNames{}) && cmd.Flags().Changed("user") {
 		err = fmt.Errorf("%w; --user is whom this command logs in as", err)
 	}
 	return entity, err

@@ -169,7 +169,7 @@ func readGroups(ctx context.Context, s source) (any, error) {
 	})
 	sorted := slices.Sorted(maps.Keys(names))
 	described := s.Ikada.Groups(ctx, sorted...)
-	lags, unknown := s.Ikada.Lag(ctx, described, s.Patience())
+	lags, unknown := s.Ikada.Lag(ctx, described, s.StepTimeout())
 	groups := make([]group, len(sorted))
 	for i, name := range sorted {
 		groups[i] = newGroup(name, described[name], lags[name])

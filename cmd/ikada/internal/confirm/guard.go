@@ -96,7 +96,7 @@ func (g *guard) assess(c call) (where string, losses []string, err error) {
 	err = g.cluster.Run(c.cmd.Context(), func(ctx context.Context, connected *client.Client) (err error) {
 		g.cluster.Expect(connected.Target)
 		// The details only improve the question, so a cluster in trouble must not hold it up for long.
-		ctx, cancel := context.WithTimeout(ctx, connected.Patience())
+		ctx, cancel := context.WithTimeout(ctx, connected.StepTimeout())
 		defer cancel()
 		c.Client, where = connected, connected.Target.String()
 		losses, err = g.loss(ctx, c)

@@ -50,10 +50,7 @@ JSON: an array of {` + summaryFields + `}.
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
 		listed, err := c.ListGroups(ctx)
 		if split, partial := errors.AsType[*kadm.ShardErrors](err); partial && len(listed) > 0 {
-			err = nil
-			for _, shard := range split.Errs {
-				err = errors.Join(err, fmt.Errorf("the groups that broker %d coordinates are missing: %w", shard.Broker.NodeID, shard.Err))
-			}
+			err = errors.Join(groups.Unlisted(split)...)
 		} else if err != nil {
 			return fmt.Errorf("cannot list groups: %w", err)
 		}

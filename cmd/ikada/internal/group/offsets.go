@@ -99,7 +99,7 @@ JSON: ` + planFields,
 			}
 		}
 		return cluster.Run(cmd.Context(), func(ctx context.Context, c *client.Client) error {
-			return carryOut(ctx, c, cmd, printer, dryRun, func() (groups.Plan, error) {
+			return commitAndPrint(ctx, c, cmd, printer, dryRun, func() (groups.Plan, error) {
 				plan, err := groups.PlanImport(ctx, c.Cluster, args[0], export, clamp)
 				if err == nil && dryRun {
 					err = plan.CheckRights(ctx, c.Cluster)

@@ -52,7 +52,7 @@ JSON: ` + planFields,
 		cmd.RegisterFlagCompletionFunc("to", client.CompletePosition), cmd.RegisterFlagCompletionFunc("topic", cluster.Complete(operations.Topics))))
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		return carryOut(ctx, c, cmd, printer, dryRun, func() (groups.Plan, error) {
+		return commitAndPrint(ctx, c, cmd, printer, dryRun, func() (groups.Plan, error) {
 			plan, err := groups.PlanMove(ctx, c.Cluster, args[0], move, time.Now())
 			if refusal, refused := errors.AsType[groups.Refusal](err); refused && refusal.Cause == groups.BadPosition {
 				return plan, fmt.Errorf("--to %w", err)
@@ -78,8 +78,8 @@ func withHint(err error, hints map[groups.Cause]string) error {
 	return err
 }
 
-// carryOut commits a plan, unless this is a dry run, and prints it. It works one out only if the user has confirmed none.
-func carryOut(ctx context.Context, c *client.Client, cmd *cobra.Command, printer output.Printer, dryRun bool, workOut func() (groups.Plan, error)) error {
+// commitAndPrint commits a plan, unless this is a dry run, and prints it. It works one out only if the user has confirmed none.
+func commitAndPrint(ctx context.Context, c *client.Client, cmd *cobra.Command, printer output.Printer, dryRun bool, workOut func() (groups.Plan, error)) error {
 	plan, confirmed := confirm.Confirmed[groups.Plan](ctx)
 	var err error
 	if !confirmed {
