@@ -63,11 +63,11 @@ func serve(ctx context.Context, run broker.Config, started func(*broker.Broker))
 	createPrivateFiles()
 	b, err := broker.Start(run)
 	if err != nil {
-		return err
+		return withPortAdvice(err)
 	}
 	go started(b)
 	go releaseMemoryWhenIdle(ctx)
-	return supervise(ctx, b, release)
+	return withPortAdvice(supervise(ctx, b, release))
 }
 
 // supervise returns once b has stopped, which it does by itself or when ctx ends.
