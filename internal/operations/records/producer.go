@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/operations"
 )
@@ -30,8 +33,12 @@ func ProducerOptions(topic string, maxBytes int, codec kgo.CompressionCodec) []k
 }
 
 // MaxMessageBytes returns how large a record of a topic may be. It is 1 MiB for a user who may not see the topic's settings.
-func MaxMessageBytes(ctx context.Context, c *operations.Cluster, topic string) (int, error) {
-	configs, err := c.TopicConfigs(ctx, topic)
+// It does not ask for such a user, because the broker would record a denial.
+func MaxMessageBytes(ctx context.Context, c *operations.Cluster, topic kadm.TopicDetail) (int, error) {
+	if !slices.Contains(topic.AuthorizedOperations, kmsg.ACLOperationDescribeConfigs) {
+		return defaultMaxBytes, nil
+	}
+	configs, err := c.TopicConfigs(ctx, topic.Topic)
 	if errors.Is(err, kerr.TopicAuthorizationFailed) {
 		return defaultMaxBytes, nil
 	}
@@ -44,5 +51,5 @@ func MaxMessageBytes(ctx context.Context, c *operations.Cluster, topic string) (
 			return min(limit, maxBatchBytes), err
 		}
 	}
-	return 0, fmt.Errorf("the broker gives no max.message.bytes for topic %q", topic)
+	return 0, fmt.Errorf("the broker gives no max.message.bytes for topic %q", topic.Topic)
 }

@@ -29,7 +29,7 @@ needs READ on the topic __ikada_audit. The exit status is 1 if a part of the tra
 
 JSON: {events, more, problems}.`,
 		Example: `  ikada audit --since 24h
-  ikada audit --user alice --kind changes
+  ikada audit --principal alice --kind changes
   ikada audit --resource topic:orders -o json`,
 		Args: cobra.NoArgs,
 	}
@@ -37,7 +37,7 @@ JSON: {events, more, problems}.`,
 	var query trail.Query
 	cmd.Flags().StringVar(&query.Since, "since", "", "only from this `TIME` on: 2026-03-01T09:30:00Z, 2026-03-01 in local time, or a time ago such as 15m or 7d")
 	cmd.Flags().StringVar(&query.Until, "until", "", "only up to this `TIME`")
-	cmd.Flags().StringVar(&query.User, "user", "", "only what this `USER` did")
+	cmd.Flags().StringVar(&query.User, "principal", "", "only what this `USER` did")
 	cmd.Flags().StringVar(&query.Resource, "resource", "", "only the resource with this `NAME`, or TYPE:NAME, or TYPE: for all of a type")
 	cmd.Flags().StringVar(&query.Outcome, "outcome", "", "only events with this `OUTCOME`: succeeded, failed, denied, partial or unknown")
 	kind := output.AddChoice(cmd, "kind", "", "kind of event", "all", "changes", "offsets", "refusals")

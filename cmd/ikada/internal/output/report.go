@@ -13,6 +13,8 @@ import (
 var stockTexts = strings.NewReplacer(
 	kerr.LeaderNotAvailable.Description, "the partition has no leader; 'ikada cluster health' says why",
 	kerr.SaslAuthenticationFailed.Description+": ", "",
+	kerr.TopicAuthorizationFailed.Description, "the ACLs do not allow you this on the topic; the brokers' logs name the operation that you need",
+	kerr.GroupAuthorizationFailed.Description, "the ACLs do not allow you this on the group; the brokers' logs name the operation that you need",
 )
 
 // Report writes an error or a warning, which may quote a broker, each line under the program's name.

@@ -133,7 +133,7 @@ func newSender(ctx context.Context, c *client.Client, name string, parser *lineP
 			return nil, err
 		}
 	}
-	if s.maxBytes, err = records.MaxMessageBytes(ctx, c.Cluster, name); err != nil {
+	if s.maxBytes, err = records.MaxMessageBytes(ctx, c.Cluster, topic); err != nil {
 		return nil, err
 	}
 	s.producer, err = c.Another(records.ProducerOptions(name, s.maxBytes, codec)...)
