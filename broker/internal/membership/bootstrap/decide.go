@@ -3,6 +3,7 @@ package bootstrap
 import (
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
@@ -48,6 +49,9 @@ func decide(self peer.Identity, seeds []string, results seedResults) decision {
 		}
 	}
 	switch {
+	case len(obstacles) > 0 && onLoopback(self.Address) && !slices.ContainsFunc(seeds, onLoopback):
+		return decision{wait: fmt.Sprintf("%s; this broker's own cluster port is %s, which no other machine can reach, so set cluster.listen (--cluster-listen)",
+			strings.Join(obstacles, "; "), self.Address)}
 	case len(obstacles) > 0:
 		return decision{wait: strings.Join(obstacles, "; ")}
 	case len(seeds) == 1: // A single name may resolve, on each node, to that node itself.
@@ -101,6 +105,12 @@ func seedObstacle(seeds []string, results []discovery.ProbeResult) string {
 		}
 	}
 	return ""
+}
+
+// onLoopback reports whether an address is written as one of loopback. It resolves no name.
+func onLoopback(address string) bool {
+	host, _, err := net.SplitHostPort(address)
+	return err == nil && (host == "localhost" || net.ParseIP(host).IsLoopback())
 }
 
 func answered(results []discovery.ProbeResult) []discovery.ProbeResult {

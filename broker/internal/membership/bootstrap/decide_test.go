@@ -57,3 +57,10 @@ func TestDecide(t *testing.T) {
 		})
 	}
 }
+
+func TestABrokerOnLoopbackThatWaitsForOtherMachinesSaysSo(t *testing.T) {
+	reason := func(own string, seeds ...string) string { return decide(peer.Identity{Address: own}, seeds, nil).wait }
+	require.Contains(t, reason("127.0.0.1:9093", "a:9093", "b:9093"), "own cluster port is 127.0.0.1:9093")
+	require.NotContains(t, reason("a:9093", "a:9093", "b:9093"), "own cluster port")
+	require.NotContains(t, reason("127.0.0.1:9093", "localhost:9093", "localhost:9096"), "own cluster port")
+}
