@@ -2,6 +2,7 @@ package reassign
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -58,6 +59,9 @@ If log_dirs calls for any, there is also dir_moves, an array of
 			dirMoves, err := dirMovesFor(ctx, c, assignments)
 			if err != nil {
 				return err
+			}
+			if len(moves)+len(dirMoves) == 0 {
+				output.Report(cmd.ErrOrStderr(), errors.New("every partition is already where the file puts it"))
 			}
 			show := func() error { return printReassignments(runner.printer, moves, dirMoves...) }
 			if *dryRun {
