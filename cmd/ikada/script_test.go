@@ -5,7 +5,6 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
-	"net"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -25,6 +24,7 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/testutil/testcert"
 	"github.com/ikada-io/ikada/internal/testutil/testissuer"
+	"github.com/ikada-io/ikada/internal/testutil/testport"
 )
 
 const patience = time.Minute
@@ -37,7 +37,7 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			// No script may fall back to the default address, where a developer's own broker may be.
-			address, err := unusedAddress()
+			address, err := unusedAddress(env.Defer)
 			env.Setenv("NOWHERE", address)
 			env.Setenv(config.BootstrapServerVariable, address)
 			env.Setenv(contextfile.PathVariable, filepath.Join(env.WorkDir, "contexts.yaml"))
@@ -57,17 +57,19 @@ func TestScripts(t *testing.T) {
 	})
 }
 
-func unusedAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+// unusedAddress returns an address that no other test and no outgoing connection takes until the script ends.
+func unusedAddress(atEnd func(func())) (string, error) {
+	ports, err := testport.Reserve()
 	if err != nil {
 		return "", err
 	}
-	return listener.Addr().String(), listener.Close()
+	atEnd(func() { _ = ports.Release() }) // The claim also ends with the process.
+	return ports.Addr(0), nil
 }
 
 // setAddress is `address VARIABLE`, which picks a free one.
 func setAddress(ts *testscript.TestScript, _ bool, args []string) {
-	address, err := unusedAddress()
+	address, err := unusedAddress(ts.Defer)
 	ts.Check(err)
 	ts.Setenv(args[0], address)
 }
