@@ -37,8 +37,9 @@ LONGEST := $(if $(filter ./...,$(PKGS)),./test/cluster ./test/integration ./cmd/
 test: ## Run the unit and cluster tests (ARGS=-race, PKGS=./storage/...)
 	go test -p 4 -parallel 8 $(ARGS) $(LONGEST) $(PKGS)
 
-test-upgrade: ## Upgrade from earlier builds under traffic and power cuts, and compare the Go API (needs the git history)
+test-upgrade: ## Upgrade from earlier builds under traffic and power cuts, and compare the Go API and the manual (needs the git history)
 	go test -C test/compat -tags history -count=1 ./goapi
+	go test -tags history -count=1 ./test/released
 	go test -tags history -count=1 -timeout 25m -run Upgrade ./test/cluster $(ARGS)
 
 simulate: ## Simulate whole clusters under faults (ARGS="-sim.seed 1 -sim.seeds 1000", or -help)
