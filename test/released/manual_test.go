@@ -4,7 +4,6 @@ package released_test
 
 import (
 	"cmp"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -33,16 +32,25 @@ var (
 	quotedRoute = regexp.MustCompile("`(/(?:health|metrics|debug)[a-z/]*)`")
 )
 
-// page reads the first of the files that exists in a source tree, since pages have moved between releases.
-func page(t *testing.T, root string, files ...string) string {
-	for _, file := range files {
-		text, err := os.ReadFile(filepath.Join(root, file))
-		if !errors.Is(err, fs.ErrNotExist) {
+func readFile(t *testing.T, path string) string {
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(text)
+}
+
+// page reads the first of the named pages that a source tree has. It looks in each folder of the manual, because pages
+// have moved between releases.
+func page(t *testing.T, root string, names []string) string {
+	for _, name := range names {
+		for _, pattern := range []string{name, "*/" + name} {
+			found, err := fs.Glob(os.DirFS(filepath.Join(root, "docs")), pattern)
 			require.NoError(t, err)
-			return string(text)
+			if len(found) > 0 {
+				return readFile(t, filepath.Join(root, "docs", found[0]))
+			}
 		}
 	}
-	require.FailNow(t, "the page is missing", "%s has none of %v", root, files)
+	require.FailNow(t, "a page is missing", "the manual in %s has none of %v", root, names)
 	return ""
 }
 

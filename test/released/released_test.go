@@ -6,6 +6,7 @@ package released_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,31 +24,31 @@ func TestWhatTheReleasedManualShowsRemainsOrHasAnUpgradeStep(t *testing.T) {
 	require.NoError(t, err)
 	source, err := release.Source()
 	require.NoError(t, err)
-	steps := upgradeSteps(page(t, checkout, "CHANGELOG.md"))
+	steps := upgradeSteps(readFile(t, filepath.Join(checkout, "CHANGELOG.md")))
 
 	for name, kind := range map[string]struct {
 		read  func(page string) entries
-		files []string
+		pages []string
 		// examples fail the test if a page's layout changes so that nothing is read from it.
 		examples []entry
 	}{
 		"commands": {
-			commands, []string{"docs/reference/cli.md", "docs/cli.md"},
+			commands, []string{"cli.md"},
 			[]entry{{"consume", "--from"}, {"consume", "-b"}, {"consume", "offset"}, {name: "IKADA_CLIENT_PASSWORD"}},
 		},
 		"settings": {
-			settings, []string{"docs/reference/configuration.md", "docs/configuration.md"},
+			settings, []string{"configuration.md"},
 			[]entry{{name: "cluster.join"}, {name: "retention.ms"}, {name: "log.retention.hours"}},
 		},
-		"metrics": {metrics, []string{"docs/reference/metrics.md", "docs/monitoring.md"}, []entry{{"ikada_brokers", "state"}}},
-		"routes":  {routes, []string{"docs/guides/monitoring.md", "docs/monitoring.md"}, []entry{{name: "/health/ready"}}},
+		"metrics": {metrics, []string{"metrics.md", "monitoring.md"}, []entry{{"ikada_brokers", "state"}}},
+		"routes":  {routes, []string{"monitoring.md"}, []entry{{name: "/health/ready"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			released := kind.read(page(t, source, kind.files...))
+			released := kind.read(page(t, source, kind.pages))
 			for _, example := range kind.examples {
 				require.Contains(t, released, example)
 			}
-			if found := breaks(released, kind.read(page(t, checkout, kind.files...)), steps); len(found) > 0 {
+			if found := breaks(released, kind.read(page(t, checkout, kind.pages)), steps); len(found) > 0 {
 				t.Errorf("restore these, or name them under \"What changes\" in CHANGELOG.md:\n%s", strings.Join(found, "\n"))
 			}
 		})
