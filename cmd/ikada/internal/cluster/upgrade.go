@@ -136,7 +136,18 @@ JSON: as in 'ikada cluster upgrade status'.`,
 			return fmt.Errorf("the cluster is at level %d, but its brokers cannot be listed: %w", inForce, err)
 		}
 		s.Level = max(s.Level, inForce)
+		output.Report(cmd.ErrOrStderr(), unfinishedUpgrade(*level, s.Level))
 		return printLevels(printer, s)
 	})
 	return cmd
+}
+
+// unfinishedUpgrade returns a warning if finalizing without --level has left the cluster below this program's level.
+// That happens when the new binary is installed but no broker has been restarted, and would otherwise look like success.
+func unfinishedUpgrade(requested, inForce int32) error {
+	if requested != 0 || inForce >= version.MaxLevel {
+		return nil
+	}
+	return fmt.Errorf("warning: the cluster is at level %d, the highest that its running brokers support; to reach level %d, "+
+		"restart them with this binary ('ikada cluster roll'), and then finalize again", inForce, version.MaxLevel)
 }

@@ -37,3 +37,10 @@ func TestTheStatusSaysWhatFinalizingWillChange(t *testing.T) {
 	require.Contains(t, printed("table", version.MaxLevel, version.MaxLevel+1), "This program knows no level above")
 	require.NotContains(t, printed("table", version.MaxLevel+1, version.MaxLevel+1), "CHANGE")
 }
+
+func TestFinalizingBeforeAnyBrokerIsRestartedWarns(t *testing.T) {
+	require.ErrorContains(t, unfinishedUpgrade(0, version.MaxLevel-1), "restart them with this binary")
+	require.NoError(t, unfinishedUpgrade(version.MaxLevel-1, version.MaxLevel-1))
+	require.NoError(t, unfinishedUpgrade(0, version.MaxLevel))
+	require.NoError(t, unfinishedUpgrade(0, version.MaxLevel+1))
+}
