@@ -55,7 +55,8 @@ func probeOnce(ctx context.Context, network env.Network, authenticator peer.Auth
 		calls.Go(func() error {
 			other, reply, err := peer.ProbeAnonymously(ctx, network, authenticator, address)
 			if errors.Is(err, peer.ErrSecret) {
-				return fmt.Errorf("a broker is running, and may be the controller: %w", err)
+				return fmt.Errorf("a broker is running at %s, and may be the controller, but cannot be asked because %w; "+
+					"give this command that broker's secret with --secret-file, or stop that broker", address, peer.ErrSecret)
 			}
 			if refusal, refused := errors.AsType[*peer.RefusedError](err); refused {
 				other = refusal.By

@@ -2,6 +2,7 @@ package recovery
 
 import (
 	"context"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/secret"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -38,4 +40,22 @@ func TestABrokerOfAHigherLevelStopsARecovery(t *testing.T) {
 	require.ErrorContains(t, err, "may be the controller")
 	_, err = probeRunningBrokers(t.Context(), env.OS(), "another", nil, node)
 	require.NoError(t, err)
+}
+
+func TestARecoveryWithoutTheSecretAsksForIt(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "cluster.secret")
+	require.NoError(t, secret.Ensure(file))
+	authenticator, err := peer.NewAuthenticator(env.OS().FS, file, false)
+	require.NoError(t, err)
+	self := peer.Identity{Levels: peer.Levels{Min: 1, Max: 1, InForce: 1}, Cluster: "k", Node: "n", Address: "127.0.0.1:0"}
+	port, err := peer.Listen(peer.Options{
+		Listen: self.Address, Self: self, Authenticator: authenticator, AddressBook: peer.NewAddressBook(nil), Logger: zap.NewNop(), Network: env.TCP{},
+	})
+	require.NoError(t, err)
+	port.Open(peer.Hooks{})
+	t.Cleanup(port.Close)
+
+	_, err = probeRunningBrokers(t.Context(), env.OS(), "k", nil, config.Node{Seeds: []string{port.Self().Address}})
+	require.ErrorContains(t, err, "give this command that broker's secret with --secret-file")
+	require.NotContains(t, err.Error(), "ikada cluster secret", "a new secret would not help")
 }
