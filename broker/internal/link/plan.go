@@ -15,8 +15,8 @@ import (
 )
 
 // neverCopied is in every plan, because no API shows whether the source has any of it.
-const neverCopied = "what no link copies: the settings of brokers and of groups, the state of transactional IDs, logins other than SCRAM, " +
-	"and the topics and groups that the link's user may not describe"
+const neverCopied = "what no link copies: users (only those with SCRAM can be named here), the settings of brokers and of groups, " +
+	"the state of transactional IDs, and the topics and groups that the link's user may not describe"
 
 // plan reports what a new link would copy, and what it would not. With readRecords it tries each partition too.
 func (s *survey) plan(ctx context.Context, readRecords bool) (admin.LinkPlan, error) {
