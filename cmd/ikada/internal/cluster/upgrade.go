@@ -148,6 +148,6 @@ func unfinishedUpgrade(requested, inForce int32) error {
 	if requested != 0 || inForce >= version.MaxLevel {
 		return nil
 	}
-	return fmt.Errorf("warning: the cluster is at level %d, the highest that its running brokers support; to reach level %d, "+
+	return fmt.Errorf("warning: the cluster is at level %d, the highest that its brokers support; to reach level %d, "+
 		"restart them with this binary ('ikada cluster roll'), and then finalize again", inForce, version.MaxLevel)
 }
