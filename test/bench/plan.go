@@ -44,8 +44,7 @@ var allWorkloads = slices.Concat(workloads.Default, workloads.Extra)
 func parsePlan(args []string, usage io.Writer) (plan, error) {
 	p := plan{Settings: map[harness.System]map[string]string{
 		harness.Ikada: {},
-		// Kafka keeps a deleted topic's files for a minute, during which later trials would fill the disk.
-		harness.Kafka: {"log.segment.delete.delay.ms": "500", "log.initial.task.delay.ms": "500"},
+		harness.Kafka: workloads.KafkaSettings(),
 	}}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(usage)

@@ -37,7 +37,7 @@ func run(o options) error {
 		return err
 	}
 	defer w.remove()
-	totals, err := hunt(ctx, w, o, func(r outcome) { r.print(o) })
+	totals, err := runSeeds(ctx, w, o, func(r outcome) { r.print(o) })
 	if err != nil {
 		return err
 	}

@@ -95,7 +95,7 @@ func (m mutation) catch(ctx context.Context, o options) (bool, error) {
 	defer w.remove()
 	var first *outcome
 	o.repeatEvery, o.dir = 0, o.dir+"/"+m.name
-	sum, err := hunt(ctx, w, o, func(r outcome) {
+	sum, err := runSeeds(ctx, w, o, func(r outcome) {
 		if o.logs {
 			r.print(o)
 		}

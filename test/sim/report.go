@@ -37,7 +37,7 @@ func (r outcome) printHowToRepeat(flags string) {
 	fmt.Printf("    files: %s\n    repeat: make simulate ARGS=\"-sim.seed %d -sim.seeds 1%s\"\n", r.dir, r.seed, flags)
 }
 
-// totals sums up the runs of a hunt.
+// totals sums up the runs of one command.
 type totals struct {
 	began                  time.Time
 	runs, failed, repeated int

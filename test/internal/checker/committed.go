@@ -1,10 +1,6 @@
 package checker
 
-import (
-	"slices"
-
-	"github.com/ikada-io/ikada/test/internal/history"
-)
+import "github.com/ikada-io/ikada/test/internal/history"
 
 // committedLog is what one partition must contain: every record that has been below a leader's high watermark.
 type committedLog struct {
@@ -91,41 +87,4 @@ func (l *committedLog) decide(r *committedRecord, visible bool) {
 func (l *committedLog) compactable(r *committedRecord) bool {
 	l.index()
 	return r.Offset < l.latest[r.Key] || r.aborted || r.Marker != "" || r.Tombstone || r.Offset < max(l.lostBelow, l.unknownBelow)
-}
-
-// storedLog is what is known of one process's log of one partition.
-type storedLog struct {
-	history.LogState
-	// inUse is false once the process has ended or the log has gone offline.
-	inUse bool
-	// matched is the offset below which the log was found to have the committed records, while it was electable.
-	matched int64
-}
-
-func (s *storedLog) update(state history.LogState) {
-	if s.inUse = !state.Offline; state.Offline {
-		return
-	}
-	if state.Start > s.Start {
-		s.matched = min(s.matched, s.Start)
-	}
-	state.Entries = append(s.Entries[:s.position(state.From)], state.Entries...)
-	unread := slices.DeleteFunc(s.Unread, func(r history.Range) bool { return r.From >= state.From })
-	for i := range unread {
-		unread[i].To = min(unread[i].To, state.From)
-	}
-	state.Unread = append(unread, state.Unread...)
-	s.LogState, s.matched = state, min(s.matched, state.From)
-}
-
-// position returns the index of the first entry at or after an offset.
-func (s *storedLog) position(offset int64) int {
-	i, _ := slices.BinarySearchFunc(s.Entries, offset, func(e history.Entry, offset int64) int { return int(e.Offset - offset) })
-	return i
-}
-
-// inDoubt reports whether an offset could not be read, or is one that the broker knows it cannot trust.
-func (s *storedLog) inDoubt(offset int64) bool {
-	return s.Corrupt && offset >= s.CorruptFrom ||
-		slices.ContainsFunc(s.Unread, func(r history.Range) bool { return r.From <= offset && offset < r.To })
 }

@@ -155,28 +155,6 @@ func (c *Checker) canRestore(p *partition, r *replicaState, offset int64) bool {
 	})
 }
 
-// ForbidLossExcept allows no loss in any other topic. The excuses above rest on what the brokers say of a topic's
-// settings, and this rests on what the caller has done.
-func (c *Checker) ForbidLossExcept(topics []string) {
-	c.mayLose = func(topic string) bool { return slices.Contains(topics, topic) }
-}
-
-// allowLoss removes the committed records from an offset on, which may be their end.
-func (c *Checker) allowLoss(p *partition, from int64, count string) {
-	p.voidBelow = p.Epoch
-	if lost := p.committed.end() - from; lost > 0 {
-		if c.mayLose != nil && !c.mayLose(p.ID.Topic) {
-			c.report.add(Lost, "%s has lost offsets %d to %d, as %s, though the faults were within its guarantees", p.ID, from, p.committed.end()-1, count)
-		}
-		c.report.Counts[count] += int(lost)
-		p.committed.cut(from)
-	} else if !p.hasVoidLeader() {
-		return
-	}
-	p.compareAgainFrom(from)
-	c.revoke(p.ID.Partition, from, p.Epoch, p.hasVoidLeader())
-}
-
 func (p *partition) describe(s *storedLog, lacking int64) string {
 	var record any = "unknown"
 	if r := p.committed.records[lacking]; r != nil {

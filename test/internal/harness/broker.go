@@ -127,12 +127,7 @@ func (b *Broker) Kill() error {
 	if !b.Running() {
 		return nil
 	}
-	run := b.latest()
-	if err := run.end(syscall.SIGKILL); err != nil {
-		return err
-	}
-	<-run.exited
-	return nil
+	return b.latest().kill()
 }
 
 // Quit ends a running broker with SIGQUIT, which makes it write the stack of every goroutine to its log.

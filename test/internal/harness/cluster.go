@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"golang.org/x/sync/errgroup"
 
@@ -276,4 +277,16 @@ func (c *Cluster) each(action func(*Broker) error) error {
 	}
 	wg.Wait()
 	return errors.Join(errs...)
+}
+
+// ClientOptions are those with which a franz-go client reaches the cluster.
+func (c *Cluster) ClientOptions() []kgo.Opt {
+	options := []kgo.Opt{kgo.SeedBrokers(c.Addrs()...), kgo.DisableClientMetrics()}
+	if c.ClientTLS != nil {
+		options = append(options, kgo.DialTLSConfig(c.ClientTLS))
+	}
+	if c.ClientLogin != nil {
+		options = append(options, kgo.SASL(c.ClientLogin))
+	}
+	return options
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -77,55 +76,6 @@ func (d *Disk) Thaw() error {
 // waiting in it. A slow disk stops being slow.
 func (d *Disk) Fail() error {
 	return d.whileRecovering(func() error { return d.ioctl(ioctlShutdown, shutdownWithoutFlush) })
-}
-
-// CutPower kills the given brokers, or else all of them, at one instant, and leaves on their disks only what had
-// reached the device by then. A broker's disks are the mounted ones at, in or beside its DataDir. They are mounted
-// again when CutPower returns.
-func (c *Cluster) CutPower(brokers ...*Broker) error {
-	if len(brokers) == 0 {
-		brokers = c.Brokers()
-	}
-	var disks []*Disk
-	for _, b := range brokers {
-		own := b.mountedDisks()
-		if len(own) == 0 {
-			return fmt.Errorf("%s has no disk of its own, so its power cannot be cut", b)
-		}
-		disks = append(disks, own...)
-	}
-	// The brokers go first, so that none sees its disk fail. Waiting for them to exit would let their syncs finish.
-	var errs []error
-	for _, b := range brokers {
-		if b.Running() {
-			errs = append(errs, b.latest().end(syscall.SIGKILL))
-		}
-	}
-	failures := make(chan error)
-	for _, d := range disks {
-		go func() { failures <- errors.Join(d.Fail(), d.Thaw()) }()
-	}
-	for range disks {
-		errs = append(errs, <-failures)
-	}
-	for _, b := range brokers {
-		errs = append(errs, b.Kill())
-	}
-	for _, d := range disks {
-		errs = append(errs, d.Remount())
-	}
-	return errors.Join(errs...)
-}
-
-func (b *Broker) mountedDisks() []*Disk {
-	var disks []*Disk
-	for _, mounted := range b.cluster.allDisks() {
-		d := mounted.(*Disk)
-		if path, err := filepath.Rel(b.dir, d.Dir); err == nil && filepath.IsLocal(path) && d.device != nil {
-			disks = append(disks, d)
-		}
-	}
-	return disks
 }
 
 func (d *Disk) ioctl(request uint, argument int) error {

@@ -19,7 +19,7 @@
 // Brokers listen on loopback, unless [Options].Namespaces gives each a network
 // namespace and an address of its own. Links can then be cut, silently: packets
 // vanish and nobody gets a reset or an error. See [Cluster.Cut], [Cluster.Partition],
-// [Cluster.Unplug], [Cluster.CutClients], [Cluster.DropPackets], [Cluster.DropCalls]
+// [Cluster.Unplug], [Cluster.DropPackets], [Cluster.DropOutgoing]
 // and [Cluster.Heal]. [Cluster.SlowLinks] adds delay and limits bandwidth. Both outlast a
 // broker's restart. [Broker.Pause] needs no namespaces.
 //

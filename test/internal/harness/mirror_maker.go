@@ -65,10 +65,4 @@ func (m *MirrorMaker) Check() error {
 func (m *MirrorMaker) LogTail() string { return lastLines(m.run.output(), reportedLines) }
 
 // Kill sends SIGKILL and waits for the process.
-func (m *MirrorMaker) Kill() error {
-	if err := m.run.end(syscall.SIGKILL); err != nil {
-		return err
-	}
-	<-m.run.exited
-	return nil
-}
+func (m *MirrorMaker) Kill() error { return m.run.kill() }

@@ -95,7 +95,7 @@ func (n *network) wrap(host int32, argv []string) []string {
 	return n.hosts[host].wrap(argv...)
 }
 
-func (n *network) add(cuts []cut) error {
+func (n *network) addCuts(cuts []cut) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	var commands []string
@@ -108,16 +108,14 @@ func (n *network) add(cuts []cut) error {
 	return n.router.ip(commands...)
 }
 
-func (n *network) remove(chosen func(cut) bool) error {
+func (n *network) removeCuts() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	var commands []string
 	for _, c := range n.cuts {
-		if chosen(c) {
-			commands = append(commands, "rule delete "+n.rule(c))
-		}
+		commands = append(commands, "rule delete "+n.rule(c))
 	}
-	n.cuts = slices.DeleteFunc(n.cuts, chosen)
+	n.cuts = nil
 	return n.router.ip(commands...)
 }
 

@@ -47,8 +47,8 @@ func TestCutsAreSilentAndHaveADirection(t *testing.T) {
 
 		require.NoError(t, c.DropPackets(one, two))
 		expect(false, two, one)
+		require.NoError(t, c.Heal())
 		require.NoError(t, c.Cut(two, three))
-		require.NoError(t, c.HealLink(one, two))
 		expect(true, one, two)
 		expect(false, three, two)
 
@@ -56,7 +56,7 @@ func TestCutsAreSilentAndHaveADirection(t *testing.T) {
 		require.NoError(t, c.Partition(one, two))
 		expect(true, one, two)
 		expect(false, one, three)
-		require.NoError(t, c.CutClients(one))
+		require.NoError(t, c.Unplug(one))
 		_, err := net.DialTimeout("tcp", one.Addr, silence)
 		assert.True(t, os.IsTimeout(err), "%v", err)
 		_, err = net.Dial("tcp", three.Addr)

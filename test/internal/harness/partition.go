@@ -23,21 +23,18 @@ func (c *Cluster) DropOutgoing(from, to *Broker) error {
 // Partition cuts the given brokers off from the other brokers. Clients reach both sides.
 func (c *Cluster) Partition(side ...*Broker) error { return c.cut(c.around(side)...) }
 
-// CutClients drops all packets between a broker and this process with its children.
-func (c *Cluster) CutClients(b *Broker) error { return c.cut(bothWays(b.ID, clientHost)...) }
-
 // Unplug cuts a broker off from the other brokers and from the clients, in one step.
 func (c *Cluster) Unplug(b *Broker) error {
 	return c.cut(append(c.around([]*Broker{b}), bothWays(b.ID, clientHost)...)...)
 }
 
-// HealLink lets all packets from one broker to another pass again.
-func (c *Cluster) HealLink(from, to *Broker) error {
-	return c.heal(func(k cut) bool { return k.from == from.ID && k.to == to.ID })
-}
-
 // Heal ends every cut.
-func (c *Cluster) Heal() error { return c.heal(func(cut) bool { return true }) }
+func (c *Cluster) Heal() error {
+	if c.network == nil {
+		return errNoNetwork
+	}
+	return c.network.removeCuts()
+}
 
 // around returns the cuts that separate the given brokers from all the others.
 func (c *Cluster) around(side []*Broker) []cut {
@@ -59,12 +56,5 @@ func (c *Cluster) cut(cuts ...cut) error {
 	if c.network == nil {
 		return errNoNetwork
 	}
-	return c.network.add(cuts)
-}
-
-func (c *Cluster) heal(chosen func(cut) bool) error {
-	if c.network == nil {
-		return errNoNetwork
-	}
-	return c.network.remove(chosen)
+	return c.network.addCuts(cuts)
 }

@@ -11,6 +11,9 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
+
+	"github.com/prometheus/procfs"
 )
 
 // reportedLines is how much of a log goes into an error.
@@ -37,7 +40,7 @@ func runToEnd(cmd *exec.Cmd) error {
 	return nil
 }
 
-// A process is one launch of a broker, with its output in a file.
+// A process is one launch of a broker or of another server, with its output in a file.
 type process struct {
 	cmd          *exec.Cmd
 	logPath      string
@@ -83,6 +86,23 @@ func (p *process) end(signal os.Signal) error {
 	return p.signal(signal)
 }
 
+// kill sends SIGKILL, and waits for the process.
+func (p *process) kill() error {
+	if err := p.end(syscall.SIGKILL); err != nil {
+		return err
+	}
+	<-p.exited
+	return nil
+}
+
+// killServer kills a process that should have run until now, and fails if it has not.
+func (p *process) killServer(name string) error {
+	if !p.running() {
+		return fmt.Errorf("%s ended by itself: %s", name, p.describeExit())
+	}
+	return p.kill()
+}
+
 func (p *process) signal(signal os.Signal) error {
 	if err := p.cmd.Process.Signal(signal); !errors.Is(err, os.ErrProcessDone) {
 		return err
@@ -119,4 +139,15 @@ func findCrash(output string) string {
 func lastLines(text string, n int) string {
 	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
 	return strings.Join(lines[max(0, len(lines)-n):], "\n")
+}
+
+// frozen reports whether every thread of a process is stopped. Without /proc it cannot tell, and says yes.
+func frozen(pid int) bool {
+	threads, _ := procfs.AllThreads(pid)
+	for _, thread := range threads {
+		if stat, err := thread.Stat(); err == nil && stat.State != "T" {
+			return false
+		}
+	}
+	return true
 }

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"syscall"
 	"testing"
 	"time"
 
@@ -19,8 +18,8 @@ import (
 	"github.com/ikada-io/ikada/internal/testutil/testport"
 )
 
-// SeaweedFSVersion is the release of the S3 server that tests and the benchmark run.
-const SeaweedFSVersion = "4.18"
+// seaweedFSVersion is the release of the S3 server that tests and the benchmark run.
+const seaweedFSVersion = "4.18"
 
 // These are the bucket of an S3Server, and its keys.
 const (
@@ -40,9 +39,9 @@ type S3Server struct {
 }
 
 func seaweedFSBinary() (string, error) {
-	dir, err := Cached("seaweedfs-"+SeaweedFSVersion, func(dir string) error {
+	dir, err := Cached("seaweedfs-"+seaweedFSVersion, func(dir string) error {
 		return runToEnd(Command(context.Background(), "micromamba", "create", "--yes", "--quiet", "--prefix", filepath.Join(dir, "env"),
-			"--override-channels", "--channel", "conda-forge", "seaweedfs="+SeaweedFSVersion))
+			"--override-channels", "--channel", "conda-forge", "seaweedfs="+seaweedFSVersion))
 	})
 	if err != nil {
 		return "", fmt.Errorf("installing SeaweedFS from conda-forge (needs micromamba): %w", err)
@@ -173,11 +172,7 @@ func (s *S3Server) Usage() (Usage, error) { return usageOf(s, s.run.cmd.Process.
 func (s *S3Server) Close() error {
 	var errs []error
 	if s.run != nil && s.run.cmd.Process != nil {
-		if !s.run.running() {
-			errs = append(errs, errors.New("SeaweedFS ended by itself: "+s.run.describeExit()))
-		}
-		errs = append(errs, s.run.end(syscall.SIGKILL))
-		<-s.run.exited
+		errs = append(errs, s.run.killServer("SeaweedFS"))
 	}
 	for _, ports := range s.ports {
 		for i := range 2 { // The server makes a Unix socket for most of its ports, at a place that cannot be chosen.

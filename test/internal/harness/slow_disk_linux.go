@@ -3,10 +3,7 @@ package harness
 import (
 	"errors"
 	"fmt"
-	"os"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // A slow Disk keeps its image on another Disk, its backing, which is frozen most of the time. The loop device then
@@ -77,21 +74,4 @@ func (d *Disk) whileRecovering(action func() error) error {
 	go func() { done <- action() }()
 	time.Sleep(20 * time.Millisecond)
 	return errors.Join(d.endSlowdown(), <-done)
-}
-
-// Sync writes everything that the file system holds in memory.
-func (d *Disk) Sync() error { return d.withRoot(unix.Syncfs) }
-
-// WriteBack starts to write a range of a file to the device, as the kernel may at any time. It syncs nothing, but a
-// later power cut may leave that range and lose what precedes it.
-func (d *Disk) WriteBack(path string, offset, length int64) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if _, err := d.statOnDisk(file); err != nil {
-		return err
-	}
-	return unix.SyncFileRange(int(file.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
 }

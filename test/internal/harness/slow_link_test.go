@@ -29,7 +29,7 @@ func TestASlowLinkHasItsDelayAndBandwidth(t *testing.T) {
 		}
 		require.NoError(t, err)
 		require.GreaterOrEqual(t, refusal(b), 200*time.Millisecond)
-		require.NoError(t, c.CutClients(b))
+		require.NoError(t, c.Unplug(b))
 		_, err = net.DialTimeout("tcp", b.Addr, silence)
 		require.True(t, os.IsTimeout(err), "%v", err)
 		require.NoError(t, errors.Join(c.Heal(), restore()))

@@ -7,26 +7,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/ikada-io/ikada/internal/secret"
 	"github.com/ikada-io/ikada/internal/testutil/testcert"
 )
 
 // AuthorityFile is the PEM file by which clients trust a cluster with TLS.
 func (c *Cluster) AuthorityFile() string { return filepath.Join(c.dir, "ca.pem") }
-
-// ClientOptions are those with which a franz-go client reaches the cluster.
-func (c *Cluster) ClientOptions() []kgo.Opt {
-	options := []kgo.Opt{kgo.SeedBrokers(c.Addrs()...), kgo.DisableClientMetrics()}
-	if c.ClientTLS != nil {
-		options = append(options, kgo.DialTLSConfig(c.ClientTLS))
-	}
-	if c.ClientLogin != nil {
-		options = append(options, kgo.SASL(c.ClientLogin))
-	}
-	return options
-}
 
 // encrypt makes the certificates and settings for Options.TLS. The listener keeps the name PLAINTEXT, and only
 // its protocol changes.

@@ -60,14 +60,3 @@ func usageOf(name fmt.Stringer, pid int) (Usage, error) {
 func cpuTime(stat procfs.ProcStat) time.Duration {
 	return time.Duration(stat.CPUTime() * float64(time.Second))
 }
-
-// frozen reports whether every thread of a process is stopped. Without /proc it cannot tell, and says yes.
-func frozen(pid int) bool {
-	threads, _ := procfs.AllThreads(pid)
-	for _, thread := range threads {
-		if stat, err := thread.Stat(); err == nil && stat.State != "T" {
-			return false
-		}
-	}
-	return true
-}

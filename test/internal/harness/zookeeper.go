@@ -1,11 +1,9 @@
 package harness
 
 import (
-	"errors"
 	"net"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"testing"
 
 	"github.com/ikada-io/ikada/internal/testutil/testport"
@@ -34,12 +32,6 @@ func RunZooKeeper(t testing.TB) string {
 	argv := slices.Concat([]string{"java"}, quickJVM, []string{"-cp", classpath, "org.apache.zookeeper.server.ZooKeeperServerMain", file})
 	server, err := startProcess(argv, filepath.Join(dir, "log"))
 	must(err)
-	t.Cleanup(func() {
-		if !server.running() {
-			must(errors.New("ZooKeeper ended by itself: " + server.describeExit()))
-		}
-		must(server.end(syscall.SIGKILL))
-		<-server.exited
-	})
+	t.Cleanup(func() { must(server.killServer("ZooKeeper")) })
 	return ports.Addr(0)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
 	"sync"
@@ -39,38 +38,21 @@ func leaderAckProducer(t topic) func(context.Context, *actor) error {
 // produceToLeader sends one batch at a time to a partition. It stays with a leader until that one fails it, so
 // it goes on writing to a leader that has been deposed and does not know it.
 func (a *actor) produceToLeader(ctx context.Context, client *kgo.Client, p history.Partition) {
-	var leader *kgo.Broker
-	var topicID [16]byte
+	var at *leadership
 	for a.pace(ctx, produceInterval*time.Duration(a.load.Partitions)) {
 		var err error
-		if leader == nil {
-			leader, topicID, err = findLeader(ctx, client, p)
+		if at == nil {
+			at = new(leadership)
+			*at, err = askLeadership(ctx, client, kmsg.MetadataRequestTopic{Topic: &p.Topic}, p.Index)
 		}
 		if err == nil {
-			err = a.produceOnce(leader, topicID, p)
+			err = a.produceOnce(client.Broker(int(at.leader)), at.topicID, p)
 		}
 		if err != nil && ctx.Err() == nil {
 			a.fail(err)
-			leader = nil
+			at = nil
 		}
 	}
-}
-
-func findLeader(ctx context.Context, client *kgo.Client, p history.Partition) (leader *kgo.Broker, topicID [16]byte, err error) {
-	request := kmsg.NewPtrMetadataRequest()
-	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &p.Topic}}
-	response, err := request.RequestWith(ctx, client)
-	if err != nil {
-		return nil, topicID, err
-	}
-	for _, t := range response.Topics {
-		for _, answer := range t.Partitions {
-			if answer.Partition == p.Index && answer.Leader >= 0 {
-				return client.Broker(int(answer.Leader)), t.TopicID, nil
-			}
-		}
-	}
-	return nil, topicID, fmt.Errorf("%s has no leader", p)
 }
 
 // produceOnce sends a batch of new records, and records their offsets if the leader acknowledges them.

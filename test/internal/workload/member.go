@@ -2,11 +2,9 @@ package workload
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -90,46 +88,4 @@ func (a *actor) commit(client *kgo.Client, g group, records []*kgo.Record) {
 	} else if time.Since(began) < requestTimeout {
 		each(a.succeed, history.Stored)
 	}
-}
-
-// fetchedOffsets returns the offsets without an error from a response about one group and one topic.
-func fetchedOffsets(response *kmsg.OffsetFetchResponse, t topic) map[history.Partition]int64 {
-	offsets := map[history.Partition]int64{}
-	for _, g := range response.Groups {
-		for _, answered := range g.Topics {
-			for _, p := range answered.Partitions {
-				if g.ErrorCode == 0 && p.ErrorCode == 0 {
-					offsets[t.partition(p.Partition)] = p.Offset
-				}
-			}
-		}
-	}
-	return offsets
-}
-
-// fetchOffsets asks for all of a group's offsets, and fails unless none is pending in a transaction.
-func (l *Load) fetchOffsets(ctx context.Context, coordinator kmsg.Requestor, g group) (map[history.Partition]int64, error) {
-	asked := kmsg.NewOffsetFetchRequestGroup()
-	asked.Group = g.name
-	request := kmsg.NewPtrOffsetFetchRequest()
-	request.Groups, request.RequireStable = append(request.Groups, asked), true
-	response, err := request.RequestWith(ctx, coordinator)
-	if err != nil {
-		return nil, err
-	}
-	for _, answered := range response.Groups {
-		err = errors.Join(err, kerr.ErrorForCode(answered.ErrorCode))
-		for _, t := range answered.Topics {
-			for _, p := range t.Partitions {
-				err = errors.Join(err, kerr.ErrorForCode(p.ErrorCode))
-			}
-		}
-	}
-	offsets := fetchedOffsets(response, g.topic)
-	for _, p := range l.partitionsOf(g.topic) {
-		if _, committed := offsets[p]; !committed {
-			offsets[p] = -1
-		}
-	}
-	return offsets, err
 }

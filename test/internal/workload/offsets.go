@@ -2,7 +2,7 @@ package workload
 
 import (
 	"context"
-	"time"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -12,65 +12,6 @@ import (
 
 	"github.com/ikada-io/ikada/test/internal/history"
 )
-
-const watchInterval = 100 * time.Millisecond
-
-// watchLogEnds is the role of a client that lists each partition's end offsets. It sends the leader epoch, so
-// that each answer is known to come from that epoch.
-func watchLogEnds(ctx context.Context, a *actor) error {
-	client, err := kgo.NewClient(a.options()...)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	for uncommitted := true; a.pace(ctx, watchInterval); uncommitted = !uncommitted {
-		response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client)
-		if err != nil {
-			return err
-		}
-		led := map[int32]map[history.Partition]int32{}
-		for _, t := range response.Topics {
-			for _, p := range t.Partitions {
-				if led[p.Leader] == nil {
-					led[p.Leader] = map[history.Partition]int32{}
-				}
-				led[p.Leader][history.Partition{Topic: *t.Topic, Index: p.Partition}] = p.LeaderEpoch
-			}
-		}
-		delete(led, -1)
-		for leader, epochs := range led {
-			a.listEnds(ctx, client.Broker(int(leader)), epochs, uncommitted)
-		}
-	}
-	return nil
-}
-
-func (a *actor) listEnds(ctx context.Context, leader *kgo.Broker, epochs map[history.Partition]int32, uncommitted bool) {
-	request := kmsg.NewPtrListOffsetsRequest()
-	if !uncommitted {
-		request.IsolationLevel = 1
-	}
-	byTopic := map[string][]kmsg.ListOffsetsRequestTopicPartition{}
-	for p, epoch := range epochs {
-		byTopic[p.Topic] = append(byTopic[p.Topic], kmsg.ListOffsetsRequestTopicPartition{Partition: p.Index, CurrentLeaderEpoch: epoch, Timestamp: -1})
-	}
-	for name, asked := range byTopic {
-		request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: name, Partitions: asked})
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	response, err := request.RequestWith(ctx, leader)
-	if err != nil {
-		return
-	}
-	for _, t := range response.Topics {
-		for _, answer := range t.Partitions {
-			if p := (history.Partition{Topic: t.Topic, Index: answer.Partition}); answer.ErrorCode == 0 {
-				a.succeed(history.Event{Kind: history.LogEnd, Partition: p, Epoch: epochs[p], Offset: answer.Offset, Uncommitted: uncommitted})
-			}
-		}
-	}
-}
 
 // commitWithoutMembers is the role of a client that commits outside any group membership. It commits a rising
 // offset for one partition after another, without retries, and then fetches them all from the same broker. A
@@ -124,4 +65,46 @@ func commitOnce(ctx context.Context, coordinator *kgo.Broker, request *kmsg.Offs
 		return err
 	}
 	return kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode)
+}
+
+// fetchedOffsets returns the offsets without an error from a response about one group and one topic.
+func fetchedOffsets(response *kmsg.OffsetFetchResponse, t topic) map[history.Partition]int64 {
+	offsets := map[history.Partition]int64{}
+	for _, g := range response.Groups {
+		for _, answered := range g.Topics {
+			for _, p := range answered.Partitions {
+				if g.ErrorCode == 0 && p.ErrorCode == 0 {
+					offsets[t.partition(p.Partition)] = p.Offset
+				}
+			}
+		}
+	}
+	return offsets
+}
+
+// fetchOffsets asks for all of a group's offsets, and fails unless none is pending in a transaction.
+func (l *Load) fetchOffsets(ctx context.Context, coordinator kmsg.Requestor, g group) (map[history.Partition]int64, error) {
+	asked := kmsg.NewOffsetFetchRequestGroup()
+	asked.Group = g.name
+	request := kmsg.NewPtrOffsetFetchRequest()
+	request.Groups, request.RequireStable = append(request.Groups, asked), true
+	response, err := request.RequestWith(ctx, coordinator)
+	if err != nil {
+		return nil, err
+	}
+	for _, answered := range response.Groups {
+		err = errors.Join(err, kerr.ErrorForCode(answered.ErrorCode))
+		for _, t := range answered.Topics {
+			for _, p := range t.Partitions {
+				err = errors.Join(err, kerr.ErrorForCode(p.ErrorCode))
+			}
+		}
+	}
+	offsets := fetchedOffsets(response, g.topic)
+	for _, p := range l.partitionsOf(g.topic) {
+		if _, committed := offsets[p]; !committed {
+			offsets[p] = -1
+		}
+	}
+	return offsets, err
 }

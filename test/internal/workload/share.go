@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,27 +86,6 @@ func shareMember(ctx context.Context, a *actor) error {
 		}
 	}
 	return nil
-}
-
-// leadership is what one broker knows of a partition.
-type leadership struct {
-	partition     history.Partition
-	topicID       [16]byte
-	leader, epoch int32
-}
-
-func askLeadership(ctx context.Context, broker kmsg.Requestor, t kmsg.MetadataRequestTopic, index int32) (leadership, error) {
-	response, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{t}}).RequestWith(ctx, broker)
-	if err != nil {
-		return leadership{}, err
-	}
-	answer := response.Topics[0]
-	for _, p := range answer.Partitions {
-		if p.Partition == index && p.Leader >= 0 {
-			return leadership{history.Partition{Topic: *answer.Topic, Index: index}, answer.TopicID, p.Leader, p.LeaderEpoch}, nil
-		}
-	}
-	return leadership{}, cmp.Or(kerr.ErrorForCode(answer.ErrorCode), error(kerr.LeaderNotAvailable))
 }
 
 // consume acquires records of one partition in a new share session, and acknowledges them. It asks the broker for

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -125,19 +124,4 @@ func (l *layout) consumers() (consumers []consumer) {
 		consumers = append(consumers, newPrebuiltConsumer(l.topic, dial, producerPartitions))
 	}
 	return consumers
-}
-
-// Retry repeats an attempt every 10 ms until it succeeds or ctx ends, and then returns why it last failed.
-func Retry(ctx context.Context, attempt func() error) error {
-	for {
-		err := attempt()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(10 * time.Millisecond):
-		}
-	}
 }

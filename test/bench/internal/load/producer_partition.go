@@ -55,26 +55,26 @@ func newProducerPartition(producerID int64, partition int32, spec Spec) (*produc
 }
 
 // next returns the next batch to send, which is valid until the next call.
-func (l *producerPartition) next(due time.Duration) batch.Batch {
+func (p *producerPartition) next(due time.Duration) batch.Batch {
 	created := uint64(processStart.Add(due).UnixMilli())
-	binary.BigEndian.PutUint64(l.batch[baseTimestampAt:], created)
-	binary.BigEndian.PutUint64(l.batch[maxTimestampAt:], created)
-	l.batch.SetProducer(l.producerID, 0, l.sent)
-	l.sent += l.count
-	return l.batch
+	binary.BigEndian.PutUint64(p.batch[baseTimestampAt:], created)
+	binary.BigEndian.PutUint64(p.batch[maxTimestampAt:], created)
+	p.batch.SetProducer(p.producerID, 0, p.sent)
+	p.sent += p.count
+	return p.batch
 }
 
 // accept checks that a fetched batch is the next one that was sent, byte for byte.
-func (l *producerPartition) accept(fetched batch.Batch) error {
+func (p *producerPartition) accept(fetched batch.Batch) error {
 	switch {
-	case fetched.BaseSequence() != l.read:
-		return fmt.Errorf("record %d of producer %d, want record %d", fetched.BaseSequence(), l.producerID, l.read)
-	case fetched.Count() != l.count || !bytes.Equal(fetched[batch.HeaderSize:], l.records):
+	case fetched.BaseSequence() != p.read:
+		return fmt.Errorf("record %d of producer %d, want record %d", fetched.BaseSequence(), p.producerID, p.read)
+	case fetched.Count() != p.count || !bytes.Equal(fetched[batch.HeaderSize:], p.records):
 		return errors.New("the records differ from those sent")
 	case !fetched.ChecksumValid():
 		return errors.New("the checksum is wrong")
 	}
-	l.read += l.count
-	l.readAt = append(l.readAt, fetched.BaseOffset())
+	p.read += p.count
+	p.readAt = append(p.readAt, fetched.BaseOffset())
 	return nil
 }

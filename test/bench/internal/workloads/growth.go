@@ -123,29 +123,3 @@ func (t *Trial) killController(ctx context.Context) error {
 	t.recordTime(electionFigure, time.Since(began))
 	return err
 }
-
-const stopFigure = "SIGTERM to exit"
-
-var dirtyStop = func() Workload {
-	w := ikadaOnly("scale-stop", "one of three brokers stops, just after 10,000 new partitions have each had a write", measureDirtyStop)
-	w.Targets = map[string]string{stopFigure: "≤ 1900"}
-	return w
-}()
-
-func measureDirtyStop(ctx context.Context, t *Trial) error {
-	sweep, err := t.createForSweep(ctx, 10_000)
-	if err != nil {
-		return err
-	}
-	if err := sweep.Write(ctx); err != nil {
-		return err
-	}
-	victim, err := t.choose(ctx, otherBroker)
-	if err != nil {
-		return err
-	}
-	began := time.Now()
-	err = victim.Stop()
-	t.recordTime(stopFigure, time.Since(began))
-	return err
-}

@@ -35,8 +35,8 @@ type linkTrial struct {
 func linkWorkload(name, about string, system harness.System, brokers int, run func(context.Context, linkTrial) error) Workload {
 	w := ikadaOnly(name, about, func(ctx context.Context, t *Trial) (err error) {
 		options := harness.Options{System: system, Brokers: brokers, Dir: t.Dir, StockJVM: true}
-		if system == harness.Kafka { // It would keep a deleted topic's files for a minute.
-			options.Settings = map[string]string{"log.segment.delete.delay.ms": "500", "log.initial.task.delay.ms": "500"}
+		if system == harness.Kafka {
+			options.Settings = KafkaSettings()
 		}
 		source, err := harness.New(options)
 		if err != nil {
@@ -122,14 +122,4 @@ func measureLiveLink(ctx context.Context, t linkTrial) error {
 	t.recordPercentiles("of which Kafka's acknowledgement", result.Acknowledged, 99, 50)
 	t.record("records", describing(perSecond), float64(result.Records)/result.Elapsed.Seconds())
 	return nil
-}
-
-// committedRecords adds up the end offsets of a topic's partitions.
-func committedRecords(ctx context.Context, client *kadm.Client, topic string) (sum int64, err error) {
-	ends, err := client.ListEndOffsets(ctx, topic)
-	if err = errors.Join(err, ends.Error()); err != nil {
-		return 0, err
-	}
-	ends.Each(func(end kadm.ListedOffset) { sum += end.Offset })
-	return sum, nil
 }

@@ -120,7 +120,6 @@ func (t *backlogTrial) copyRound(ctx context.Context, order []*copier) error {
 	if err := t.source.deleteTopics(ctx); err != nil {
 		return err
 	}
-	t.source.topics = nil
 	spec := smallBatchSpec
 	spec.Consumers = 0
 	topic, generator, err := t.source.openLoad(ctx, spec, nil)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 
@@ -37,7 +35,7 @@ func (t *Trial) profileLink(ctx context.Context, work func() error) (share float
 				}
 				if t.ProfilePrefix != "" {
 					path := fmt.Sprintf("%s.broker-%d.%d.cpu", t.ProfilePrefix, b.ID, parsed.TimeNanos)
-					if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, body, 0o644)); err != nil {
+					if err := saveProfile(path, body); err != nil {
 						return err
 					}
 				}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -91,15 +90,4 @@ func (t *Trial) writeKeys(ctx context.Context, topic string, written *atomic.Int
 		default:
 		}
 	}
-}
-
-// storedBytes sums a topic's segments on all brokers.
-func (t *Trial) storedBytes(topic string) (sum int64, err error) {
-	paths, err := t.segmentFiles(topic)
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil { // Compaction may just have removed it.
-			sum += info.Size()
-		}
-	}
-	return sum, err
 }

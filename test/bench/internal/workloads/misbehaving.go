@@ -60,22 +60,22 @@ func measureMisbehaving(ctx context.Context, t *Trial) error {
 		return err
 	}
 	defer other.Close()
-	nuisances, err := other.Nuisances()
+	misbehaviors, err := other.Misbehaviors()
 	if err != nil {
 		return err
 	}
 	return t.compareBeside(ctx, good, func(measure func() error) error {
-		return other.Annoy(ctx, nuisances, 500, t.Hold*3/4, func() error {
+		return other.Misbehave(ctx, misbehaviors, 500, t.Hold*3/4, func() error {
 			if err := measure(); err != nil {
 				return err
 			}
-			return t.recordNuisances(ctx, other, nuisances)
+			return t.recordMisbehaviors(ctx, other, misbehaviors)
 		})
 	})
 }
 
-// recordNuisances records what the misbehaving clients achieve and cost, and how long a login takes beside them.
-func (t *Trial) recordNuisances(ctx context.Context, other *load.Generator, nuisances []*load.Nuisance) error {
+// recordMisbehaviors records what the misbehaving clients achieve and cost, and how long a login takes beside them.
+func (t *Trial) recordMisbehaviors(ctx context.Context, other *load.Generator, misbehaviors []*load.Misbehavior) error {
 	began := time.Now()
 	spent, err := t.meter(func() error {
 		took, err := other.TimeLogin(ctx)
@@ -90,11 +90,11 @@ func (t *Trial) recordNuisances(ctx context.Context, other *load.Generator, nuis
 	elapsed := time.Since(began).Seconds()
 	t.record("broker CPU with only them", percentOfCore, 100*spent.brokers.Seconds()/elapsed)
 	t.record("their own CPU", describing(percentOfCore), 100*spent.generator.Seconds()/elapsed)
-	for _, nuisance := range nuisances {
-		if nuisance.Done.Load() == 0 {
-			return fmt.Errorf("there were no %s, so the trial shows nothing; raise -hold", nuisance.Name)
+	for _, misbehavior := range misbehaviors {
+		if misbehavior.Done.Load() == 0 {
+			return fmt.Errorf("there were no %s, so the trial shows nothing; raise -hold", misbehavior.Name)
 		}
-		t.record(nuisance.Name, describing(events), float64(nuisance.Done.Load()))
+		t.record(misbehavior.Name, describing(events), float64(misbehavior.Done.Load()))
 	}
 	return nil
 }

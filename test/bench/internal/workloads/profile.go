@@ -36,6 +36,10 @@ func download(ctx context.Context, url, path string) error {
 	if err != nil {
 		return err
 	}
+	return saveProfile(path, body)
+}
+
+func saveProfile(path string, body []byte) error {
 	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, body, 0o644))
 }
 

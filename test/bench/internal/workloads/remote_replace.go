@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os"
 	"slices"
 	"time"
 
@@ -41,7 +40,7 @@ func (t *remoteTrial) measureReplacements(ctx context.Context, bytes int64) erro
 		return err
 	}
 	// The broker is down during the writes, since it is about to lose them anyway.
-	if err := errors.Join(t.Cluster.Broker(replaced).Stop(), t.awaitInSync(ctx, topic, false)); err != nil {
+	if err := errors.Join(t.Cluster.Broker(replaced).Stop(), t.awaitReplacedInISR(ctx, topic, false)); err != nil {
 		return err
 	}
 	generator, err := load.Open(ctx, t.Cluster.Addrs()[:replaced-1], topic, fillSpec)
@@ -73,15 +72,7 @@ func (t *remoteTrial) measureReplacements(ctx context.Context, bytes int64) erro
 }
 
 func (t *remoteTrial) recordLocalBytes(topic string) error {
-	segments, err := t.segmentFiles(topic)
-	var bytes int64
-	for _, path := range segments {
-		info, err := os.Stat(path)
-		if err != nil {
-			return err
-		}
-		bytes += info.Size()
-	}
+	bytes, err := t.storedBytes(topic)
 	t.record("left on each broker", describing(mebibytes), float64(bytes>>20)/float64(len(t.Cluster.Brokers())))
 	return err
 }
@@ -89,19 +80,19 @@ func (t *remoteTrial) recordLocalBytes(topic string) error {
 // replaceBroker returns the time from the launch of a broker with an empty disk until it is in every ISR.
 func (t *remoteTrial) replaceBroker(ctx context.Context, topic string) (time.Duration, error) {
 	b := t.Cluster.Broker(replaced)
-	if err := errors.Join(b.Stop(), t.awaitInSync(ctx, topic, false), b.Wipe()); err != nil {
+	if err := errors.Join(b.Stop(), t.awaitReplacedInISR(ctx, topic, false), b.Wipe()); err != nil {
 		return 0, err
 	}
 	start := time.Now()
 	if err := b.Start(ctx); err != nil {
 		return 0, err
 	}
-	err := t.awaitInSync(ctx, topic, true)
+	err := t.awaitReplacedInISR(ctx, topic, true)
 	return time.Since(start), err
 }
 
-// awaitInSync waits until the replaced broker is in the ISR of all of a topic's partitions, or of none.
-func (t *remoteTrial) awaitInSync(ctx context.Context, topic string, inSync bool) error {
+// awaitReplacedInISR waits until the replaced broker is in the ISR of all of a topic's partitions, or of none.
+func (t *remoteTrial) awaitReplacedInISR(ctx context.Context, topic string, inSync bool) error {
 	for {
 		topics, err := t.kafka.ListTopics(ctx, topic)
 		matching := 0

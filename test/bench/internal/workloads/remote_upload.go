@@ -99,7 +99,5 @@ func (t *remoteTrial) takeUploadTurn(ctx context.Context, server *harness.S3Serv
 	log.Printf("produced for %v, done after %v, with %v of CPU in the brokers and %v in the store", written.Elapsed, elapsed, spent.brokers, after.CPU-before.CPU)
 	turns.bytes, turns.producing, turns.elapsed = turns.bytes+written.Bytes, turns.producing+written.Elapsed, turns.elapsed+elapsed
 	turns.brokers, turns.store = turns.brokers+spent.brokers, turns.store+after.CPU-before.CPU
-	err = t.deleteTopics(ctx)
-	t.topics = nil
-	return err
+	return t.deleteTopics(ctx)
 }

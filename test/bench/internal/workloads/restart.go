@@ -86,13 +86,5 @@ func (t *Trial) sumEndOffsets(ctx context.Context, topic string) (int64, error) 
 		return 0, err
 	}
 	defer admin.Close()
-	ends, err := admin.ListEndOffsets(ctx, topic)
-	if err != nil {
-		return 0, err
-	}
-	var sum int64
-	for _, end := range ends[topic] {
-		sum += end.Offset
-	}
-	return sum, ends.Error()
+	return committedRecords(ctx, admin, topic)
 }

@@ -73,11 +73,11 @@ func measureSaturation(ctx context.Context, t *Trial) error {
 
 func (t *Trial) saturate(ctx context.Context, generator *load.Generator) (sum load.Result, err error) {
 	for range 2 * runtime.NumCPU() {
-		hog := harness.Command(ctx, "sh", "-c", "while :; do :; done")
-		if err := hog.Start(); err != nil {
+		busyLoop := harness.Command(ctx, "sh", "-c", "while :; do :; done")
+		if err := busyLoop.Start(); err != nil {
 			return sum, err
 		}
-		defer func() { _, _ = hog.Process.Kill(), hog.Wait() }() // Wait reports the kill
+		defer func() { _, _ = busyLoop.Process.Kill(), busyLoop.Wait() }() // Wait reports the kill
 	}
 	for sum.Elapsed < t.Saturate {
 		burst, err := generator.Run(ctx, load.Limit{Duration: t.Saturate - sum.Elapsed, Bytes: burstBytes})

@@ -6,13 +6,7 @@ import (
 	"time"
 
 	"github.com/ikada-io/ikada/test/bench/internal/load"
-	"github.com/ikada-io/ikada/test/internal/harness"
 )
-
-// ikadaOnly returns a workload that runs only on Ikada, on a new cluster of three brokers.
-func ikadaOnly(name, about string, run func(context.Context, *Trial) error) Workload {
-	return Workload{Name: name, About: about, Slow: true, Only: harness.Ikada, FreshBrokers: 3, run: run}
-}
 
 func scaleConnections(connections int) Workload {
 	return ikadaOnly(fmt.Sprintf("scale-connections-%d", connections), fmt.Sprintf("%s with %d connections", singleRecords.Name, connections),
@@ -64,7 +58,9 @@ var stalledConsumers = ikadaOnly("scale-stalled-consumers",
 
 var badClients = func() Workload {
 	w := ikadaOnly("scale-bad-clients", "batch-16k, while 500 clients send one broker oversized lengths, half frames and highly compressible batches",
-		func(ctx context.Context, t *Trial) error { return t.measureBeside(ctx, (*load.Generator).Misbehave) })
+		func(ctx context.Context, t *Trial) error {
+			return t.measureBeside(ctx, (*load.Generator).SendBadRequests)
+		})
 	w.Targets = map[string]string{keptBesideFigure: "≥ 75", peakFigure: "< 300"}
 	return w
 }()
@@ -87,3 +83,29 @@ var floodingProducers = ikadaOnly("scale-flooding-producers", "300 connections e
 		}
 		return t.recordPeak()
 	})
+
+const stopFigure = "SIGTERM to exit"
+
+var dirtyStop = func() Workload {
+	w := ikadaOnly("scale-stop", "one of three brokers stops, just after 10,000 new partitions have each had a write", measureDirtyStop)
+	w.Targets = map[string]string{stopFigure: "≤ 1900"}
+	return w
+}()
+
+func measureDirtyStop(ctx context.Context, t *Trial) error {
+	sweep, err := t.createForSweep(ctx, 10_000)
+	if err != nil {
+		return err
+	}
+	if err := sweep.Write(ctx); err != nil {
+		return err
+	}
+	victim, err := t.choose(ctx, otherBroker)
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	err = victim.Stop()
+	t.recordTime(stopFigure, time.Since(began))
+	return err
+}

@@ -3,6 +3,7 @@ package workloads
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -71,6 +72,12 @@ func (t *Trial) openLoad(ctx context.Context, spec load.Spec, settings topicSett
 	return topic, generator, err
 }
 
+// KafkaSettings returns the settings that every Kafka broker gets. It would otherwise keep a deleted topic's files
+// for a minute, during which later trials would fill the disk.
+func KafkaSettings() map[string]string {
+	return map[string]string{"log.segment.delete.delay.ms": "500", "log.initial.task.delay.ms": "500"}
+}
+
 // deleteTopics returns once the trial's data has left the disk, so that the next trial pays for none of it.
 func (t *Trial) deleteTopics(ctx context.Context) error {
 	admin, err := t.admin()
@@ -83,8 +90,10 @@ func (t *Trial) deleteTopics(ctx context.Context) error {
 			return fmt.Errorf("deleting %s: %w", topic, err)
 		}
 	}
+	deleted := t.topics
+	t.topics = nil
 	for {
-		left, err := t.segmentFiles(t.topics...)
+		left, err := t.segmentFiles(deleted...)
 		if err != nil || len(left) == 0 {
 			return err
 		}
@@ -109,4 +118,25 @@ func (t *Trial) segmentFiles(topics ...string) (paths []string, err error) {
 		}
 	}
 	return paths, nil
+}
+
+// storedBytes sums a topic's segments on all brokers.
+func (t *Trial) storedBytes(topic string) (sum int64, err error) {
+	paths, err := t.segmentFiles(topic)
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil { // Retention or compaction may just have removed it.
+			sum += info.Size()
+		}
+	}
+	return sum, err
+}
+
+// committedRecords adds up the end offsets of a topic's partitions.
+func committedRecords(ctx context.Context, client *kadm.Client, topic string) (sum int64, err error) {
+	ends, err := client.ListEndOffsets(ctx, topic)
+	if err = errors.Join(err, ends.Error()); err != nil {
+		return 0, err
+	}
+	ends.Each(func(end kadm.ListedOffset) { sum += end.Offset })
+	return sum, nil
 }

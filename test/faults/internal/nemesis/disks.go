@@ -37,16 +37,6 @@ const (
 	forever = time.Hour
 )
 
-// someBrokers picks one broker half of the time, and otherwise up to all of them. Any of them may be down.
-func (n *Nemesis) someBrokers() brokers {
-	all := brokers(n.cluster.Brokers())
-	n.random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
-	if n.random.IntN(2) == 0 {
-		return all[:1]
-	}
-	return all[:1+n.random.IntN(len(all))]
-}
-
 // thaw ends any slowness of a broker's disk. It precedes whatever would otherwise wait for that disk, such as
 // the end of the broker's process.
 func (n *Nemesis) thaw(b *harness.Broker) error {

@@ -49,8 +49,8 @@ type Nemesis struct {
 	// schedule chooses the faults and their timing, so these follow from the seed alone. random
 	// chooses their targets, which also depend on what the cluster has done.
 	schedule, random *rand.Rand
-	// faults are those that may be injected, and deck those that have yet to come in this shuffle.
-	faults, deck []fault
+	// faults are those that may be injected, and upcoming those that have yet to come in this shuffle.
+	faults, upcoming []fault
 
 	undos []undo
 	// down holds the brokers that the nemesis has stopped or killed, and paused those that it has frozen.
@@ -161,31 +161,31 @@ func (n *Nemesis) inject(ctx context.Context, f fault) (detail string, undo func
 	}
 }
 
-// nextFaults takes a round's faults from a shuffled deck, so that each kind comes once before any comes twice.
+// nextFaults takes a round's faults from a shuffled list, so that each kind comes once before any comes twice.
 func (n *Nemesis) nextFaults() []fault {
-	var hand []fault
+	var chosen []fault
 	for range 2 + n.schedule.IntN(4) {
-		destructive := slices.ContainsFunc(hand, func(f fault) bool { return f.destroys })
+		destructive := slices.ContainsFunc(chosen, func(f fault) bool { return f.destroys })
 		fits := func(f fault) bool { return !f.destroys || !destructive }
-		if !slices.ContainsFunc(n.deck, fits) {
+		if !slices.ContainsFunc(n.upcoming, fits) {
 			for _, i := range n.schedule.Perm(len(n.faults)) {
-				if !slices.ContainsFunc(n.deck, func(f fault) bool { return f.name == n.faults[i].name }) {
-					n.deck = append(n.deck, n.faults[i])
+				if !slices.ContainsFunc(n.upcoming, func(f fault) bool { return f.name == n.faults[i].name }) {
+					n.upcoming = append(n.upcoming, n.faults[i])
 				}
 			}
 		}
-		i := slices.IndexFunc(n.deck, fits)
+		i := slices.IndexFunc(n.upcoming, fits)
 		if i < 0 {
 			break
 		}
-		if n.deck[i].needsHealthy {
-			hand = slices.Insert(hand, 0, n.deck[i])
+		if n.upcoming[i].needsHealthy {
+			chosen = slices.Insert(chosen, 0, n.upcoming[i])
 		} else {
-			hand = append(hand, n.deck[i])
+			chosen = append(chosen, n.upcoming[i])
 		}
-		n.deck = slices.Delete(n.deck, i, i+1)
+		n.upcoming = slices.Delete(n.upcoming, i, i+1)
 	}
-	return hand
+	return chosen
 }
 
 func (n *Nemesis) between(least, most time.Duration) time.Duration {

@@ -70,11 +70,6 @@ func (n *nemesis) restartIfNeeded(m *world.Machine) {
 	}
 }
 
-// down kills or stops a broker.
-func (n *nemesis) down(m *world.Machine) (restart func()) {
-	return world.OneOf(n.World, m.Kill, m.Stop)()
-}
-
 func (n *nemesis) slowDisks(delay time.Duration) {
 	n.onDisks(n.victims(), func(_ *world.Machine, d *world.Disk) func() {
 		fault := &world.DiskFault{

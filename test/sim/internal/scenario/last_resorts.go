@@ -29,7 +29,7 @@ func (n *nemesis) takeLastResorts() {
 	image := n.Image()
 	isDraining := func(id int32) bool { return image.Broker(id) != nil && image.Broker(id).Draining }
 	for p := range image.Partitions() {
-		name := history.Partition{Topic: image.Topic(p.Key.Topic).Name, Index: p.Key.Partition}
+		name := world.PartitionName(image, p)
 		distrusted := func(known metadata.LastKnownReplica) bool {
 			return known.LeaderEpoch > 0 && n.Machine(known.Broker).DistrustedDir
 		}

@@ -22,13 +22,6 @@ import (
 
 // This file has the steps that an operator takes with a link, each under faults.
 
-func ignore(err, harmless error) error {
-	if errors.Is(err, harmless) {
-		return nil
-	}
-	return err
-}
-
 // mirrorUnderFaults starts the source's clients, and then the link. It may keep the link down for longer than a tombstone lasts.
 func (l *linked) mirrorUnderFaults() *linkedLoad {
 	l.createTopics()

@@ -11,7 +11,6 @@ import (
 
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
-	"github.com/ikada-io/ikada/storage"
 	"github.com/ikada-io/ikada/test/internal/segments"
 	"github.com/ikada-io/ikada/test/sim/internal/world"
 )
@@ -29,21 +28,6 @@ var logFaults = []fault{
 	{"crash-in-repair", (*nemesis).crashInRepair},
 	{"disk-returns-with-a-superseded-log", (*nemesis).supersedeLog},
 	{"disk-hangs-at-a-start", (*nemesis).hangAtStart},
-}
-
-// scrubPause stands in for the hours after which the scrubber finds damage that nobody reads.
-const scrubPause = 8 * time.Second
-
-// drawStorage often makes the limits so small that journals grow, reuse their files and are bypassed, logs take
-// checkpoints, alone or in bulk, and files are closed between a write and its sync.
-func drawStorage(w *world.World) storage.Tuning {
-	tuning := storage.Tuning{ScrubPause: scrubPause, CheckpointBytes: world.OneOf[int64](w, 0, 0, 4<<10), OpenFiles: world.OneOf(w, 0, 0, 4)}
-	tuning.BulkLogs = world.OneOf(w, 0, 1)
-	if limits := &tuning.Journal; w.Chance(0.75) {
-		limits.BypassBytes, limits.GroupBytes = world.OneOf(w, 150, 400, 4<<10), 16<<10
-		limits.FileBytes, limits.BacklogBytes = world.OneOf[int64](w, 64<<10, 256<<10), world.OneOf[int64](w, 128<<10, 1<<20)
-	}
-	return tuning
 }
 
 // damageLogFile damages a file of a log or of a journal, and returns its disk, or nil if there is no such file.

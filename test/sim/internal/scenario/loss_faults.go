@@ -77,8 +77,7 @@ func (n *nemesis) healWithOperator() {
 // expendablePartition picks a partition that may lose records.
 func (n *nemesis) expendablePartition() (*metadata.Partition, history.Partition) {
 	name := history.Partition{Topic: world.OneOf(n.World, n.expendable...), Index: n.Random.Int32N(n.Plan.Partitions)}
-	image := n.Image()
-	return image.Partition(metadata.TopicIDPartition{Topic: image.TopicNamed(name.Topic).ID, Partition: name.Index}), name
+	return n.Partition(name), name
 }
 
 func (n *nemesis) changeFlushMessages() {
@@ -146,7 +145,7 @@ func (n *nemesis) acceptLosses(underFaults bool) {
 	time.Sleep(2 * time.Second)
 	image := n.Image()
 	for p := range image.Partitions() {
-		name := history.Partition{Topic: image.Topic(p.Key.Topic).Name, Index: p.Key.Partition}
+		name := world.PartitionName(image, p)
 		allLive := !slices.ContainsFunc(p.Replicas, func(id int32) bool {
 			return image.Broker(id) == nil || image.Broker(id).State != metadata.Live || p.IsOffline(id)
 		})

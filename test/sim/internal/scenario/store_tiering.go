@@ -67,7 +67,7 @@ func playTiering(w *world.World, strike func(*nemesis)) {
 	w.AwaitClients()
 	w.AwaitWhole()
 
-	n := &nemesis{World: w, shared: &shared{over: make(chan struct{}), synced: true, effects: map[string]*effect{}}}
+	n := newNemesis(w, make(chan struct{}), true)
 	for _, topic := range []string{"plain", "ledger", "expiring", "derived", "unsynced"} {
 		if w.Image().TopicNamed(topic) != nil {
 			n.running.Go(func() {
@@ -97,13 +97,6 @@ func playTiering(w *world.World, strike func(*nemesis)) {
 			}
 		}
 	})
-}
-
-// draw picks so many kinds of fault.
-func (n *nemesis) draw(count int, lists ...[]fault) []fault {
-	faults := slices.Concat(lists...)
-	n.Random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
-	return faults[:count]
 }
 
 func tier(w *world.World, topic string) {

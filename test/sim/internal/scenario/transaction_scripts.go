@@ -11,7 +11,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/peer"
-	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/test/internal/history"
 )
 
 // transactionScripts change a transaction's coordinator at a bad moment.
@@ -49,6 +49,5 @@ var transactionScripts = []script{
 
 // coordinator returns the broker that coordinates all transactions.
 func (s *stage) coordinator() int32 {
-	image := s.Image()
-	return image.Partition(metadata.TopicIDPartition{Topic: image.TopicNamed(internaltopic.Transactions).ID}).Leader
+	return s.Partition(history.Partition{Topic: internaltopic.Transactions}).Leader
 }

@@ -63,16 +63,16 @@ var manual = []advice{
 	{regexp.MustCompile(`which was removed from the cluster; to join again`), leaving, func(m *Machine, _ []string) { m.Retired = true }},
 }
 
-// ExcuseUntilWhole lets the broker exit as the manual says for a harm, until the cluster is next found whole.
-func (m *Machine) ExcuseUntilWhole(harm Harm) { m.past |= harm }
+// excuseUntilWhole lets the broker exit as the manual says for a harm, until the cluster is next found whole.
+func (m *Machine) excuseUntilWhole(harm Harm) { m.past |= harm }
 
-// Excuse is ExcuseUntilWhole for a harm that goes on until end is called.
+// Excuse is excuseUntilWhole for a harm that goes on until end is called.
 func (m *Machine) Excuse(harm Harm) (end func()) {
 	m.excuses = append(m.excuses, harm)
 	return func() {
 		i := slices.Index(m.excuses, harm)
 		m.excuses = slices.Delete(m.excuses, i, i+1)
-		m.ExcuseUntilWhole(harm)
+		m.excuseUntilWhole(harm)
 	}
 }
 

@@ -37,6 +37,11 @@ func (w *World) Partition(name history.Partition) *metadata.Partition {
 	return nil
 }
 
+// PartitionName returns the name of one of an image's partitions.
+func PartitionName(image *metadata.Image, p *metadata.Partition) history.Partition {
+	return history.Partition{Topic: image.Topic(p.Key.Topic).Name, Index: p.Key.Partition}
+}
+
 // Contents reads each replica of a partition, the leader's first. It fails unless all their records are committed and decided.
 func (w *World) Contents(name history.Partition) (all []Contents, err error) {
 	p := w.Partition(name)

@@ -3,13 +3,11 @@
 package world
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/ikada-io/ikada/internal/version"
-	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -58,31 +56,6 @@ func (d *Disk) isNew() bool {
 	return err != nil
 }
 
-// readLog is given each line that the broker logs. A directory also fails when an invariant breaks, which a
-// restart by some other fault would hide.
-func (p *Process) readLog(line string) {
-	switch {
-	case strings.Contains(line, "a log directory has failed"):
-		explains := func(d *Disk) bool { return strings.Contains(line, `"dir": "`+d.Dir()) && d.met.explains(line) }
-		p.w.Require(slices.ContainsFunc(p.Disks, explains), "a directory fails for no reason", "%s: %s", p.Machine, line)
-	case strings.Contains(line, "running without a log directory") && unrecognized.MatchString(line) && p.Harms()&Damaged != 0:
-		go p.giveUpDirectory(line)
-	case strings.Contains(line, "may lack this broker's last writes"):
-		p.DistrustedDir = true
-	case strings.Contains(line, "repairing a corrupt log from its leader"):
-		p.noteDiscard(line)
-	case strings.Contains(line, "a quorum of 2 of its 2 voters"):
-		p.w.HadTwoVoters = true
-	case strings.Contains(line, splitCluster):
-		p.w.Fail(splitCluster, "%s: %s", p.Machine, line)
-	case strings.Contains(line, "rejoining the cluster as a new node"):
-		p.w.Require(p.Harms() != 0, "a broker gives up a sound metadata store", "%s: %s", p.Machine, line)
-		p.hasNewStore = true
-	case strings.Contains(line, syscall.EIO.Error()) && (strings.Contains(line, "cannot be loaded") || strings.Contains(line, "cannot get its log")):
-		p.logMetIOError, p.unloaded = true, p.unloaded+line
-	}
-}
-
 // RestartReason returns why the manual asks for a restart of the broker once its disks are sound, or "".
 func (p *Process) RestartReason() string {
 	if p.ended || p.stopping || p.Parts == nil {
@@ -102,13 +75,3 @@ func (p *Process) RestartReason() string {
 	}
 	return ""
 }
-
-// Cut durably shortens a file.
-func (d *Disk) Cut(path string, size int) {
-	d.noteTampering(path)
-	must(vfs.With(d.FS, path, vfs.Existing, func(file vfs.File) error { return errors.Join(file.Truncate(int64(size)), file.Sync()) }))
-}
-
-// NoteDamageInUse follows damage under a running broker. A batch that it has verified already can reach a consumer,
-// which finds that the checksum is wrong and asks again. One that it has not synced yet looks like a lost write.
-func (d *Disk) NoteDamageInUse() { d.machine.w.badChecksums, d.met.damaged = true, true }

@@ -195,7 +195,7 @@ func (d *Disk) noteTampering(path string) {
 	m, name := d.machine, strings.TrimPrefix(path, d.Dir())
 	isMetadata := strings.HasPrefix(name, metadataStore) || name == "/enrolment"
 	if isMetadata || name == "/directory.id" {
-		m.ExcuseUntilWhole(Damaged)
+		m.excuseUntilWhole(Damaged)
 	}
 	if dir, isState := strings.CutSuffix(path, "/log.state"); isState {
 		m.lostStates = append(m.lostStates, dir)
@@ -270,4 +270,10 @@ func (v *watched) observeLeaders(o *history.Observation) {
 func (v *watched) mayStillCommit(l *observedLeader) bool {
 	log, _ := v.replicas.PeekLog(l.Key())
 	return log != nil && log.LatestEpoch() == l.Epoch() && log.LogEndOffset() > l.HighWatermark() && v.diskOf(log.Dir()).met.heldUp
+}
+
+// Image returns the newest metadata that any broker has applied, even if that broker has ended since.
+func (w *World) Image() *metadata.Image {
+	w.observe()
+	return w.newest
 }

@@ -110,13 +110,14 @@ func (p *observedPartition) mayBeUnreadOn(d *Disk) bool {
 
 // HasHadRecords reports whether any broker has had a record of a partition.
 func (w *World) HasHadRecords(key metadata.TopicIDPartition) bool {
-	return slices.ContainsFunc(w.partitions, func(p *observedPartition) bool { return p.key == key && p.hasHadRecords })
+	p := w.observedPartition(key)
+	return p != nil && p.hasHadRecords
 }
 
 // CorruptReplicas returns the brokers that have had a corrupt log of a partition.
 func (w *World) CorruptReplicas(key metadata.TopicIDPartition) []int32 {
-	if i := slices.IndexFunc(w.partitions, func(p *observedPartition) bool { return p.key == key }); i >= 0 {
-		return w.partitions[i].corruptOn
+	if p := w.observedPartition(key); p != nil {
+		return p.corruptOn
 	}
 	return nil
 }

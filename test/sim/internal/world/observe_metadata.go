@@ -79,8 +79,7 @@ func (v *watched) observePartitions(o *history.Observation) {
 	w, image := v.w, v.image
 	for p := range image.Partitions() {
 		if w.observedPartition(p.Key) == nil {
-			name := history.Partition{Topic: image.Topic(p.Key.Topic).Name, Index: p.Key.Partition}
-			id := history.PartitionID{Partition: name, TopicID: fmt.Sprint(p.Key.Topic)}
+			id := history.PartitionID{Partition: PartitionName(image, p), TopicID: fmt.Sprint(p.Key.Topic)}
 			w.partitions = append(w.partitions, &observedPartition{key: p.Key, state: history.PartitionState{ID: id}})
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/ikada-io/ikada/test/sim/internal/sched"
 )
 
-// rack deals the plan's racks out by a number, or returns "" if there are none.
+// rack assigns the plan's racks in turn, by a number, or returns "" if there are none.
 func (w *World) rack(number int) string {
 	if w.Plan.Racks == 0 {
 		return ""
@@ -30,7 +30,7 @@ func (w *World) workloadOptions(name string) []kgo.Opt {
 	return options
 }
 
-// followerReadCounter shows in the counts of a hunt how many runs had reads from followers.
+// followerReadCounter shows in the table of -sim.counts how many runs had reads from followers.
 type followerReadCounter struct{ w *World }
 
 // OnFetchBatchRead implements kgo.HookFetchBatchRead.

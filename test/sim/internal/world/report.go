@@ -17,9 +17,6 @@ import (
 	"strings"
 	"time"
 
-	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
-
 	"github.com/ikada-io/ikada/test/internal/checker"
 	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/sim/internal/result"
@@ -64,7 +61,7 @@ func (r *report) Note(format string, arguments ...any) {
 	_, _ = os.Stdout.Write(line)
 }
 
-// Count counts something that has happened, for the table at the end of a hunt.
+// Count counts something that has happened, for the table of -sim.counts.
 func (r *report) Count(what string) { r.counts[what]++ }
 
 // Add implements history.Sink. The first violation ends the run.
@@ -158,30 +155,4 @@ func (r *report) saveFiles() error {
 		os.WriteFile(filepath.Join(r.dir, "events.jsonl"), events.Bytes(), 0o600),
 		os.WriteFile(filepath.Join(r.dir, "goroutines.txt"), stacks, 0o600),
 	)
-}
-
-// logger returns the logger of a broker's process. It falls silent when the process ends.
-func (p *Process) logger() *zap.Logger {
-	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{
-		MessageKey: "message", LevelKey: "level", NameKey: "logger", ConsoleSeparator: " ", SkipLineEnding: true,
-		EncodeLevel: zapcore.CapitalLevelEncoder, EncodeDuration: zapcore.StringDurationEncoder, EncodeTime: zapcore.RFC3339NanoTimeEncoder,
-	})
-	enabled := zap.LevelEnablerFunc(func(level zapcore.Level) bool { return level >= zap.InfoLevel && !p.ended })
-	return zap.New(zapcore.NewCore(encoder, zapcore.AddSync(logWriter{p}), enabled), zap.Hooks(func(entry zapcore.Entry) error {
-		// The libraries put names and numbers into their messages.
-		words := strings.FieldsFunc(entry.Message, func(c rune) bool { return c == ' ' })
-		if i := slices.IndexFunc(words, func(word string) bool { return strings.ContainsAny(word, "0123456789/") }); i >= 0 {
-			words = words[:i]
-		}
-		p.w.Count("log: " + strings.Join(words, " "))
-		return nil
-	}))
-}
-
-type logWriter struct{ *Process }
-
-func (l logWriter) Write(line []byte) (int, error) {
-	l.w.Note("%s %s", l.Machine, line)
-	l.readLog(string(line))
-	return len(line), nil
 }

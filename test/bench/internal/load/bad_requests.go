@@ -14,9 +14,9 @@ import (
 	"github.com/ikada-io/ikada/internal/batch"
 )
 
-// Misbehave keeps that many connections to the leader of a prebuilt load's first partition busy
+// SendBadRequests keeps that many connections to the leader of a prebuilt load's first partition busy
 // with requests that are refused or never end, while during runs.
-func (g *Generator) Misbehave(ctx context.Context, connections int, during func() error) error {
+func (g *Generator) SendBadRequests(ctx context.Context, connections int, during func() error) error {
 	compressible, err := g.compressibleRequest()
 	if err != nil {
 		return err

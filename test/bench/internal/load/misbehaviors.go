@@ -18,8 +18,8 @@ import (
 // compressedZeros is the size of the one record in a highly compressed batch.
 const compressedZeros = 32 << 20
 
-// A Nuisance is one way in which ordinary clients misbehave. None of them ever pauses, or obeys a throttle time.
-type Nuisance struct {
+// A Misbehavior is one way in which ordinary clients misbehave. None of them ever pauses, or obeys a throttle time.
+type Misbehavior struct {
 	// Name says what Done counts.
 	Name string
 	Done atomic.Int64
@@ -30,13 +30,13 @@ type Nuisance struct {
 	act func(wire *brokerConn, done func()) error
 }
 
-// Nuisances returns the ways to misbehave towards a prebuilt load's topic.
-func (g *Generator) Nuisances() ([]*Nuisance, error) {
+// Misbehaviors returns the ways to misbehave towards a prebuilt load's topic.
+func (g *Generator) Misbehaviors() ([]*Misbehavior, error) {
 	zeros := batch.Build([]batch.Record{{Timestamp: time.Now().UnixMilli(), Value: make([]byte, compressedZeros)}})
 	gzipped, gzipErr := zeros.Recompress(batch.Gzip)
 	zstandard, zstdErr := zeros.Recompress(batch.Zstd)
 	var clients atomic.Int64
-	return []*Nuisance{
+	return []*Misbehavior{
 		{Name: "wrong passwords", act: func(wire *brokerConn, done func()) error {
 			guess := fmt.Sprint(clients.Add(1))
 			if err := wire.logIn(plain.Auth{User: "user-" + guess, Pass: guess}); !errors.Is(err, kerr.SaslAuthenticationFailed) {
@@ -78,10 +78,10 @@ func (w *brokerConn) repeat(request kmsg.Request, answered func()) error {
 	}
 }
 
-// Annoy has that many clients of the leader of the first partition take up the nuisances in turn, while during
+// Misbehave has that many clients of the leader of the first partition take up the misbehaviors in turn, while during
 // runs. They start one by one over the time of the ramp, so that they do not act in waves that a measurement
 // could fall between.
-func (g *Generator) Annoy(ctx context.Context, nuisances []*Nuisance, clients int, ramp time.Duration, during func() error) error {
+func (g *Generator) Misbehave(ctx context.Context, misbehaviors []*Misbehavior, clients int, ramp time.Duration, during func() error) error {
 	ctx, stop := context.WithCancel(ctx)
 	var running errgroup.Group
 	for i := range clients {
@@ -91,8 +91,8 @@ func (g *Generator) Annoy(ctx context.Context, nuisances []*Nuisance, clients in
 			case <-ctx.Done():
 			}
 			for ctx.Err() == nil {
-				if err := g.annoyOnce(ctx, nuisances[i%len(nuisances)]); err != nil && ctx.Err() == nil {
-					return fmt.Errorf("%s: %w", nuisances[i%len(nuisances)].Name, err)
+				if err := g.misbehaveOnce(ctx, misbehaviors[i%len(misbehaviors)]); err != nil && ctx.Err() == nil {
+					return fmt.Errorf("%s: %w", misbehaviors[i%len(misbehaviors)].Name, err)
 				}
 			}
 			return nil
@@ -103,9 +103,9 @@ func (g *Generator) Annoy(ctx context.Context, nuisances []*Nuisance, clients in
 	return errors.Join(err, running.Wait())
 }
 
-func (g *Generator) annoyOnce(ctx context.Context, nuisance *Nuisance) error {
+func (g *Generator) misbehaveOnce(ctx context.Context, misbehavior *Misbehavior) error {
 	spec := g.spec
-	if !nuisance.logsIn {
+	if !misbehavior.logsIn {
 		spec.Login = nil
 	}
 	wire, err := spec.dial(ctx, g.layout.leaders[0])
@@ -113,5 +113,5 @@ func (g *Generator) annoyOnce(ctx context.Context, nuisance *Nuisance) error {
 		return err
 	}
 	defer wire.close()
-	return wire.during(ctx, func() error { return nuisance.act(wire, func() { nuisance.Done.Add(1) }) })
+	return wire.during(ctx, func() error { return misbehavior.act(wire, func() { misbehavior.Done.Add(1) }) })
 }

@@ -36,6 +36,6 @@ func (p *Process) withdrawCopy() {
 	if p.Retired = p.Retired || p.IsClone; !p.Retired {
 		p.removeStore(nil)
 	}
-	p.w.Machine(p.ID).ExcuseUntilWhole(Restored)
+	p.w.Machine(p.ID).excuseUntilWhole(Restored)
 	time.AfterFunc(time.Second, restart)
 }

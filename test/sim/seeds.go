@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// hunt runs the seeds that the options name, in order, and gives report one outcome at a time.
-func hunt(ctx context.Context, w worker, o options, report func(outcome)) (*totals, error) {
+// runSeeds runs the seeds that the options name, in order, and gives report one outcome at a time.
+func runSeeds(ctx context.Context, w worker, o options, report func(outcome)) (*totals, error) {
 	scenarios := []string{""}
 	if o.scenarios != "" {
 		var err error
