@@ -114,6 +114,20 @@ type RemoteLog struct {
 // IsTiered reports whether Tiered is set. It may be called on nil.
 func (l *RemoteLog) IsTiered() bool { return l != nil && l.Tiered }
 
+// RaiseStart gives up the records below an offset, and reports whether the start was lower. It changes l, which
+// therefore must not be an Image's own record.
+func (l *RemoteLog) RaiseStart(offset int64) (raised bool) {
+	c := &l.Copy
+	if offset <= c.Start {
+		return false
+	}
+	if offset > c.TailEnd {
+		l.LastEpoch = -1
+	}
+	c.Start, c.End, c.TailEnd, l.FirstBytes = offset, max(c.End, offset), max(c.TailEnd, offset), 0
+	return true
+}
+
 // RestoreFrom is the offset from which a restore writes the records to the replicas.
 func (l *RemoteLog) RestoreFrom() int64 {
 	if l.Tiered {

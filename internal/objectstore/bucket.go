@@ -13,6 +13,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
@@ -47,7 +48,7 @@ func openBucket(location storeurl.Location, options Options) (Store, error) {
 	b := &bucket{
 		location: location, endpoint: endpoint.String(), region: options.Region,
 		transport: newTransport(options), keys: newKeySource(options), random: options.Env.Rand,
-		checksums: checksumSupport{asking: make(chan struct{}, 1)},
+		checksums: checksumSupport{asking: semaphore.NewWeighted(1)},
 	}
 	// The library's own retries are off, because they do not cover the reading of a response.
 	b.client.Client, err = minio.New(endpoint.Host, &minio.Options{
@@ -64,7 +65,7 @@ func (b *bucket) objectOf(key string) string { return path.Join(b.location.Prefi
 
 func (b *bucket) Close() { b.transport.CloseIdleConnections() }
 
-// retry repeats a request while its failure may be a passing one, and returns the last failure in an operator's words.
+// retry repeats a request while its failure may be transient, and returns the last failure in an operator's words.
 func (b *bucket) retry(ctx context.Context, request func() error) error {
 	for attempt, pause := 1, firstPause; ; attempt, pause = attempt+1, 2*pause {
 		err := request()
@@ -75,7 +76,7 @@ func (b *bucket) retry(ctx context.Context, request func() error) error {
 			return ctx.Err()
 		}
 		failure := b.explain(err)
-		if !failure.passing || attempt == maxAttempts {
+		if !failure.transient || attempt == maxAttempts {
 			return failure
 		}
 		notify.Sleep(ctx, pause/2+time.Duration(b.random.Uint64()%uint64(pause/2)), nil)

@@ -23,23 +23,23 @@ var (
 // failure is the error of a request, in an operator's words.
 type failure struct {
 	cause error
-	// passing means that the request may work if it is made again at once.
-	passing bool
+	// transient means that the request may work if it is made again at once.
+	transient bool
 }
 
 func (f *failure) Error() string { return f.cause.Error() }
 func (f *failure) Unwrap() error { return f.cause }
 
-func lasting(format string, args ...any) *failure {
+func permanent(format string, args ...any) *failure {
 	return &failure{cause: fmt.Errorf(format, args...)}
 }
 
-func passing(format string, args ...any) *failure {
-	return &failure{cause: fmt.Errorf(format, args...), passing: true}
+func transient(format string, args ...any) *failure {
+	return &failure{cause: fmt.Errorf(format, args...), transient: true}
 }
 
 func badAnswer(format string, args ...any) error {
-	return passing("the store's answer is wrong: "+format, args...)
+	return transient("the store's answer is wrong: "+format, args...)
 }
 
 // codeOf returns S3's name for an error, or nothing.
@@ -65,22 +65,22 @@ func (b *bucket) explain(err error) *failure {
 	case errors.Is(err, ErrWrongSize), errors.Is(err, errStalled), errors.Is(err, errNoKeys), errors.Is(err, errNotS3):
 		return &failure{cause: err}
 	case isA[*xml.SyntaxError](err), isA[xml.UnmarshalError](err):
-		return &failure{cause: errNotS3, passing: true}
+		return &failure{cause: errNotS3, transient: true}
 	case invalid.Reason == x509.Expired:
-		return lasting("the certificate of %s has expired or is not valid yet, or this broker's clock is wrong: %w", b.endpoint, invalid)
+		return permanent("the certificate of %s has expired or is not valid yet, or this broker's clock is wrong: %w", b.endpoint, invalid)
 	case isA[x509.HostnameError](err):
-		return lasting("the certificate of %s is for another name; check cluster.remote.endpoint: %w", b.endpoint, err)
+		return permanent("the certificate of %s is for another name; check cluster.remote.endpoint: %w", b.endpoint, err)
 	case isA[*tls.CertificateVerificationError](err):
-		return lasting("the certificate of %s is not trusted; name a file with its authority in cluster.remote.ca.file: %w", b.endpoint, err)
+		return permanent("the certificate of %s is not trusted; name a file with its authority in cluster.remote.ca.file: %w", b.endpoint, err)
 	case errors.Is(err, http.ErrSchemeMismatch), isA[tls.RecordHeaderError](err):
-		return lasting("%s does not speak TLS; if that is intended, begin cluster.remote.endpoint with http://", b.endpoint)
+		return permanent("%s does not speak TLS; if that is intended, begin cluster.remote.endpoint with http://", b.endpoint)
 	case lookup != nil && lookup.IsNotFound:
-		return lasting("there is no host %s; check cluster.remote.endpoint and cluster.remote.region", lookup.Name)
+		return permanent("there is no host %s; check cluster.remote.endpoint and cluster.remote.region", lookup.Name)
 	}
 	if operation, ok := errors.AsType[*net.OpError](err); ok && operation.Op == "dial" {
-		return &failure{cause: fmt.Errorf("%s cannot be reached: %w", b.endpoint, err), passing: !operation.Timeout()}
+		return &failure{cause: fmt.Errorf("%s cannot be reached: %w", b.endpoint, err), transient: !operation.Timeout()}
 	}
-	return passing("the connection to %s failed: %s", b.endpoint, b.quote(err.Error()))
+	return transient("the connection to %s failed: %s", b.endpoint, b.quote(err.Error()))
 }
 
 func isA[E error](err error) bool {
@@ -102,45 +102,45 @@ func (b *bucket) explainRefusal(r minio.ErrorResponse) *failure {
 	case minio.PreconditionFailed:
 		return &failure{cause: ErrExists}
 	case minio.NoSuchBucket:
-		return lasting("the bucket %s does not exist at %s; create it, or correct its name", b.location.Bucket, b.endpoint)
+		return permanent("the bucket %s does not exist at %s; create it, or correct its name", b.location.Bucket, b.endpoint)
 	case "InvalidAccessKeyId":
-		return lasting("the credentials are wrong: %s does not know the access key ID; check %s", b.endpoint, keys)
+		return permanent("the credentials are wrong: %s does not know the access key ID; check %s", b.endpoint, keys)
 	case "SignatureDoesNotMatch":
-		return lasting("the credentials are wrong: the secret access key does not belong to the access key ID; check %s", keys)
+		return permanent("the credentials are wrong: the secret access key does not belong to the access key ID; check %s", keys)
 	case "ExpiredToken", "InvalidToken", "TokenRefreshRequired":
-		return lasting("the credentials are wrong: their session token has expired or is not valid")
+		return permanent("the credentials are wrong: their session token has expired or is not valid")
 	case "RequestTimeTooSkewed":
-		return lasting("this broker's clock differs too much from the store's; set the one that is wrong")
+		return permanent("this broker's clock differs too much from the store's; set the one that is wrong")
 	case "AuthorizationHeaderMalformed", minio.InvalidRegion, "PermanentRedirect", "TemporaryRedirect", "IllegalLocationConstraintException":
 		return b.wrongRegion(r, said)
 	case "RequestTimeout", "IncompleteBody", "ConditionalRequestConflict", "OperationAborted":
-		return passing("the store did not complete the request (%s)", said)
+		return transient("the store did not complete the request (%s)", said)
 	case "InvalidObjectState":
-		return lasting("the object has been moved to an archive class of storage, from which it cannot be read; remove that lifecycle rule and restore it")
+		return permanent("the object has been moved to an archive class of storage, from which it cannot be read; remove that lifecycle rule and restore it")
 	}
 	switch status := r.StatusCode; {
 	case isWrongChecksum(r.Code):
-		return &failure{cause: errDamagedUpload, passing: true}
+		return &failure{cause: errDamagedUpload, transient: true}
 	case r.Code == "SlowDown" || status == http.StatusTooManyRequests:
-		return passing("the store is throttling requests (%s)", said)
+		return transient("the store is throttling requests (%s)", said)
 	case status == http.StatusForbidden || status == http.StatusUnauthorized || r.Code == minio.AccessDenied:
-		return lasting("access is denied: the credentials are wrong, or may not get, put, delete and list objects in the bucket %s (%s)", b.location.Bucket, said)
+		return permanent("access is denied: the credentials are wrong, or may not get, put, delete and list objects in the bucket %s (%s)", b.location.Bucket, said)
 	case status/100 == 3:
 		return b.wrongRegion(r, said)
 	case status >= http.StatusInternalServerError && status != http.StatusNotImplemented || r.Code == minio.InternalError:
-		return passing("the store has failed (%s)", said)
+		return transient("the store has failed (%s)", said)
 	case strings.Contains(strings.ToLower(r.Message), "https"):
-		return lasting("%s expects TLS; begin cluster.remote.endpoint with https:// (%s)", b.endpoint, said)
+		return permanent("%s expects TLS; begin cluster.remote.endpoint with https:// (%s)", b.endpoint, said)
 	}
-	return lasting("the store refused the request (%s)", said)
+	return permanent("the store refused the request (%s)", said)
 }
 
-// wrongRegion counts as passing if no region is set, because the library then takes the one that the store has named.
+// wrongRegion counts as transient if no region is set, because the library then takes the one that the store has named.
 func (b *bucket) wrongRegion(r minio.ErrorResponse, said string) *failure {
 	cause := fmt.Errorf("the bucket %s is not at %s in the region %s; check cluster.remote.endpoint and cluster.remote.region (%s)",
 		b.location.Bucket, b.endpoint, cmp.Or(b.region, "that was assumed"), said)
 	if r.Region != "" && r.Region != b.region {
 		cause = fmt.Errorf("the bucket %s is in another region; set cluster.remote.region=%s", b.location.Bucket, b.quote(r.Region))
 	}
-	return &failure{cause: cause, passing: b.region == ""}
+	return &failure{cause: cause, transient: b.region == ""}
 }

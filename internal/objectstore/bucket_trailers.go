@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/minio/minio-go/v7"
+	"golang.org/x/sync/semaphore"
 )
 
 // A store that does not know trailing checksums may refuse the request, ignore the checksum, or keep it as a part of
@@ -17,9 +18,9 @@ const (
 	probeContent = "a test of checksums"
 )
 
-// checksumSupport is what a client has found out about its store. A token in asking guards the other fields.
+// checksumSupport is what a client has found out about its store. The semaphore guards the other fields.
 type checksumSupport struct {
-	asking          chan struct{}
+	asking          *semaphore.Weighted
 	known, trailers bool
 }
 
@@ -27,12 +28,10 @@ type checksumSupport struct {
 // beside key, and deletes that again.
 func (b *bucket) supportsTrailers(ctx context.Context, key string) (_ bool, err error) {
 	c := &b.checksums
-	select {
-	case c.asking <- struct{}{}:
-		defer func() { <-c.asking }()
-	case <-ctx.Done():
-		return false, ctx.Err()
+	if err := c.asking.Acquire(ctx, 1); err != nil {
+		return false, err
 	}
+	defer c.asking.Release(1)
 	if !c.known {
 		if c.trailers, err = b.probeTrailers(ctx, key+probeSuffix); err == nil {
 			err = b.Delete(ctx, []string{key + probeSuffix})
@@ -63,7 +62,7 @@ func (b *bucket) putProbe(ctx context.Context, key string) (info minio.UploadInf
 		case http.StatusNotImplemented, http.StatusLengthRequired:
 			refused = true
 		case http.StatusBadRequest:
-			refused = isWrongChecksum(refusal.Code) || !b.explain(err).passing
+			refused = isWrongChecksum(refusal.Code) || !b.explain(err).transient
 		case http.StatusForbidden:
 			refused = refusal.Code == "SignatureDoesNotMatch"
 		}

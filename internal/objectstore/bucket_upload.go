@@ -105,7 +105,7 @@ func (b *bucket) stream(ctx context.Context, key string, size int64, body io.Rea
 			return errNotS3
 		case err != nil && from.read > 0: // The body cannot be read again.
 			last := b.explain(err)
-			last.passing = false
+			last.transient = false
 			return last
 		}
 		return err

@@ -64,7 +64,7 @@ type refusalCounter struct {
 func (c *refusalCounter) add(event audit.Event, now time.Time) []audit.Event {
 	due := c.advance(now)
 	if c.due.IsZero() {
-		c.due, c.byKey, c.bySource = now.Add(countInterval), map[refusalKey]*refusalCount{}, map[source]int{}
+		c.beginInterval(now)
 	}
 	event.Changes, event.Count = nil, 1
 	event = event.Normalized()[0]
@@ -87,6 +87,10 @@ func (c *refusalCounter) add(event audit.Event, now time.Time) []audit.Event {
 	}
 	c.keep(&refusalCount{key: key, first: event})
 	return append(due, event)
+}
+
+func (c *refusalCounter) beginInterval(now time.Time) {
+	c.due, c.byKey, c.bySource = now.Add(countInterval), map[refusalKey]*refusalCount{}, map[source]int{}
 }
 
 func (c *refusalCounter) keep(count *refusalCount) {
@@ -117,7 +121,7 @@ func (c *refusalCounter) advance(now time.Time) []audit.Event {
 	due := c.takeCounts()
 	ongoing := slices.DeleteFunc(c.counts, func(count *refusalCount) bool { return !count.repeated })
 	if *c = (refusalCounter{}); len(ongoing) > 0 {
-		c.due, c.byKey, c.bySource = now.Add(countInterval), map[refusalKey]*refusalCount{}, map[source]int{}
+		c.beginInterval(now)
 	}
 	for _, count := range ongoing {
 		count.repeated = false

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ikada-io/ikada/broker/internal/remote"
 	"github.com/ikada-io/ikada/internal/frame"
@@ -27,8 +28,8 @@ const claimPatience = 10 * time.Second
 
 // claimer is the state of the controller's claims.
 type claimer struct {
-	// turn is held for each change of a store's record. It guards urls.
-	turn turn
+	// lock is held for each change of a store's record. It guards urls.
+	lock *semaphore.Weighted
 	urls map[int32]namedURL
 	// obstacle says why the last attempt has not put this broker's URL in force.
 	obstacle atomic.Pointer[string]
@@ -81,10 +82,10 @@ func (s *Service) keepClaiming(ctx context.Context) {
 // claim makes one attempt to put this broker's URL in force.
 func (s *Service) claim(ctx context.Context) {
 	c := &s.claimer
-	if c.turn.take(ctx) != nil {
+	if c.lock.Acquire(ctx, 1) != nil {
 		return
 	}
-	defer c.turn.end()
+	defer c.lock.Release(1)
 	switch err := s.tryClaim(ctx); {
 	case err == nil:
 		c.obstacle.Store(nil)
@@ -237,10 +238,10 @@ func (s *Service) recordStore(ctx context.Context, store metadata.RemoteStore) e
 
 // recordConflict sets or clears the Conflict of the cluster's own store.
 func (s *Service) recordConflict(ctx context.Context, id uint64, conflict string) error {
-	if err := s.claimer.turn.take(ctx); err != nil {
+	if err := s.claimer.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.claimer.turn.end()
+	defer s.claimer.lock.Release(1)
 	own := s.Cluster.Image().OwnStore()
 	if own == nil || own.ID != id || own.Conflict == conflict {
 		return nil

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -182,7 +183,7 @@ func (c *content) groups() (groups []group.SavedGroup) {
 }
 
 // manifests lists those of the live topics, and of the deleted ones that are not ignored.
-func (c *content) manifests(ignored func(*deletedTopic) bool) func(yield func(metadata.RemoteManifest) bool) {
+func (c *content) manifests(ignored func(*deletedTopic) bool) iter.Seq[metadata.RemoteManifest] {
 	return func(yield func(metadata.RemoteManifest) bool) {
 		for topic, deleted := range c.allTopics {
 			if deleted != nil && ignored(deleted) {

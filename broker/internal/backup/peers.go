@@ -3,8 +3,6 @@ package backup
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -172,14 +170,4 @@ func (s *Service) askEach(ctx context.Context, ids []int32, request func(id int3
 	}
 	calls.Wait()
 	return answers
-}
-
-// firstOf names some of a list's items, for a message.
-func firstOf(items []string) string {
-	const shown = 10
-	text := strings.Join(items[:min(len(items), shown)], ", ")
-	if len(items) > shown {
-		text += fmt.Sprintf(" and %d more", len(items)-shown)
-	}
-	return text
 }

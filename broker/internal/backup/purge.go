@@ -49,8 +49,8 @@ func (w *writer) hasExpired() bool {
 	return slices.ContainsFunc(w.previous.Content.Deleted, func(d deletedTopic) bool { return in.expired(&d) })
 }
 
-// tidy follows a successful save. It returns how many topics it has purged.
-func (w *writer) tidy(ctx context.Context, why cause) (purged int, err error) {
+// deleteDue follows a successful save. It returns how many topics it has purged.
+func (w *writer) deleteDue(ctx context.Context, why cause) (purged int, err error) {
 	switch {
 	case why == forSweep:
 		return w.sweep(ctx)

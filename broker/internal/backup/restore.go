@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"reflect"
 	"slices"
@@ -20,11 +21,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-const (
-	// stepPartitions and stepRecords bound one request to the controller, so that it goes on answering others.
-	stepPartitions = 5000
-	stepRecords    = 1000
-)
+// stepRecords bounds one request to the controller, so that it goes on answering others.
+const stepRecords = 1000
 
 // restoration is one run of a restore.
 type restoration struct {
@@ -249,7 +247,7 @@ func (r *restoration) createTopics(ctx context.Context) (refused []string, err e
 			creations = append(creations, creation)
 		}
 	}
-	for topics := range batches(creations, stepPartitions, func(t decide.RestoredTopic) int { return int(t.Topic.Partitions) }) {
+	for topics := range batches(creations, decide.StepPartitions, func(t decide.RestoredTopic) int { return int(t.Topic.Partitions) }) {
 		refusals, err := r.Controller.RestoreTopics(ctx, topics)
 		if err != nil {
 			return nil, err
@@ -264,7 +262,7 @@ func (r *restoration) createTopics(ctx context.Context) (refused []string, err e
 }
 
 // batches splits items into runs whose sizes add up to at most limit. A larger item is alone in its run.
-func batches[T any](items []T, limit int, sizeOf func(T) int) func(yield func([]T) bool) {
+func batches[T any](items []T, limit int, sizeOf func(T) int) iter.Seq[[]T] {
 	return func(yield func([]T) bool) {
 		first, total := 0, 0
 		for i, item := range items {

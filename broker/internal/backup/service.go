@@ -2,13 +2,12 @@ package backup
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
@@ -17,7 +16,6 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/remote"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
-	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/objectstore"
 	"github.com/ikada-io/ikada/internal/secret"
@@ -83,7 +81,7 @@ func New(options Options) *Service {
 		Options: options, url: config.RemoteURL.Get(options.Settings), period: options.Remote.Interval() / 4,
 		deletedRetention: config.RemoteDeletedRetention.Get(options.Settings),
 	}
-	s.claimer.turn, s.claimer.urls = newTurn(), map[int32]namedURL{}
+	s.claimer.lock, s.claimer.urls = semaphore.NewWeighted(1), map[int32]namedURL{}
 	return s
 }
 
@@ -129,32 +127,3 @@ func (s *Service) settingsFor(clusterDefaults map[string]string) *config.Setting
 
 // allBrokers is the resource that has the cluster's defaults.
 var allBrokers = metadata.Resource{Kind: metadata.BrokerResource}
-
-// refusal is an error for the operator, which trying again does not end.
-func refusal(format string, args ...any) error {
-	return kafkaerr.New(kerr.InvalidRequest, format, args...)
-}
-
-// forClient gives an error of a store a code, with which its text reaches the client.
-func forClient(err error) error {
-	if _, coded := errors.AsType[*kafkaerr.Error](err); coded || err == nil {
-		return err
-	}
-	return kafkaerr.New(kerr.KafkaStorageError, "%v", err)
-}
-
-// turn is a lock that may be held during requests to a store, and so can be waited for with a context.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) take(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turn) end() { <-t }

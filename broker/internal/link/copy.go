@@ -36,7 +36,8 @@ type position struct {
 }
 
 var (
-	errDiskHangs = errors.New("the mirror's disk hangs")
+	errReplicasLag = errors.New("the mirror's replicas do not keep up")
+	errDiskHangs   = errors.New("the mirror's disk hangs")
 	// errAllDeleted has the partition emptied, which a mirror does only to follow its source in that.
 	errAllDeleted = errors.New("the source has deleted all that the mirror holds, and the markers of its open transactions")
 )
@@ -44,7 +45,7 @@ var (
 // begin sets the position of a partition that has just been given a fetcher.
 func (p *partition) begin() error {
 	if p.bytesAhead >= maxBytesAhead && !p.leader.Reached(p.awaitedEnd, replication.AckAll) {
-		return errors.New("the mirror's replicas do not keep up")
+		return errReplicasLag
 	}
 	p.next, p.skipping = p.leader.LogEndOffset(), false
 	if p.comparing = p.next > p.leader.LogStartOffset(); p.comparing {
@@ -64,7 +65,7 @@ func (p *partition) moveWithin(start, end listedOffset) error {
 		p.next, p.comparing, p.skipping = start.offset, false, start.offset > have
 		return nil
 	}
-	return sourceError(kerr.OffsetOutOfRange.Code) // It has changed its mind, and is asked again after a pause.
+	return sourceError(kerr.OffsetOutOfRange.Code) // The bounds have moved since the fetch, which is tried again after a pause.
 }
 
 // take applies a partition's part of a response. OFFSET_OUT_OF_RANGE asks for a call of moveWithin.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"net"
 	"strconv"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
@@ -57,7 +56,7 @@ func (s *Service) Create(ctx context.Context, request admin.LinkRequest) (plan a
 	}
 	s.Logger.Info("created a link", zap.String("link", link.Name), zap.Strings("source", link.Source))
 	// The controller does the same, but the topics then exist by the time that the command ends.
-	if r, err := s.awaitRunner(ctx, link.Name); err == nil && r.unusable == nil {
+	if r, err := s.awaitUsableRunner(ctx, link.Name); err == nil {
 		plan.LeftOut = shorten(append(plan.LeftOut, r.syncTopics(ctx).problems...))
 	}
 	return plan, nil
@@ -118,71 +117,4 @@ func (s *Service) open(ctx context.Context, link *metadata.Link, credentials cli
 	}
 	link.SourceClusterID, source.clusterID = *response.ClusterID, *response.ClusterID
 	return source, nil
-}
-
-// Alter changes, pauses or resumes a link. A new address or login is stored only if it leads to the same source.
-func (s *Service) Alter(ctx context.Context, request admin.LinkRequest) error {
-	old, err := s.currentLink(ctx, request.Name)
-	if err != nil {
-		return err
-	}
-	change := decide.LinkChange{
-		Link: decide.LinkRef{Name: old.Name, ID: old.ID}, Source: request.Source,
-		Topics: request.Topics, Groups: request.Groups, Throttle: request.Throttle, Paused: request.Paused,
-	}
-	link := *old
-	link.Topics, link.Groups, link.Throttle = *cmp.Or(request.Topics, &old.Topics), *cmp.Or(request.Groups, &old.Groups), *cmp.Or(request.Throttle, &old.Throttle)
-	if request.Source != nil {
-		link.Source = request.Source
-	}
-	if err := checkLink(&link); err != nil {
-		return err
-	}
-	if request.Source != nil || request.Credentials != nil {
-		if change.Credentials, err = s.tryConnection(ctx, &link, request.Credentials); err != nil {
-			return err
-		}
-	}
-	if request.CopyAgain {
-		if change.CopyAgain, err = s.topicsToCopyAgain(ctx, old.Name); err != nil {
-			return err
-		}
-		change.Now = time.Now().UnixMilli()
-	}
-	return s.Controller.AlterLink(ctx, change)
-}
-
-// tryConnection returns the credentials as they are to be stored. For nil it tries the link's present ones.
-func (s *Service) tryConnection(ctx context.Context, link *metadata.Link, credentials *clientauth.Credentials) ([]byte, error) {
-	if credentials == nil {
-		stored, _, err := openCredentials(s.Secrets, link.Credentials)
-		if err != nil {
-			return nil, refusal(err)
-		}
-		if stored.HasSecret() { // Otherwise whoever may alter a link could have the password sent to a machine of their own.
-			return nil, kafkaerr.New(kerr.InvalidRequest, "the link's login is not sent to a new address; give --source-config again too")
-		}
-		credentials = &stored
-	}
-	source, err := s.open(ctx, link, *credentials)
-	if err == nil {
-		source.Close()
-	}
-	return link.Credentials, err
-}
-
-// Delete removes a link that mirrors nothing any more.
-func (s *Service) Delete(ctx context.Context, query admin.LinkQuery) error {
-	if _, err := s.currentLink(ctx, query.Name); err != nil {
-		return err
-	}
-	return s.Controller.DeleteLink(ctx, query.Name)
-}
-
-// currentLink finds a link in the controller's latest metadata.
-func (s *Service) currentLink(ctx context.Context, name string) (*metadata.Link, error) {
-	if err := s.Controller.CatchUp(ctx); err != nil {
-		return nil, err
-	}
-	return decide.FindLink(s.Cluster.Image(), decide.LinkRef{Name: name})
 }

@@ -14,11 +14,11 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// lookAgain adds what watchFormerSources finds now.
-func (s *Service) lookAgain(ctx context.Context, link string, found *findings) {
+// askFormerSource adds what watchFormerSources finds now.
+func (s *Service) askFormerSource(ctx context.Context, link string, found *findings) {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	if r, err := s.awaitRunner(ctx, link); err == nil && r.unusable == nil {
+	if r, err := s.awaitUsableRunner(ctx, link); err == nil {
 		r.watchFormerSources(ctx, nil, found)
 	}
 }
@@ -47,7 +47,7 @@ func (s *Service) Describe(ctx context.Context, query admin.LinkQuery) (admin.Li
 func (s *Service) describeOne(ctx context.Context, link *metadata.Link, query admin.LinkQuery) admin.Link {
 	status := s.gatherStatus(ctx, link.Name, nil)
 	if query.AskSource {
-		s.lookAgain(ctx, link.Name, &status.findings)
+		s.askFormerSource(ctx, link.Name, &status.findings)
 	}
 	one := describe(link, status, query.Partitions)
 	for i, mirror := range one.Mirrors {

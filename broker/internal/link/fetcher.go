@@ -34,7 +34,7 @@ const (
 type fetcher struct {
 	runner  *runner
 	broker  int32
-	session session
+	session fetchSession
 	burst   replication.AppendBurst
 
 	// The rest is guarded by runner.mu.
@@ -49,7 +49,7 @@ type fetcher struct {
 func (r *runner) assign(p *partition, broker, leaderEpoch int32) {
 	f := r.fetchers[broker]
 	if f == nil {
-		f = &fetcher{runner: r, broker: broker, session: newSession()}
+		f = &fetcher{runner: r, broker: broker, session: newFetchSession()}
 		r.fetchers[broker] = f
 		r.routines.Go(f.run)
 	}
@@ -236,7 +236,7 @@ func (f *fetcher) awaitReplicas(partitions []*partition) {
 	defer cancel()
 	for _, p := range partitions {
 		if p.leader.Await(ctx, p.awaitedEnd, replication.AckAll) != nil {
-			f.releaseOn(p, errors.New("the mirror's replicas do not keep up"))
+			f.releaseOn(p, errReplicasLag)
 		} else {
 			p.awaitedEnd, p.bytesAhead = p.leader.LogEndOffset(), 0
 		}

@@ -58,7 +58,7 @@ func TestGapsAreFoundBeforeBetweenAndWithinBatches(t *testing.T) {
 }
 
 // describeRequest takes a session's next request, and shows its epoch, its partitions and, after "-", those that it forgets.
-func describeRequest(s *session) string {
+func describeRequest(s *fetchSession) string {
 	request := s.request(1)
 	var asked, forgotten []string
 	for _, topic := range request.Topics {
@@ -74,7 +74,7 @@ func describeRequest(s *session) string {
 }
 
 func TestASessionNamesOnlyWhatHasChanged(t *testing.T) {
-	s, granted := newSession(), &kmsg.FetchResponse{SessionID: 7}
+	s, granted := newFetchSession(), &kmsg.FetchResponse{SessionID: 7}
 	a := &partition{topicPartition: topicPartition{"a", 0}, sourceID: metadata.TopicID{1}}
 	b := &partition{topicPartition: topicPartition{"b", 0}, sourceID: metadata.TopicID{2}}
 	withoutID := &partition{topicPartition: topicPartition{"c", 0}}
@@ -107,7 +107,7 @@ func TestASessionNamesOnlyWhatHasChanged(t *testing.T) {
 }
 
 func TestAPartitionIsReleasedOnce(t *testing.T) {
-	f, p := &fetcher{runner: &runner{}, session: newSession()}, &partition{}
+	f, p := &fetcher{runner: &runner{}, session: newFetchSession()}, &partition{}
 	f.session.add(p)
 	f.releaseOn(p, errors.New("first"))
 	f.releaseOn(p, errors.New("second"))
@@ -117,7 +117,7 @@ func TestAPartitionIsReleasedOnce(t *testing.T) {
 
 func TestWhichResponsesShowThatQuietPartitionsAreComplete(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := &fetcher{runner: &runner{}, session: newSession()}
+		f := &fetcher{runner: &runner{}, session: newFetchSession()}
 		quiet := &partition{fetcher: f, confirmed: true, caughtUp: true}
 		ageAfter := func(response *kmsg.FetchResponse, delay time.Duration) time.Duration {
 			askedAt := time.Now()

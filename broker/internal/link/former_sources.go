@@ -21,11 +21,10 @@ func (r *runner) watchFormerSources(ctx context.Context, names []string, found *
 	if r.link.Ended && len(names) == 0 {
 		asked = nil // Nothing else looks for new topics any more.
 	}
-	response, err := r.source.metadata(ctx, asked)
+	located, err := r.source.topics(ctx, asked)
 	if err != nil {
 		return
 	}
-	located := indexTopics(response)
 	r.findMissingTopics(image, located, found)
 	var partitions []topicPartition
 	topics = slices.DeleteFunc(topics, func(topic *metadata.Topic) bool {

@@ -53,7 +53,7 @@ func mirrorFrom(t *testing.T, version int16, start, end int64, responses ...[]by
 		r.fetching, err = newSource(noNetwork{}, &metadata.Link{Source: []string{"127.0.0.1:1"}}, clientauth.Credentials{})
 		require.NoError(t, err)
 		defer r.fetching.Close()
-		f := &fetcher{runner: r, session: newSession()}
+		f := &fetcher{runner: r, session: newFetchSession()}
 		p := newPartition(topicPartition{"t", 0}, &metadata.Topic{Mirror: &metadata.TopicMirror{SourceID: mirroredID}}, leader)
 		for i, data := range responses {
 			response := &kmsg.FetchResponse{Version: version}

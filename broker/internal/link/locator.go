@@ -50,10 +50,8 @@ func (r *runner) duePartitions() (due []*partition, pause time.Duration) {
 
 func (r *runner) locate(due []*partition) {
 	topics := byTopic(due, func(p *partition) string { return p.topic })
-	response, err := r.fetching.metadata(r.ctx, slices.Sorted(maps.Keys(topics)))
-	found := map[string]sourceTopic{}
+	found, err := r.fetching.topics(r.ctx, slices.Sorted(maps.Keys(topics)))
 	if err == nil {
-		found = indexTopics(response)
 		r.service.reserveDescriptors()
 	}
 	r.mu.Lock()

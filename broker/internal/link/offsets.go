@@ -77,12 +77,10 @@ type offsetCopy struct {
 }
 
 func (r *runner) copyOffsets(ctx context.Context, query OffsetsQuery) CopiedOffsets {
-	select {
-	case r.copyingOffsets <- struct{}{}:
-		defer func() { <-r.copyingOffsets }()
-	case <-ctx.Done():
+	if err := r.copyingOffsets.Acquire(ctx, 1); err != nil {
 		return CopiedOffsets{Problems: []string{"an earlier copy of the groups' offsets has not ended yet"}}
 	}
+	defer r.copyingOffsets.Release(1)
 	c := offsetCopy{runner: r, OffsetsQuery: query, mirrors: map[string]*metadata.Topic{}}
 	for _, topic := range topicsNamed(r.image(), r.link.Name, query.Topics) {
 		if topic.IsMirror() {

@@ -127,7 +127,7 @@ func (s *Service) FinishReversal(ctx context.Context, saved admin.SavedTails) er
 	if err != nil {
 		return err
 	}
-	request := decide.SavedTails{Link: decide.LinkRef{Name: link.Name, ID: link.ID}, Now: time.Now().UnixMilli()}
+	request := decide.SavedTails{Link: refOf(link), Now: time.Now().UnixMilli()}
 	for _, topic := range saved.Topics {
 		id, err := metadata.ParseTopicID(topic.ID)
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
@@ -37,7 +38,7 @@ type runner struct {
 	leadersChanged            atomic.Bool
 	superviseSoon, locateSoon chan struct{}
 	// copyingOffsets keeps an older copy of the groups' offsets from being stored after a newer one.
-	copyingOffsets chan struct{}
+	copyingOffsets *semaphore.Weighted
 
 	// mu is never held during I/O.
 	mu         sync.Mutex
@@ -53,7 +54,7 @@ type runner struct {
 func newRunner(ctx context.Context, s *Service, link *metadata.Link) *runner {
 	r := &runner{
 		service: s, link: link, log: s.Logger.With(zap.String("link", link.Name)), stopped: make(chan struct{}),
-		superviseSoon: make(chan struct{}, 1), locateSoon: make(chan struct{}, 1), copyingOffsets: make(chan struct{}, 1),
+		superviseSoon: make(chan struct{}, 1), locateSoon: make(chan struct{}, 1), copyingOffsets: semaphore.NewWeighted(1),
 		partitions: map[topicPartition]*partition{}, fetchers: map[int32]*fetcher{}, verifications: map[uint64]*verification{},
 	}
 	r.ctx, r.cancel = context.WithCancel(ctx)
@@ -105,6 +106,6 @@ func (r *runner) run() {
 	r.routines.Wait()
 }
 
-func (r *runner) ref() decide.LinkRef { return decide.LinkRef{Name: r.link.Name, ID: r.link.ID} }
+func refOf(link *metadata.Link) decide.LinkRef { return decide.LinkRef{Name: link.Name, ID: link.ID} }
 
 func (r *runner) image() *metadata.Image { return r.service.Cluster.Image() }

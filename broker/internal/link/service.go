@@ -199,3 +199,12 @@ func (s *Service) awaitRunner(ctx context.Context, name string) (r *runner, err 
 	}
 	return r, err
 }
+
+// awaitUsableRunner is awaitRunner for a request that needs the source.
+func (s *Service) awaitUsableRunner(ctx context.Context, name string) (*runner, error) {
+	r, err := s.awaitRunner(ctx, name)
+	if err == nil && r.unusable != nil {
+		return nil, refusal(r.unusable)
+	}
+	return r, err
+}

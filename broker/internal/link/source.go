@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -115,6 +116,15 @@ func (s *source) metadata(ctx context.Context, topics []string) (*kmsg.MetadataR
 	return response, nil
 }
 
+// topics returns the topics of metadata by name.
+func (s *source) topics(ctx context.Context, names []string) (map[string]sourceTopic, error) {
+	response, err := s.metadata(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	return indexTopics(response), nil
+}
+
 // firstMetadataWithEpochs is the version of Metadata that came with Kafka 2.1 (KIP-320).
 const firstMetadataWithEpochs = 7
 
@@ -196,4 +206,13 @@ func fetchPartition(partition, leaderEpoch int32, offset int64, maxBytes int32) 
 	p := kmsg.NewFetchRequestTopicPartition()
 	p.Partition, p.CurrentLeaderEpoch, p.FetchOffset, p.PartitionMaxBytes = partition, leaderEpoch, offset, maxBytes
 	return p
+}
+
+// serves reports whether the source's version has an API.
+func (s *source) serves(ctx context.Context, key kmsg.Key) (bool, error) {
+	response, err := kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, s)
+	if err != nil {
+		return false, s.explain(err)
+	}
+	return slices.ContainsFunc(response.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey == int16(key) }), nil
 }

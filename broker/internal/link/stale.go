@@ -102,12 +102,9 @@ func (r *runner) reportVerified(ctx context.Context, leader *replication.Leader,
 // topicsToCopyAgain returns a link's topics with copying partitions that may be stale. It fails unless the source can give
 // each of those partitions at present, as far as the mirror has it.
 func (s *Service) topicsToCopyAgain(ctx context.Context, link string) ([]metadata.TopicID, error) {
-	r, err := s.awaitRunner(ctx, link)
+	r, err := s.awaitUsableRunner(ctx, link)
 	if err != nil {
 		return nil, err
-	}
-	if r.unusable != nil {
-		return nil, refusal(r.unusable)
 	}
 	status, topics := s.gatherStatus(ctx, link, nil), map[string]*metadata.Topic{}
 	var stale []topicPartition
@@ -122,11 +119,11 @@ func (s *Service) topicsToCopyAgain(ctx context.Context, link string) ([]metadat
 		return nil, kafkaerr.New(kerr.InvalidRequest, "no copying partition of link %s may be stale; to have any other mirror copied afresh, delete its topic here", link)
 	}
 	names := slices.Sorted(maps.Keys(topics))
-	response, err := r.source.metadata(ctx, names)
+	located, err := r.source.topics(ctx, names)
 	if err != nil {
 		return nil, refusal(fmt.Errorf("nothing has been emptied, because %w", err))
 	}
-	located, ends := indexTopics(response), r.source.offsets(ctx, stale, logEnd)
+	ends := r.source.offsets(ctx, stale, logEnd)
 	for _, name := range stale {
 		here, answered := status.partitions[name]
 		switch _, err = located[name.topic].locate(name.partition, topics[name.topic].Mirror.SourceID); {

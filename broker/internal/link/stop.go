@@ -37,7 +37,7 @@ func (s *Service) Stop(ctx context.Context, request admin.StopRequest) (stop adm
 		}
 		end = metadata.Promoted
 	}
-	stopping := decide.StopMirrorsRequest{Link: decide.LinkRef{Name: link.Name, ID: link.ID}, EndLink: request.Topics == "", End: end}
+	stopping := decide.StopMirrorsRequest{Link: refOf(link), EndLink: request.Topics == "", End: end}
 	for _, topic := range p.mirrors {
 		stopping.Topics = append(stopping.Topics, topic.ID)
 	}
@@ -97,11 +97,8 @@ func partitionsOf(topics []*metadata.Topic) (partitions []topicPartition) {
 // prepare copies the topics' settings and offsets a last time, and finds no problem only if the source had nothing
 // else before that, and has nothing new afterwards.
 func (p *promotion) prepare(ctx context.Context) (err error) {
-	if p.runner, err = p.service.awaitRunner(ctx, p.request.Name); err != nil {
+	if p.runner, err = p.service.awaitUsableRunner(ctx, p.request.Name); err != nil {
 		return err
-	}
-	if p.runner.unusable != nil {
-		return refusal(p.runner.unusable)
 	}
 	synced := p.runner.syncTopics(ctx)
 	if p.problems = synced.problems; len(p.problems) > 0 {
@@ -211,7 +208,7 @@ func (p *promotion) checkAfterwards(ctx context.Context) {
 
 // checkAgain is for topics that have been promoted already, perhaps by an attempt whose warnings were lost.
 func (p *promotion) checkAgain(ctx context.Context) {
-	if r, err := p.service.awaitRunner(ctx, p.request.Name); err == nil && r.unusable == nil {
+	if r, err := p.service.awaitUsableRunner(ctx, p.request.Name); err == nil {
 		r.watchFormerSources(ctx, p.chosen, &p.findings)
 	}
 }

@@ -99,7 +99,7 @@ func (r *runner) sealAgain(ctx context.Context) error {
 	// The change ends this runner, which must not cancel it.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTimeout)
 	defer cancel()
-	if err = r.service.Controller.AlterLink(ctx, decide.LinkChange{Link: r.ref(), Credentials: sealed, Replaces: r.link.Credentials}); err == nil {
+	if err = r.service.Controller.AlterLink(ctx, decide.LinkChange{Link: refOf(r.link), Credentials: sealed, Replaces: r.link.Credentials}); err == nil {
 		r.log.Info("encrypted the source's login with the new cluster secret")
 	}
 	return err
@@ -112,7 +112,7 @@ func (r *runner) survey(ctx context.Context) (*survey, decide.LinkSync, error) {
 		s.link = link // It has the ACLs and quotas that have been copied since.
 	}
 	sync, err := s.surveyAll(ctx)
-	sync.Topics = s.outOfLine()
+	sync.Topics = s.differingTopics()
 	if r.service.exposes(s, sync.ACLs != nil && len(*sync.ACLs) > 0) { // Either cluster has changed since the link was created.
 		s.leaveOut("the protection of the source's ACLs: they are off here, so any client can read the mirrors; set authorizer.class.name=standard on every broker")
 	}
@@ -129,7 +129,7 @@ func (r *runner) survey(ctx context.Context) (*survey, decide.LinkSync, error) {
 
 // surveyAll returns a LinkSync with all of the ACLs and quotas, and no topics.
 func (s *survey) surveyAll(ctx context.Context) (sync decide.LinkSync, err error) {
-	sync = decide.LinkSync{Link: decide.LinkRef{Name: s.link.Name, ID: s.link.ID}, Now: time.Now().UnixMilli()}
+	sync = decide.LinkSync{Link: refOf(s.link), Now: time.Now().UnixMilli()}
 	if err := s.surveyTopics(ctx); err != nil {
 		return sync, err
 	}

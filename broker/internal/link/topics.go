@@ -11,11 +11,14 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 // internalTopics hold the state of a cluster's own coordinators. Not every version of Kafka marks them all as internal.
-var internalTopics = []string{"__ikada_audit", "__consumer_offsets", "__transaction_state", "__share_group_state", "__remote_log_metadata", "__cluster_metadata"}
+var internalTopics = []string{
+	internaltopic.Audit, internaltopic.Offsets, internaltopic.Transactions, "__share_group_state", "__remote_log_metadata", "__cluster_metadata",
+}
 
 // retentionSettings decide which records a topic keeps. They are copied even where the source has its built-in
 // default, because this cluster's may differ.
@@ -45,11 +48,9 @@ func (s *survey) surveyTopics(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	response, err := s.source.metadata(ctx, nil)
-	if err != nil {
+	if s.located, err = s.source.topics(ctx, nil); err != nil {
 		return err
 	}
-	s.located = indexTopics(response)
 	var candidates []decide.SourceTopic
 	for _, name := range slices.Sorted(maps.Keys(s.located)) {
 		if topic, ok := s.consider(name, chosen); ok {
@@ -190,8 +191,8 @@ func (s *survey) mirroredSettings(topic string, entries []kmsg.DescribeConfigsRe
 	return settings
 }
 
-// outOfLine returns the topics that are missing here, or lack partitions, or have other settings.
-func (s *survey) outOfLine() []decide.SourceTopic {
+// differingTopics returns the topics that are missing here, or lack partitions, or have other settings.
+func (s *survey) differingTopics() []decide.SourceTopic {
 	return slices.DeleteFunc(slices.Clone(s.topics), func(topic decide.SourceTopic) bool {
 		here := s.image.Topic(topic.ID)
 		return here != nil && here.PartitionCount >= topic.Partitions && maps.Equal(s.settingsHere(topic.Name), topic.Configs)

@@ -52,12 +52,9 @@ type verification struct {
 // Verify starts a comparison of a link's topics with their sources, or says how far it has got. Once the records have
 // been compared, it compares the settings, ACLs, quotas and the groups' offsets.
 func (s *Service) Verify(ctx context.Context, request admin.VerifyRequest) (result admin.Verification, err error) {
-	r, err := s.awaitRunner(ctx, request.Name)
+	r, err := s.awaitUsableRunner(ctx, request.Name)
 	if err != nil {
 		return result, err
-	}
-	if r.unusable != nil {
-		return result, refusal(r.unusable)
 	}
 	image := s.Cluster.Image()
 	topics, err := chooseTopics(image, request.Name, request.Topics)
@@ -94,7 +91,7 @@ func (s *Service) Verify(ctx context.Context, request admin.VerifyRequest) (resu
 		}
 	}
 	if result.Done {
-		result.Differences = slices.Concat(result.Differences, missed.sentences(), r.verifyTheRest(ctx, request.Topics))
+		result.Differences = slices.Concat(result.Differences, missed.sentences(), r.verifyAllButRecords(ctx, request.Topics))
 	}
 	result.Differences = shorten(result.Differences)
 	return result, ctx.Err()
@@ -146,11 +143,7 @@ func (r *runner) startVerification(query VerifyQuery) *verification {
 func (r *runner) compareLedPartitions(ctx context.Context, names []string, job *verification) {
 	image := r.image()
 	topics := topicsNamed(image, r.link.Name, names)
-	response, failure := r.source.metadata(ctx, namesOf(topics))
-	located := map[string]sourceTopic{}
-	if failure == nil {
-		located = indexTopics(response)
-	}
+	located, failure := r.source.topics(ctx, namesOf(topics))
 	problems := partitionProblems{}
 	var comparisons errgroup.Group
 	comparisons.SetLimit(parallelVerifications)
@@ -179,9 +172,9 @@ func (r *runner) compareLedPartitions(ctx context.Context, names []string, job *
 	job.result.Done, job.result.Differences = true, shorten(problems.sentences())
 }
 
-// verifyTheRest compares all but the records. An active link first copies it once more, since it would otherwise always
+// verifyAllButRecords compares all but the records. An active link first copies it once more, since it would otherwise always
 // be a few seconds old.
-func (r *runner) verifyTheRest(ctx context.Context, expression string) []string {
+func (r *runner) verifyAllButRecords(ctx context.Context, expression string) []string {
 	if r.link.Ended {
 		return nil
 	}
@@ -224,7 +217,7 @@ func (r *runner) verifyTheRest(ctx context.Context, expression string) []string 
 	return slices.Concat(differences, offsets.Problems, offsets.Differing)
 }
 
-// describeDifferences says how a topic is out of line.
+// describeDifferences says how a mirror differs from its source's topic.
 func (s *survey) describeDifferences(topic decide.SourceTopic) (differences []string) {
 	mirror := s.image.Topic(topic.ID)
 	if mirror == nil {

@@ -3,13 +3,9 @@ package link
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
@@ -29,7 +25,8 @@ func (r *runner) comparePartition(ctx context.Context, topic *metadata.Topic, st
 		return 0, err
 	}
 	name := topicPartition{topic.Name, state.Key.Partition}
-	start, end := r.source.offsets(ctx, []topicPartition{name}, logStart)[name], r.source.offsets(ctx, []topicPartition{name}, logEnd)[name]
+	listOffset := func(which int64) listedOffset { return r.source.offsets(ctx, []topicPartition{name}, which)[name] }
+	start, end := listOffset(logStart), listOffset(logEnd)
 	if err := cmp.Or(start.err, end.err); err != nil {
 		return 0, fmt.Errorf("not compared: %w", err)
 	}
@@ -46,7 +43,7 @@ func (r *runner) comparePartition(ctx context.Context, topic *metadata.Topic, st
 			},
 		},
 		latestEnd: func() int64 {
-			return max(leader.HighWatermark(), r.source.offsets(ctx, []topicPartition{name}, logEnd)[name].offset)
+			return max(leader.HighWatermark(), listOffset(logEnd).offset)
 		},
 	}
 	if err := c.run(); err != nil {
@@ -55,9 +52,9 @@ func (r *runner) comparePartition(ctx context.Context, topic *metadata.Topic, st
 	switch {
 	case own < end.offset:
 		return c.records, fmt.Errorf("the source has the offsets from %d up to %d, which the mirror lacks", own, end.offset)
-	case from > start.offset && state.Mirror.ReadOnly() && from > r.source.offsets(ctx, []topicPartition{name}, logStart)[name].offset:
+	case from > start.offset && state.Mirror.ReadOnly() && from > listOffset(logStart).offset:
 		return c.records, fmt.Errorf("the source starts at offset %d, and the mirror only at %d", start.offset, from)
-	case own > end.offset && own > r.source.offsets(ctx, []topicPartition{name}, logEnd)[name].offset:
+	case own > end.offset && own > listOffset(logEnd).offset:
 		return c.records, fmt.Errorf("the mirror has the offsets from %d up to %d, which the source lacks", end.offset, own)
 	}
 	return c.records, r.reportVerified(ctx, leader, state.Mirror)
@@ -76,48 +73,4 @@ func (r *runner) awaitMirrorEnd(ctx context.Context, leader *replication.Leader,
 		}
 	}
 	return leader.HighWatermark()
-}
-
-// downloadWait is how long a comparison or a plan waits for records that the source must get from its object store.
-const downloadWait = 20 * time.Second
-
-// read returns the source's whole batches from an offset on, or none at its end. It waits for a download until giveUp.
-func (s *source) read(ctx context.Context, name topicPartition, at *kmsg.MetadataResponseTopicPartition, offset int64, giveUp time.Time) ([]byte, error) {
-	position := admin.FetchPosition{Leader: s, Topic: name.topic, Partition: name.partition, Offset: offset}
-	answer, err := position.Await(ctx, giveUp, func() (kmsg.FetchResponseTopicPartition, error) {
-		return s.fetchUnthrottled(ctx, name, at, offset)
-	})
-	if errors.Is(err, admin.ErrNotDownloaded) || errors.Is(err, admin.ErrDownloadFailed) {
-		return nil, fmt.Errorf("at the source, %w", err)
-	} else if err != nil {
-		return nil, err
-	}
-	return wholeBatches(answer.RecordBatches)
-}
-
-// fetchUnthrottled repeats a fetch for as long as a quota holds its records back.
-func (s *source) fetchUnthrottled(
-	ctx context.Context, name topicPartition, at *kmsg.MetadataResponseTopicPartition, offset int64,
-) (answer kmsg.FetchResponseTopicPartition, _ error) {
-	for pause := time.Duration(0); notify.Sleep(ctx, pause, nil); {
-		request := kmsg.NewPtrFetchRequest()
-		request.MaxBytes = maxFetchBytes
-		request.Topics = []kmsg.FetchRequestTopic{{
-			Topic: name.topic, Partitions: []kmsg.FetchRequestTopicPartition{fetchPartition(name.partition, at.LeaderEpoch, offset, maxFetchBytes)},
-		}}
-		response, err := s.fetch(ctx, at.Leader, request, false)
-		if err != nil {
-			return answer, err
-		}
-		if len(response.Topics) == 1 && len(response.Topics[0].Partitions) == 1 {
-			answer = response.Topics[0].Partitions[0]
-		}
-		if code := cmp.Or(response.ErrorCode, answer.ErrorCode); code != 0 {
-			return answer, sourceError(code)
-		}
-		if pause = time.Duration(response.ThrottleMillis) * time.Millisecond; len(answer.RecordBatches) > 0 || pause == 0 {
-			return answer, nil
-		}
-	}
-	return answer, ctx.Err()
 }

@@ -150,7 +150,7 @@ func (r *round) copyInherited() error {
 	}
 	var segments []segment
 	var src source
-	err := r.service.walkCopy(r.waiter(), &r.next, lowest, ref.End, func(from source, m *manifest, _, to int64) (more bool, err error) {
+	err := r.service.walkCopy(r.waiter(), &r.next, nil, lowest, ref.End, func(from source, m *manifest, _, to int64) (more bool, err error) {
 		src = from
 		segments, err = m.lastBefore(src.page, to)
 		return false, err

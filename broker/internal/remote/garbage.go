@@ -36,8 +36,8 @@ func (p *partition) addGarbage(names []string, log *metadata.RemoteLog) {
 	}
 }
 
-// canTidy reports whether a round would get the record closer to having no Garbage.
-func (c *situation) canTidy(p *partition) bool {
+// canCollectGarbage reports whether a round would get the record closer to having no Garbage.
+func (c *situation) canCollectGarbage(p *partition) bool {
 	if c.store == nil || len(p.garbage) > 0 {
 		return c.store != nil && p.garbage[0].version <= c.store.SnapshotVersion
 	}

@@ -25,7 +25,7 @@ func (s *Service) OffsetForTime(ctx context.Context, log *metadata.RemoteLog, ti
 // MaxTimestamp implements replication.RemoteLogs. The manifests give the answer for the chunks that lie wholly in the
 // range, so it downloads only the first of those with the largest timestamp, and the ones at the range's edges.
 func (s *Service) MaxTimestamp(ctx context.Context, log *metadata.RemoteLog, limit int64) (found storage.TimestampAndOffset, ok bool, err error) {
-	floor, err := s.largestTimestamp(waiter{ctx: ctx}, log, limit, true)
+	floor, err := s.largestTimestamp(waiter{ctx: ctx}, log, nil, limit, true)
 	if floor = max(floor, 0); err == nil {
 		err = s.search(ctx, log, limit, &floor, func(record storage.TimestampAndOffset) bool {
 			found, ok, floor = record, true, record.Timestamp+1
@@ -47,9 +47,9 @@ func lookupError(ctx context.Context, err error) error {
 
 // largestTimestamp returns the largest timestamp of the chunks that have an offset below limit, or -1. With whole it
 // counts only those that have no offset outside the partition's range either, and so is one that a record there has.
-func (s *Service) largestTimestamp(w waiter, log *metadata.RemoteLog, limit int64, whole bool) (largest int64, err error) {
+func (s *Service) largestTimestamp(w waiter, log *metadata.RemoteLog, draft *manifest, limit int64, whole bool) (largest int64, err error) {
 	largest = -1
-	err = s.walkCopy(w, log, 0, limit, func(src source, m *manifest, from, to int64) (bool, error) {
+	err = s.walkCopy(w, log, draft, 0, limit, func(src source, m *manifest, from, to int64) (bool, error) {
 		// A page's timestamp may be that of a batch beyond a segment's End. It is only an upper bound, so the page
 		// with the largest is loaded to find one that a record has.
 		var latest page
@@ -81,7 +81,7 @@ func (s *Service) largestTimestamp(w waiter, log *metadata.RemoteLog, limit int6
 // search visits the records below limit whose timestamps are at least *floor, until visit returns false. visit may
 // raise *floor. Only the chunks that hold such a record are downloaded.
 func (s *Service) search(ctx context.Context, log *metadata.RemoteLog, limit int64, floor *int64, visit func(storage.TimestampAndOffset) bool) error {
-	err := s.walkCopy(waiter{ctx: ctx}, log, 0, limit, func(src source, m *manifest, from, to int64) (bool, error) {
+	err := s.walkCopy(waiter{ctx: ctx}, log, nil, 0, limit, func(src source, m *manifest, from, to int64) (bool, error) {
 		var failure error
 		tooEarly := func(p page) bool { return p.MaxTimestamp < *floor }
 		more, err := m.walk(src.page, walk{from: from, to: to, wholePage: tooEarly, visit: func(seg segment) (more bool) {

@@ -20,7 +20,7 @@ type editor struct {
 	load pageLoader
 	// store writes a page, and returns its name.
 	store func([]segment) (string, error)
-	// unneeded lists the objects that the changes have made so.
+	// unneeded lists the objects that the manifest no longer leads to.
 	unneeded []string
 	changed  bool
 }

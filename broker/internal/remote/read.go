@@ -25,7 +25,7 @@ func (s *Service) Read(log *metadata.RemoteLog, read replication.RemoteRead) (st
 		return storage.Slice{}, nil, nil
 	}
 	r := reading{RemoteRead: read}
-	err := s.walkCopy(waiter{wake: read.Wake}, log, read.Offset, read.Limit, r.fromManifest)
+	err := s.walkCopy(waiter{wake: read.Wake}, log, nil, read.Offset, read.Limit, r.fromManifest)
 	switch {
 	case errors.Is(err, errPending):
 	case errors.Is(err, errSuperseded):

@@ -63,7 +63,7 @@ func (r *round) restoreFrom(offset int64) error {
 	// The partition then starts after those records, because a consumer would pass over a gap without noticing it.
 	if start := min(m.Log.Copy.Start, stored.TailEnd); m.Name != ref.Name && start > max(offset, stored.Start) {
 		r.logger().Warn(deletedBeforeRestore, zap.Int64("start", start))
-		r.next.Copy.Start, r.next.Copy.End, r.next.FirstBytes = start, max(stored.End, start), 0
+		r.next.RaiseStart(start)
 		return r.commitRecord()
 	}
 	var failure error

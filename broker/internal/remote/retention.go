@@ -61,7 +61,7 @@ func (c *situation) lostStart() (start int64) {
 func (r *round) firstRetainedOffset() (int64, error) {
 	start, e := r.log.Copy.End, r.newExpiry()
 	kept := r.log.Copy.Start
-	err := r.service.walkCopy(r.waiter(), &r.log, 0, maxOffset, func(src source, m *manifest, from, to int64) (bool, error) {
+	err := r.service.walkCopy(r.waiter(), &r.log, nil, 0, maxOffset, func(src source, m *manifest, from, to int64) (bool, error) {
 		return m.walk(src.page, walk{from: from, to: to, visit: func(s segment) bool {
 			if !e.expires(s.retentionTime(), s.size()) {
 				start = kept
@@ -74,19 +74,19 @@ func (r *round) firstRetainedOffset() (int64, error) {
 	return start, err
 }
 
-// summarizeLog works out what the record says about the segments that it leads to. If a manifest cannot be read,
-// as when an inherited store is lost, it leaves a record that promises nothing.
-func (r *round) summarizeLog(log *metadata.RemoteLog) {
-	bytes := log.Copy.Bytes
-	if r.tolerate(r.trySummary(log)) {
+// summarizeNext works out what the next record says about the segments that it leads to. draft is that of walkCopy.
+// If a manifest cannot be read, as when an inherited store is lost, it leaves a record that promises nothing.
+func (r *round) summarizeNext(draft *manifest) {
+	log, bytes := &r.next, r.next.Copy.Bytes
+	if r.tolerate(r.trySummary(log, draft)) {
 		log.Copy.Bytes, log.FirstTimestamp, log.FirstBytes, log.MaxTimestamp = bytes, 0, 0, math.MaxInt64
 	}
 }
 
-func (r *round) trySummary(log *metadata.RemoteLog) (err error) {
+func (r *round) trySummary(log *metadata.RemoteLog, draft *manifest) (err error) {
 	// A range without any segment counts as one that has expired.
 	log.Copy.Bytes, log.FirstTimestamp, log.FirstBytes = 0, 0, 1
-	err = r.service.walkCopy(r.waiter(), log, 0, maxOffset, func(src source, m *manifest, from, to int64) (bool, error) {
+	err = r.service.walkCopy(r.waiter(), log, draft, 0, maxOffset, func(src source, m *manifest, from, to int64) (bool, error) {
 		wholePage := func(p page) bool {
 			if log.Copy.Bytes > 0 {
 				log.Copy.Bytes += p.Bytes
@@ -102,7 +102,7 @@ func (r *round) trySummary(log *metadata.RemoteLog) (err error) {
 		}})
 	})
 	if log.MaxTimestamp = 0; err == nil && log.Tiered {
-		log.MaxTimestamp, err = r.service.largestTimestamp(r.waiter(), log, log.LocalStart, false)
+		log.MaxTimestamp, err = r.service.largestTimestamp(r.waiter(), log, draft, log.LocalStart, false)
 	}
 	return err
 }

@@ -1,26 +1,22 @@
 package remote
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"reflect"
 	"slices"
 	"sync/atomic"
 
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/broker/internal/controller/decide"
-	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/metadata"
 )
 
-var errUnsound = errors.New("the leader's log is corrupt, or its disk hangs; the store's copy is left as it is until that is over")
+var errLogUnusable = errors.New("the leader's log is corrupt, or its disk hangs; the store's copy is left as it is until that is over")
 
-// round is one pass over all the work that a partition has. It ends in at most one commit.
+// round is one pass over all the work that a partition has. It commits the record at most once for its uploads,
+// and a sweep may then commit it again.
 type round struct {
 	situation
 	ctx    context.Context
@@ -36,8 +32,8 @@ type round struct {
 	copiedAll bool
 	// finished means that the round has been through all of its steps.
 	finished bool
-	// setback is the first failure of a step that must not keep new records out of the store.
-	setback error
+	// tolerated is the first error of a step whose failure must not keep new records out of the store.
+	tolerated error
 	// more asks for another round at once.
 	more bool
 }
@@ -58,7 +54,7 @@ func (r *round) run() error {
 	}
 	// A corrupt log may have lost its first segments, and its copy must not follow it in that.
 	if !r.local.IsSound() {
-		return errUnsound
+		return errLogUnusable
 	}
 	if err := r.local.DeleteBefore(r.deletableLocally()); err != nil {
 		return err
@@ -92,9 +88,9 @@ func (r *round) run() error {
 	return r.local.DeleteBefore(r.deletableLocally())
 }
 
-// tolerate notes an error as the round's setback, and reports whether there was one.
+// tolerate keeps an error for the end of the round, and reports whether there was one.
 func (r *round) tolerate(err error) bool {
-	r.setback = cmp.Or(r.setback, err)
+	r.tolerated = cmp.Or(r.tolerated, err)
 	return err != nil
 }
 
@@ -104,7 +100,11 @@ func (r *round) edit() (*editor, error) {
 		return r.editor, nil
 	}
 	ref, exists := r.ownManifest(&r.next.Copy)
-	src := source{service: r.service, waiter: r.waiter(), place: r.place(), name: ref.Name}
+	if !exists {
+		ref = metadata.RemoteManifest{Store: r.store.ID, Topic: r.log.Key.Topic}
+		r.next.Copy.Manifests = append(r.next.Copy.Manifests, ref)
+	}
+	src := r.service.sourceOf(r.waiter(), r.log.Key, ref)
 	e := &editor{load: src.page, store: r.putPage, changed: !exists}
 	if exists {
 		m, err := src.manifest()
@@ -112,8 +112,6 @@ func (r *round) edit() (*editor, error) {
 			return nil, err
 		}
 		e.manifest = *m
-	} else {
-		r.next.Copy.Manifests = append(r.next.Copy.Manifests, metadata.RemoteManifest{Store: r.store.ID, Topic: r.log.Key.Topic})
 	}
 	r.editor = e
 	return e, nil
@@ -134,10 +132,7 @@ func (r *round) raiseStart() error {
 			start = min(retained, stored.End)
 		}
 	}
-	if stored.Start = max(stored.Start, start); stored.Start > stored.TailEnd {
-		stored.TailEnd, r.next.LastEpoch = stored.Start, -1
-	}
-	stored.End = max(stored.End, stored.Start)
+	r.next.RaiseStart(start)
 	stored.Manifests = slices.DeleteFunc(stored.Manifests, func(ref metadata.RemoteManifest) bool {
 		return ref.End <= stored.Start && !isOwn(r.service.Image().OwnStore(), r.log.Key, ref)
 	})
@@ -171,81 +166,6 @@ func (r *round) offload() {
 	r.next.LocalStart = min(max(r.next.LocalStart, r.localStart, r.localRetentionStart(r.next.Copy.End)), r.next.Copy.End)
 }
 
-// commit writes the manifest if it has changed, and then the record.
-func (r *round) commit() (err error) {
-	if r.setAsideExpired() && r.next.SetAside == r.log.SetAside {
-		r.next.SetAside, r.next.SetAsideAt, r.p.sweepDue = nil, 0, true
-	}
-	if _, own := r.ownManifest(&r.next.Copy); own && r.next.Tiered != r.log.Tiered {
-		e, err := r.edit()
-		if err != nil {
-			return err
-		}
-		e.changed = true
-	}
-	var unneeded []string
-	if r.editor != nil && r.editor.changed {
-		if unneeded, err = r.putManifest(); err != nil {
-			return err
-		}
-	} else if r.needsSummary() || !reflect.DeepEqual(r.next, r.log) {
-		r.summarizeLog(&r.next)
-	}
-	changed := !reflect.DeepEqual(r.next, r.log)
-	if r.store != nil {
-		r.next.Garbage = len(unneeded)+len(r.p.garbage) > 0 || r.p.sweepDue && (changed || r.log.Garbage)
-	}
-	if !changed && r.next.Garbage == r.log.Garbage {
-		return nil
-	}
-	// The store must still be the cluster's after an upload, as a directory that has been unmounted meanwhile is not,
-	// and before any records are left to it alone.
-	if r.store != nil && (r.wrote.Load() || r.next.LocalStart > max(r.localStart, r.log.LocalStart)) {
-		err = r.service.CheckOwner(r.ctx, r.store, 0)
-	}
-	if err == nil {
-		err = r.commitRecord()
-	}
-	if err == nil {
-		r.p.addGarbage(unneeded, &r.log)
-	}
-	return err
-}
-
-// putManifest stores the edited manifest, and returns the objects that it no longer needs.
-func (r *round) putManifest() (unneeded []string, err error) {
-	e, stored := r.editor, &r.next.Copy
-	if unneeded = e.unneeded; e.Name != "" {
-		unneeded = append(unneeded, e.Name)
-	}
-	m := &manifest{Name: r.newName(manifestSuffix), Pages: e.Pages, Segments: e.Segments}
-	own := &stored.Manifests[len(stored.Manifests)-1]
-	own.Name, own.End, own.Lineage = m.Name, stored.End, r.next.Lineage
-	r.service.drafts.Store(m.Name, m) // The summary reads the manifest, of which it is a part.
-	r.summarizeLog(&r.next)
-	r.service.drafts.Delete(m.Name)
-	m.Log = r.next
-	return unneeded, r.putList(m)
-}
-
-// commitRecord makes next the partition's record, and the round's log.
-func (r *round) commitRecord() error {
-	r.next.Version = r.log.Version + 1
-	ctx, cancel := context.WithTimeout(r.ctx, controllerTimeout)
-	defer cancel()
-	r.p.uncertain = true
-	if err := r.service.Controller.CommitRemoteLog(ctx, decide.RemoteLogChange{LeaderEpoch: r.leader.Epoch(), Log: r.next}); err != nil {
-		return err
-	}
-	// The controller may have raised the start. A record of another version is a later leader's, or ends the tiering.
-	log := r.service.Image().RemoteLog(r.log.Key)
-	if log == nil || log.Version != r.next.Version {
-		return errSuperseded
-	}
-	r.log, r.p.uncertain, r.p.committedAt = *log, false, r.now
-	return nil
-}
-
 // catchUpWithStore takes the record from the store's newest manifest, if a quorum recovery has brought back an older
 // one. The replicas may have deleted records that only the newer manifest lists.
 func (r *round) catchUpWithStore() error {
@@ -270,34 +190,4 @@ func (r *round) catchUpWithStore() error {
 	}
 	r.next.ClusterEpoch, r.more = r.epoch, true
 	return r.commitRecord()
-}
-
-func (r *round) newName(suffix string) string {
-	return newName(r.leader.Epoch(), r.log.Version+1, r.p.names.next(r.service.Rand.Uint64()), suffix)
-}
-
-func (r *round) putPage(segments []segment) (string, error) {
-	p := &manifest{Name: r.newName(pageSuffix), Segments: segments}
-	return p.Name, r.putList(p)
-}
-
-func (r *round) putList(m *manifest) error {
-	data := frame.Seal(m)
-	err := r.put(r.ctx, m.Name, int64(len(data)), bytes.NewReader(data))
-	if err == nil {
-		r.service.manifests.put(cacheKey{place: r.place(), name: m.Name}, m, decodedSize(data))
-	}
-	return err
-}
-
-func (r *round) put(ctx context.Context, name string, size int64, body io.Reader) error {
-	store, err := r.service.storeOf(r.store.ID)
-	if err != nil {
-		return err
-	}
-	r.wrote.Store(true)
-	if err = store.Put(ctx, r.place().path(name), size, body); err == nil {
-		r.service.counters.uploaded.Add(size)
-	}
-	return err
 }

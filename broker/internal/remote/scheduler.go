@@ -115,7 +115,7 @@ func (s *Service) scan() {
 		}
 		behind, sound := c.lacks(c.highWatermark), c.local.IsSound()
 		// The remaining questions may take the log's lock.
-		due := sound && (c.needsCareNow() || behind && c.wantsEarlyUpload())
+		due := sound && (c.hasOtherWorkDue() || behind && c.wantsEarlyUpload())
 		regular := behind || sound && (c.hasDecidedTail() || c.followsLocalStart())
 		s.mu.Lock()
 		p := s.partitionOf(leader)
@@ -123,7 +123,7 @@ func (s *Service) scan() {
 			// The upload comes early enough to leave half the interval for itself and for the snapshot.
 			due = due || behind && p.lag.isDue(c.now, s.interval*2/5) || !behind && regular && c.now.Sub(p.committedAt) >= s.interval*2/5
 			// A partition that keeps changing deletes its garbage in those rounds, which saves a commit.
-			if due = due || sound && c.canTidy(p) && c.now.Sub(p.committedAt) >= s.interval*3/5; due {
+			if due = due || sound && c.canCollectGarbage(p) && c.now.Sub(p.committedAt) >= s.interval*3/5; due {
 				s.enqueue(p)
 			} else if !regular && len(p.garbage) == 0 && !c.log.Garbage {
 				p.failure = nil
@@ -138,15 +138,28 @@ func (s *Service) scan() {
 
 // visitRestoring queues the partitions that are being restored, and reports whether there are any.
 func (s *Service) visitRestoring() bool {
+	due, found := s.dueRestores()
+	slices.SortFunc(due, func(a, b *partition) int { return a.leader.Key().Compare(b.leader.Key()) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.restoring, func(p *partition, _ struct{}) bool { return !p.leader.IsCurrent() || !p.leader.Mirror().Restoring() })
-	for _, p := range slices.SortedFunc(maps.Keys(s.restoring), func(a, b *partition) int { return a.leader.Key().Compare(b.leader.Key()) }) {
-		if p.failure == nil || time.Since(p.failedAt) >= retryAfter {
-			s.enqueue(p)
+	for _, p := range due {
+		s.enqueue(p)
+	}
+	return found
+}
+
+// dueRestores returns the partitions whose restores need a round, and whether any is being restored at all.
+func (s *Service) dueRestores() (due []*partition, found bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for p := range s.restoring {
+		if !p.leader.IsCurrent() || !p.leader.Mirror().Restoring() {
+			delete(s.restoring, p)
+		} else if !p.busy && (p.failure == nil || time.Since(p.failedAt) >= retryAfter) {
+			due = append(due, p)
 		}
 	}
-	return len(s.restoring) > 0
+	return due, len(s.restoring) > 0
 }
 
 // enqueue is called with mu held.
@@ -194,8 +207,8 @@ func (s *Service) finish(r *round, requests int, err error) {
 		p.lag.committed(&r.situation)
 	}
 	switch {
-	case r.setback != nil && r.tasks&(FindGarbage|DeleteGarbage) != 0:
-		s.fail(r, r.setback)
+	case r.tolerated != nil && r.tasks&(FindGarbage|DeleteGarbage) != 0:
+		s.fail(r, r.tolerated)
 		return
 	case r.tasks != 0 && !r.finished:
 		p.tasks |= r.tasks
@@ -207,8 +220,8 @@ func (s *Service) finish(r *round, requests int, err error) {
 	if r.finished {
 		p.failure, p.repeats = nil, 0
 	}
-	if r.setback != nil && !isTransient(r.setback) {
-		s.noteFailure(r, r.setback)
+	if r.tolerated != nil && !isTransient(r.tolerated) {
+		s.noteFailure(r, r.tolerated)
 		r.more = !r.copiedAll
 	}
 	if r.more || p.tasks != 0 {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
@@ -52,11 +53,10 @@ type Service struct {
 	chunks    cache[contents]
 	// successors maps the cacheKey of an inherited manifest to its successor.
 	successors sync.Map
-	// drafts maps a name to the *manifest that is about to be stored under it.
-	drafts sync.Map
-	// These have a token for each transfer that is under way.
-	downloading, uploading chan struct{}
-	counters               struct{ uploaded, downloaded, failures atomic.Int64 }
+	// These limit the transfers that are under way.
+	downloading chan struct{}
+	uploading   *semaphore.Weighted
+	counters    struct{ uploaded, downloaded, failures atomic.Int64 }
 
 	ctx      context.Context // ends at Close
 	cancel   context.CancelFunc
@@ -74,11 +74,11 @@ func New(options Options) *Service {
 	s := &Service{
 		Options: options, interval: config.RemoteInterval.Get(settings), deletedRetention: config.RemoteDeletedRetention.Get(settings),
 		copyRate: newLimiter(config.RemoteCopyRate.Get(settings)), fetchRate: newLimiter(config.RemoteFetchRate.Get(settings)),
-		downloading: make(chan struct{}, maxDownloads), uploading: make(chan struct{}, maxUploads),
+		downloading: make(chan struct{}, maxDownloads), uploading: semaphore.NewWeighted(maxUploads),
 	}
 	s.scanPeriod = min(s.interval/10, config.RetentionCheckInterval.Get(settings))
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.stores.open, s.stores.checking = map[string]objectstore.Store{}, make(chan struct{}, 1)
+	s.stores.open, s.stores.checking = map[string]objectstore.Store{}, semaphore.NewWeighted(1)
 	limit := config.RemoteCacheBytes.Get(settings)
 	s.manifests = cache[*manifest]{limit: limit / 4, start: s.startDownload, entries: map[cacheKey]*entry[*manifest]{}}
 	s.chunks = cache[contents]{

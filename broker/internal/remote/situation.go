@@ -100,7 +100,7 @@ func (c *situation) hasDecidedTail() bool {
 	return c.uploads && stored.End < stored.TailEnd && c.leader.MaxReadableOffset(replication.ReadCommitted) > max(stored.End, c.localStart)
 }
 
-// followsLocalStart reports whether records have been deleted locally that a mere backup still has.
+// followsLocalStart reports whether records have been deleted locally that the copy of an untiered partition still has.
 func (c *situation) followsLocalStart() bool {
 	return !c.log.Tiered && c.hasOwnManifest() && c.log.Copy.Start < c.localStart
 }
@@ -180,8 +180,8 @@ func (c *situation) followsRecovery() bool {
 	return c.store != nil && c.epoch.Number > c.log.ClusterEpoch.Number
 }
 
-// needsCareNow reports whether any work is due that is not the regular upload.
-func (c *situation) needsCareNow() bool {
+// hasOtherWorkDue reports whether any work is due that is not the regular upload.
+func (c *situation) hasOtherWorkDue() bool {
 	if c.followsRecovery() || c.changesTiering() || c.hasOptedOut() || c.setAsideExpired() || c.outgrewLog() {
 		return true
 	}

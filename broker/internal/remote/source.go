@@ -75,9 +75,6 @@ func decodedSize(data []byte) int64 { return 3 * int64(len(data)) }
 
 func (src source) list(name string) (*manifest, error) {
 	s, key := src.service, cacheKey{place: src.place, name: name}
-	if draft, ok := s.drafts.Load(name); ok {
-		return draft.(*manifest), nil
-	}
 	e, err := s.manifests.get(src.waiter, key, 0, func(ctx context.Context) (*manifest, int64, error) {
 		m, size, err := s.downloadManifest(ctx, src.place, name)
 		return m, size, src.afterDownload(ctx, key, err)
@@ -191,19 +188,22 @@ func (s *Service) newestManifest(ctx context.Context, at place) (*manifest, erro
 	return nil, err
 }
 
-// walkCopy is manifest.walk over the stable segments of all of a partition's manifests. The range that visit is given
-// is the part of w's that the segment's manifest answers for.
-func (s *Service) walkCopy(w waiter, log *metadata.RemoteLog, from, to int64, visit func(src source, m *manifest, from, to int64) (bool, error)) error {
+// walkCopy visits a partition's manifests that have stable segments in a range of offsets. The range that visit is given
+// is the part that its manifest answers for. draft is nil, or a manifest that log names and that is not stored yet.
+func (s *Service) walkCopy(
+	w waiter, log *metadata.RemoteLog, draft *manifest, from, to int64, visit func(src source, m *manifest, from, to int64) (bool, error),
+) (err error) {
 	from = max(from, log.Copy.Start)
 	for _, ref := range log.Copy.Manifests {
 		end := min(ref.End, to)
 		if from >= end {
 			continue
 		}
-		src := s.sourceOf(w, log.Key, ref)
-		m, err := src.manifest()
-		if err != nil {
-			return err
+		src, m := s.sourceOf(w, log.Key, ref), draft
+		if draft == nil || draft.Name != ref.Name {
+			if m, err = src.manifest(); err != nil {
+				return err
+			}
 		}
 		if c := m.Log.Copy; m.Name != ref.Name && (from < c.Start || end > c.End) {
 			return errDeletedAtSource(src.place, c)

@@ -31,7 +31,7 @@ type request struct {
 	number int
 }
 
-// Do runs a task on the partitions that the broker leads, or on those of them that only lists. It returns the ones
+// Do runs a task on the listed partitions that the broker leads, or on all if the list is empty. It returns the ones
 // for which it is done, which leaves out any that has lost its leader or is not ready.
 func (s *Service) Do(ctx context.Context, task Task, only []metadata.TopicIDPartition) (done []metadata.TopicIDPartition, err error) {
 	only = slices.SortedFunc(slices.Values(only), metadata.TopicIDPartition.Compare)

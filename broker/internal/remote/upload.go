@@ -135,12 +135,10 @@ func (p *plannedSegment) fill(_ context.Context, index int) ([]byte, error) {
 
 // putSegment uploads a segment, whose chunks it gets from fill one at a time.
 func (r *round) putSegment(ctx context.Context, s segment, fill func(ctx context.Context, index int) ([]byte, error)) error {
-	select {
-	case r.service.uploading <- struct{}{}:
-		defer func() { <-r.service.uploading }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := r.service.uploading.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer r.service.uploading.Release(1)
 	body := &segmentReader{chunks: len(s.Chunks), next: func(index int) ([]byte, error) {
 		if err := waitFor(ctx, r.service.copyRate, s.Chunks[index].size()); err != nil {
 			return nil, err

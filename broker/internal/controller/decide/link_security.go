@@ -9,8 +9,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// HasACL reports whether the cluster has exactly this ACL.
-func HasACL(image *metadata.Image, acl auth.ACL) bool {
+// hasACL reports whether the cluster has exactly this ACL.
+func hasACL(image *metadata.Image, acl auth.ACL) bool {
 	list := image.AccessList(acl.Pattern)
 	if list == nil {
 		return false
@@ -27,7 +27,7 @@ type ACLChanges struct {
 	Own []metadata.LinkACL
 }
 
-// Differ reports whether the changes are any at all.
+// Differ reports whether applying the changes would alter the ACLs or the link.
 func (c ACLChanges) Differ(link *metadata.Link) bool {
 	return len(c.Missing) > 0 || !slices.Equal(c.Own, link.ACLs)
 }
@@ -48,7 +48,7 @@ func CompareACLs(image *metadata.Image, link *metadata.Link, source []auth.ACL) 
 		unseen[acl] = true
 	}
 	keep := func(acl auth.ACL, isOwn bool) {
-		exists := HasACL(image, acl)
+		exists := hasACL(image, acl)
 		if !exists {
 			changes.Missing = append(changes.Missing, acl)
 		}

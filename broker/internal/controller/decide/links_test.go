@@ -125,15 +125,15 @@ func TestAnACLOfTwoLinksGoesWithTheLast(t *testing.T) {
 	f.copyACLs("a", acl, acl)
 	f.copyACLs("b", acl)
 	f.copyACLs("a")
-	require.True(t, HasACL(f.image, acl))
+	require.True(t, hasACL(f.image, acl))
 	f.copyACLs("b")
-	require.False(t, HasACL(f.image, acl))
+	require.False(t, hasACL(f.image, acl))
 
 	f.copyACLs("a", acl)
 	f.copyACLs("b", acl)
 	require.NoError(t, decideOn(f, DeleteLink, "a"))
 	f.copyACLs("b")
-	require.True(t, HasACL(f.image, acl), "the ACLs of a deleted link stay")
+	require.True(t, hasACL(f.image, acl), "the ACLs of a deleted link stay")
 }
 
 func TestTheACLsOfAFormerMirrorAreThisClusters(t *testing.T) {
@@ -142,10 +142,10 @@ func TestTheACLsOfAFormerMirrorAreThisClusters(t *testing.T) {
 	f.copyACLs("a", readACL("orders"), readACL("other"))
 	f.failOver("a", orders)
 	f.copyACLs("a")
-	require.Equal(t, []bool{true, false}, []bool{HasACL(f.image, readACL("orders")), HasACL(f.image, readACL("other"))})
+	require.Equal(t, []bool{true, false}, []bool{hasACL(f.image, readACL("orders")), hasACL(f.image, readACL("other"))})
 	require.NoError(t, decideOn(f, DeleteACLs, []auth.ACL{readACL("orders")}))
 	f.copyACLs("a", readACL("orders"))
-	require.False(t, HasACL(f.image, readACL("orders")), "it is not restored")
+	require.False(t, hasACL(f.image, readACL("orders")), "it is not restored")
 }
 
 func TestWhereAReversalCutsALog(t *testing.T) {

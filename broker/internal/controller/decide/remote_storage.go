@@ -92,7 +92,7 @@ func CommitRemoteLog(d *Draft, change RemoteLogChange) (None, error) {
 		return None{}, err
 	}
 	if old.Tiered || next.Tiered { // Records may have been deleted during the upload.
-		raiseStart(&next, old.Copy.Start)
+		next.RaiseStart(old.Copy.Start)
 	}
 	next.ChangedIn = d.image.Version() + 1
 	for _, ref := range old.Copy.Manifests {
@@ -118,22 +118,10 @@ type RemoteStart struct {
 // an upload that is under way fail.
 func RaiseRemoteStart(d *Draft, request RemoteStart) (None, error) {
 	log, err := remoteLogOfLeader(d.image, request.Key, request.LeaderEpoch)
-	if err == nil && raiseStart(&log, request.Offset) {
+	if err == nil && log.RaiseStart(request.Offset) {
 		d.write(metadata.Record{RemoteLog: &log})
 	}
 	return None{}, err
-}
-
-func raiseStart(log *metadata.RemoteLog, offset int64) (raised bool) {
-	c := &log.Copy
-	if offset <= c.Start {
-		return false
-	}
-	if offset > c.TailEnd {
-		log.LastEpoch = -1
-	}
-	c.Start, c.End, c.TailEnd, log.FirstBytes = offset, max(c.End, offset), max(c.TailEnd, offset), 0
-	return true
 }
 
 // remoteLogOfLeader returns a copy of a partition's record, which is empty if it has none yet.

@@ -10,9 +10,9 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// session is the client's side of a fetch session (KIP-227), in which a request names only the partitions that have
+// fetchSession is the client's side of a fetch session (KIP-227), in which a request names only the partitions that have
 // moved, so that quiet ones cost nothing. If the source grants no session, every request names them all.
-type session struct {
+type fetchSession struct {
 	id, epoch int32
 	members   map[topicPartition]*partition
 	// names has the topics by their IDs at the source, and withoutID counts the members that have none.
@@ -22,16 +22,16 @@ type session struct {
 	forgotten []*partition
 }
 
-func newSession() session {
-	return session{members: map[topicPartition]*partition{}, names: map[metadata.TopicID]string{}, moved: map[*partition]struct{}{}}
+func newFetchSession() fetchSession {
+	return fetchSession{members: map[topicPartition]*partition{}, names: map[metadata.TopicID]string{}, moved: map[*partition]struct{}{}}
 }
 
 // restart makes the next request a full one, which replaces the session at the source.
-func (s *session) restart() { s.epoch = 0 }
+func (s *fetchSession) restart() { s.epoch = 0 }
 
 // add restarts the session, since the source may still have the partition at another offset or epoch, and the
 // version of the requests may change.
-func (s *session) add(p *partition) {
+func (s *fetchSession) add(p *partition) {
 	s.members[p.topicPartition] = p
 	if p.sourceID == (metadata.TopicID{}) {
 		s.withoutID++
@@ -39,7 +39,7 @@ func (s *session) add(p *partition) {
 	s.restart()
 }
 
-func (s *session) remove(p *partition) {
+func (s *fetchSession) remove(p *partition) {
 	delete(s.members, p.topicPartition)
 	delete(s.moved, p)
 	s.forgotten = append(s.forgotten, p)
@@ -50,7 +50,7 @@ func (s *session) remove(p *partition) {
 }
 
 // request returns the next request, without its limits.
-func (s *session) request(partitionBytes int32) *kmsg.FetchRequest {
+func (s *fetchSession) request(partitionBytes int32) *kmsg.FetchRequest {
 	request := kmsg.NewPtrFetchRequest()
 	request.SessionID, request.SessionEpoch = s.id, s.epoch
 	listed := maps.Keys(s.moved)
@@ -81,7 +81,7 @@ func (s *session) request(partitionBytes int32) *kmsg.FetchRequest {
 }
 
 // answered moves on to the next epoch.
-func (s *session) answered(response *kmsg.FetchResponse) {
+func (s *fetchSession) answered(response *kmsg.FetchResponse) {
 	if s.id = response.SessionID; s.id == 0 || s.epoch == math.MaxInt32 {
 		s.restart()
 	} else {
@@ -90,7 +90,7 @@ func (s *session) answered(response *kmsg.FetchResponse) {
 }
 
 // member returns the partition that a part of a response is for, or nil.
-func (s *session) member(topic *kmsg.FetchResponseTopic, index int32) *partition {
+func (s *fetchSession) member(topic *kmsg.FetchResponseTopic, index int32) *partition {
 	name := topic.Topic
 	if name == "" {
 		name = s.names[topic.TopicID]
