@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/version"
@@ -42,9 +43,11 @@ func RestoreSource(d *Draft, source RestoredSource) (None, error) {
 }
 
 // RestoreSettings adds a backup's users, ACLs, quotas and the settings of groups and of the cluster. What the cluster
-// has already stays as it is. It returns the reasons for which settings were refused.
+// has already stays as it is. It returns the reasons for which settings were refused. It fails if the cluster would
+// exceed a limit, because the topics must not be restored with only some of the ACLs that protect them.
 func RestoreSettings(d *Draft, records []metadata.Record) (refusals []*kafkaerr.Error, err error) {
 	var added []metadata.Record
+	var acls []auth.ACL
 	for _, r := range records {
 		switch {
 		case r.User != nil && d.image.User(r.User.Name) == nil:
@@ -52,7 +55,9 @@ func RestoreSettings(d *Draft, records []metadata.Record) (refusals []*kafkaerr.
 		case r.Quota != nil && d.image.Quota(r.Quota.Entity) == nil:
 			added = append(added, metadata.Record{Quota: r.Quota})
 		case r.AccessList != nil:
-			added = append(added, metadata.Record{AccessList: mergeAccessLists(d.image.AccessList(r.AccessList.Pattern), r.AccessList)})
+			for _, rule := range r.AccessList.Entries {
+				acls = append(acls, auth.ACL{Pattern: r.AccessList.Pattern, Rule: rule})
+			}
 		case r.Config != nil:
 			if err := restoreConfig(d, r.Config); err != nil {
 				refusals = append(refusals, kafkaerr.Of(err))
@@ -60,16 +65,16 @@ func RestoreSettings(d *Draft, records []metadata.Record) (refusals []*kafkaerr.
 		}
 	}
 	d.write(added...)
-	return refusals, nil
-}
-
-func mergeAccessLists(present, restored *metadata.AccessList) *metadata.AccessList {
-	entries := slices.Clone(restored.Entries)
-	if present != nil {
-		entries = append(entries, present.Entries...)
+	if count := d.image.UserCount(); count > maxUsers {
+		return nil, kafkaerr.New(kerr.PolicyViolation, "the cluster would have %d users, and its limit is %d", count, maxUsers)
 	}
-	slices.SortFunc(entries, metadata.ACLEntry.Compare)
-	return &metadata.AccessList{Pattern: restored.Pattern, Entries: slices.Compact(entries)}
+	if count := d.image.QuotaCount(); count > maxQuotas {
+		return nil, kafkaerr.New(kerr.PolicyViolation, "the cluster would have %d quotas, and its limit is %d", count, maxQuotas)
+	}
+	if _, err := CreateACLs(d, acls); err != nil {
+		return nil, err
+	}
+	return refusals, nil
 }
 
 func restoreConfig(d *Draft, restored *metadata.Config) error {
