@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/ikada-io/ikada/internal/frame"
 )
@@ -26,14 +26,16 @@ const maxAdminResultBodyBytes = 256 << 10
 type AdminResult struct {
 	// Request is the random ID that the forwarding broker gave the request.
 	Request uint64 `cbor:"1,keyasint"`
-	// Body is the encoded answer, compressed as one S2 block. It is empty if that would be too large.
+	// Body is the encoded answer, compressed as one zstd frame. It is empty if that would be too large.
 	Body []byte `cbor:"2,keyasint"`
 }
 
 // NewAdminResult returns the result of a request. It leaves the answer out if that is too large.
 func NewAdminResult(request uint64, answer []byte) *AdminResult {
 	result := &AdminResult{Request: request}
-	if body := s2.EncodeBetter(nil, answer); len(body) <= maxAdminResultBodyBytes {
+	// The library fails only for options that are not valid.
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(64<<10), zstd.WithZeroFrames(true))
+	if body := encoder.EncodeAll(answer, nil); len(body) <= maxAdminResultBodyBytes {
 		result.Body = bytes.Clone(body) // The encoder's buffer is as large as the answer.
 	}
 	return result
@@ -41,10 +43,12 @@ func NewAdminResult(request uint64, answer []byte) *AdminResult {
 
 // Answer returns the encoded answer, or false if the result holds none.
 func (r *AdminResult) Answer() ([]byte, bool) {
-	if size, err := s2.DecodedLen(r.Body); err != nil || size > frame.MaxBytes {
+	if len(r.Body) == 0 {
 		return nil, false
 	}
-	answer, err := s2.Decode(nil, r.Body)
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(frame.MaxBytes))
+	defer decoder.Close()
+	answer, err := decoder.DecodeAll(r.Body, nil)
 	return answer, err == nil
 }
 

@@ -77,10 +77,10 @@ func (c *caller) logFields() []zap.Field {
 	return []zap.Field{zap.String("principal", c.Principal), zap.Stringer("client", c.address), zap.String("client_id", clip(c.clientID))}
 }
 
-// warnIfOverLimit logs err if it says that a request exceeded one of the broker's limits, and returns it.
+// warnIfOverLimit logs err if it says that one of the broker's limits or policies forbids a request, and returns it.
 func (c *caller) warnIfOverLimit(err error) error {
 	if err != nil && (errors.Is(err, kerr.PolicyViolation) || errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.GroupMaxSizeReached)) {
-		c.warn("refusing a request that is past a limit", zap.Error(err))
+		c.warn("refusing a request that a limit or a policy forbids", zap.Error(err))
 	}
 	return err
 }

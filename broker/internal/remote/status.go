@@ -45,9 +45,8 @@ type Status struct {
 	// Lag is the age of the oldest record that a restore would not bring back, and Slowest its partition.
 	Lag     time.Duration `cbor:"1,keyasint,omitempty"`
 	Slowest string        `cbor:"2,keyasint,omitempty"`
-	// Behind counts the partitions that have such records, and Restoring those that are being restored.
-	Behind    int `cbor:"3,keyasint,omitempty"`
-	Restoring int `cbor:"4,keyasint,omitempty"`
+	// Behind counts the partitions that have such records.
+	Behind int `cbor:"3,keyasint,omitempty"`
 	// Failing counts the partitions whose last round failed, and Failure says why the first of them did.
 	Failing int    `cbor:"5,keyasint,omitempty"`
 	Failure string `cbor:"6,keyasint,omitempty"`
@@ -87,9 +86,6 @@ func (s *Service) Status() Status {
 			if status.Behind++; age > status.Lag {
 				status.Lag, status.Slowest = age, name()
 			}
-		}
-		if p.leader.Mirror().Restoring() {
-			status.Restoring++
 		}
 		if p.failure != nil {
 			if status.Failing++; status.Failure == "" {
