@@ -51,8 +51,9 @@ func snappyCases() []Case {
 	t.add(Recompressed, "a header after the end", s, header, chunk, header)
 	t.add(Recompressed, "three bytes after the end", s, header, chunk, garbage[:3])
 
-	t.add(OnceKept, "a raw block of S2", run, s2.Encode(nil, run.bytes))
-	t.add(OnceKept, "a chunk of S2", run, header, xerialChunk(s2.Encode(nil, run.bytes)))
+	s2Block := s2.Encode(nil, run.bytes) //nolint:staticcheck // S2 is deprecated, but a producer may still send it.
+	t.add(OnceKept, "a raw block of S2", run, s2Block)
+	t.add(OnceKept, "a chunk of S2", run, header, xerialChunk(s2Block))
 
 	t.add(Refused, "no bytes", s)
 	t.add(Refused, "a block's size in six bytes", s, raw[:1], []byte{raw[1] | 0x80, 0x80, 0x80, 0x80, 0}, raw[2:])
