@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
@@ -53,7 +54,8 @@ func TestWithoutAQuorumPartitionsServeAndAdminRequestsSayWhy(t *testing.T) {
 // requireAdminRefuses requires each admin request to fail with the reason why. The requests' timeouts are
 // longer than the test's, so a request that only waited would fail the test.
 func requireAdminRefuses(t *testing.T, c *harness.Cluster, why string) {
-	admin, ctx := kadm.NewClient(newClient(t, c)), testContext(t)
+	client := newClient(t, c)
+	admin, ctx := kadm.NewClient(client), testContext(t)
 	admin.SetTimeoutMillis(int32(2 * testTimeout.Milliseconds()))
 	refused := func(request string, err, refusal error, message string) {
 		t.Helper()
@@ -71,8 +73,13 @@ func requireAdminRefuses(t *testing.T, c *harness.Cluster, why string) {
 	refused("IncrementalAlterConfigs", err, altered[0].Err, altered[0].ErrMessage)
 	moved, err := admin.AlterPartitionAssignments(ctx, kadm.AlterPartitionAssignmentsReq{"events": {0: {1}}})
 	refused("AlterPartitionReassignments", err, moved["events"][0].Err, moved["events"][0].ErrMessage)
-	elected, err := admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, kadm.TopicsSet{"events": {0: {}}})
-	refused("ElectLeaders", err, elected["events"][0].Err, elected["events"][0].ErrMessage)
+	elect := kmsg.ElectLeadersRequest{ // kadm would drop the message.
+		Topics: []kmsg.ElectLeadersRequestTopic{{Topic: "events", Partitions: []int32{0}}}, TimeoutMillis: int32(2 * testTimeout.Milliseconds()),
+	}
+	elected, err := elect.RequestWith(ctx, client)
+	require.NoError(t, err)
+	partition := elected.Topics[0].Partitions[0]
+	refused("ElectLeaders", nil, kerr.ErrorForCode(partition.ErrorCode), *partition.ErrorMessage)
 }
 
 func requireCommandsClaimNoHealth(t *testing.T, survivor, dead *harness.Broker) {

@@ -1,13 +1,16 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/operations"
 )
@@ -22,11 +25,7 @@ type Election struct {
 // unclean election instead gives a partition without a leader the running replica with the longest log, which
 // may lose acknowledged records. There is a refusal for each partition that needed an election and had none.
 func Elect(ctx context.Context, c *operations.Cluster, chosen kadm.TopicsSet, unclean bool) (elections []Election, refusals []error, err error) {
-	how := kadm.ElectPreferredReplica
-	if unclean {
-		how = kadm.ElectLiveReplica
-	}
-	byTopic, err := c.Admin.ElectLeaders(ctx, how, chosen)
+	needed, err := requestElections(ctx, c, chosen, unclean)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot elect leaders: %w", err)
 	}
@@ -34,19 +33,10 @@ func Elect(ctx context.Context, c *operations.Cluster, chosen kadm.TopicsSet, un
 	if err != nil {
 		return nil, nil, err
 	}
-	var needed []operations.Partition
-	for topic, results := range byTopic {
-		for index, result := range results {
-			if !errors.Is(result.Err, kerr.ElectionNotNeeded) {
-				needed = append(needed, operations.Partition{Topic: topic, Index: index})
-			}
-		}
-	}
-	slices.SortFunc(needed, operations.Partition.Compare)
 	elections = []Election{}
-	for _, p := range needed {
-		if result := byTopic[p.Topic][p.Index]; result.Err != nil {
-			refusals = append(refusals, fmt.Errorf("cannot elect a leader for %s: %w", p, operations.BrokerError(result.Err, result.ErrMessage)))
+	for _, p := range slices.SortedFunc(maps.Keys(needed), operations.Partition.Compare) {
+		if refusal := needed[p]; refusal != nil {
+			refusals = append(refusals, fmt.Errorf("cannot elect a leader for %s: %w", p, refusal))
 		} else if now, visible := layout[p]; visible && now.Leader >= 0 {
 			elections = append(elections, Election{p, &now.Leader})
 		} else {
@@ -54,4 +44,36 @@ func Elect(ctx context.Context, c *operations.Cluster, chosen kadm.TopicsSet, un
 		}
 	}
 	return elections, refusals, nil
+}
+
+// requestElections returns the partitions that needed an election, each with its refusal or nil. It does without
+// kadm, which drops the reason if the whole request fails: the protocol has room for that only beside each partition.
+func requestElections(ctx context.Context, c *operations.Cluster, chosen kadm.TopicsSet, unclean bool) (map[operations.Partition]error, error) {
+	request := kmsg.ElectLeadersRequest{ElectionType: int8(kadm.ElectPreferredReplica), TimeoutMillis: c.BrokerWaitMillis()}
+	if unclean {
+		request.ElectionType = int8(kadm.ElectLiveReplica)
+	}
+	for _, topic := range chosen.IntoList() {
+		request.Topics = append(request.Topics, kmsg.ElectLeadersRequestTopic{Topic: topic.Topic, Partitions: topic.Partitions})
+	}
+	response, err := request.RequestWith(ctx, c.Client)
+	if err != nil {
+		return nil, err
+	}
+	needed, failure := map[operations.Partition]error{}, kerr.ErrorForCode(response.ErrorCode)
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			refusal := kerr.ErrorForCode(p.ErrorCode)
+			if p.ErrorMessage != nil {
+				refusal = operations.BrokerError(refusal, *p.ErrorMessage)
+			}
+			if failure != nil {
+				return nil, cmp.Or(refusal, failure)
+			}
+			if !errors.Is(refusal, kerr.ElectionNotNeeded) {
+				needed[operations.Partition{Topic: topic.Topic, Index: p.Partition}] = refusal
+			}
+		}
+	}
+	return needed, failure
 }
