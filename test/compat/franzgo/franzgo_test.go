@@ -26,11 +26,6 @@ var notApplicable = map[string]string{
 	"TestSCRAMAuth":                            "it needs a cluster with SASL, which the package security has",
 	"TestSCRAMAuthBadCredentials":              "the same",
 	"TestOAuthAuth":                            "it presents an unsigned token, and the package security has signed ones",
-	"TestShareGroup":                           "Ikada has no share groups",
-	"TestShareGroupETL":                        "Ikada has no share groups",
-	"TestShareGroupAckOnClose":                 "Ikada has no share groups",
-	"TestShareGroupOffsetsAdmin":               "Ikada has no share groups",
-	"TestConsumeRegexShareSkipsInternal":       "Ikada has no share groups",
 	"TestIssueProduceBrokerTooOldFailsRecords": "it needs a broker that does not advertise Produce v2, as Ikada and Kafka do",
 	"Test848RegexBrokerResolves":               "it stops at the second topic that it reads, which may be __consumer_offsets instead of its own",
 }
