@@ -38,9 +38,9 @@ func (c Codec) String() string {
 // errBufferTooSmall means that decompression must be repeated with a larger buffer.
 var errBufferTooSmall = errors.New("the output does not fit")
 
-// errSplitBlock is errBufferTooSmall for a buffer that ends within a block of zstd. The releases before
-// cluster level 3 take that for corruption, so they cannot read a batch that gives this error.
-var errSplitBlock = fmt.Errorf("%w: the buffer ends within a block", errBufferTooSmall)
+// errSplitBlock is errBufferTooSmall for zstd that did not say so beforehand, so that the buffer may end within a block.
+// The releases before cluster level 3 take that for corruption, and may be unable to read a batch that gives this error.
+var errSplitBlock = fmt.Errorf("%w: the buffer may end within a block", errBufferTooSmall)
 
 // decoder keeps each library's state between batches: making it anew costs more than decoding.
 type decoder struct {
@@ -90,9 +90,10 @@ func (d *decoder) decodeZstd(dst, src []byte) (out []byte, err error) {
 	}
 	out, err = d.zstd.DecodeAll(src, dst[:0])
 	switch {
-	case errors.Is(err, zstd.ErrDecoderSizeExceeded):
+	case errors.Is(err, zstd.ErrDecoderSizeExceeded) && declaresMore(Zstd, src, len(dst)):
 		return nil, errBufferTooSmall
-	case err != nil && len(dst)-len(out) < zstdMaxBlockSize: // The library reports such a block as corrupt.
+	// Some versions of the library report a block that does not fit as corrupt.
+	case errors.Is(err, zstd.ErrDecoderSizeExceeded), err != nil && len(dst)-len(out) < zstdMaxBlockSize:
 		return nil, errSplitBlock
 	}
 	return out, err

@@ -58,7 +58,8 @@ func TestWhatEarlierReleasesStoredIsStillRead(t *testing.T) {
 	}
 }
 
-// readAsLevel2 decompresses a batch as the releases before cluster level 3 do. They differ only for zstd.
+// readAsLevel2 decompresses a batch as the releases before cluster level 3 do. They differ only for zstd: their version
+// of the library is sure to ask for a larger buffer only if the frame's header shows the need.
 func readAsLevel2(b Batch) error {
 	if b.Codec() != Zstd {
 		return b.Walk(func(Record) bool { return true })
@@ -74,6 +75,10 @@ func readAsLevel2(b Batch) error {
 		}
 		if _, err = decoder.DecodeAll(b[HeaderSize:], make([]byte, 0, size)); !errors.Is(err, zstd.ErrDecoderSizeExceeded) {
 			break
+		}
+		var header zstd.Header
+		if header.Decode(b[HeaderSize:]) != nil || !header.HasFCS || header.FrameContentSize <= uint64(size) {
+			return errors.New("the buffer may end within a block")
 		}
 	}
 	return err
@@ -92,7 +97,7 @@ func TestBelowLevel3EarlierReleasesReadAllThatIsStored(t *testing.T) {
 			require.NoError(t, readAsLevel2(b))
 			require.Equal(t, c.Values, valuesOf(t, b))
 			if c.Outcome == testframing.Kept {
-				require.Equal(t, readAsLevel2(c.Batch()) == nil, bytes.Equal(c.Batch(), b), "it is compressed again only if they cannot read it")
+				require.Equal(t, readAsLevel2(c.Batch()) == nil, bytes.Equal(c.Batch(), b), "it is compressed again only if they may be unable to read it")
 			}
 		})
 	}
