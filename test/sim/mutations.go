@@ -41,6 +41,8 @@ var mutations = []mutation{
 		"m != nil && b.MaxTimestamp() <= m.Timestamp", "false"),
 
 	mutate("share-answers-before-write", "broker/internal/share/request.go", "g.markDirty(p)\n\tg.acquirable.Raise()", "if true { return nil }"),
+	mutate("share-drops-released-records", "broker/internal/share/inflight/acknowledge.go", "r.release(rules)", "r.State = finished"),
+	mutate("share-drops-unlocked-records", "broker/internal/share/inflight/partition.go", "r.release(rules)", "r.State = finished"),
 
 	mutate("link-skips-the-comparison", "broker/internal/link/copy.go",
 		"p.comparing = p.next > p.leader.LogStartOffset();", "p.comparing = false;"),

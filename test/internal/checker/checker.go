@@ -81,7 +81,7 @@ func New() *Checker {
 		positions:    map[string]map[history.Partition]int64{},
 		commits:      map[slot]*register{},
 		resumes:      map[slot]int64{},
-		shares:       shares{accepted: map[sharedRecord]acceptance{}, fetchBegan: map[string]int{}},
+		shares:       newShares(),
 		brokers:      newBrokers(),
 	}
 }
@@ -127,9 +127,11 @@ func (c *Checker) Add(e history.Event) {
 	case history.Storing, history.Stored, history.Fetched:
 		c.groupOffset(e)
 	case history.Acquiring:
-		c.shares.fetchBegan[e.Client] = c.shares.acceptances
+		c.beginAcquiring(e)
 	case history.Acquired:
 		c.acquire(e)
+	case Accepting:
+		c.beginAccepting(e)
 	case history.Accepted:
 		c.accept(e)
 	case history.FinalLog:

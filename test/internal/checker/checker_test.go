@@ -101,6 +101,13 @@ func acquired(epoch int32, layout string) events {
 	return join(share(history.Acquiring, epoch, ""), share(history.Acquired, epoch, layout))
 }
 
+// unanswered has share fetches that begin some time after the other events, and get no answer.
+func unanswered(count int, after time.Duration) events {
+	fetch := share(history.Acquiring, 1, "")
+	fetch[0].Time = fetch[0].Time.Add(after)
+	return slices.Repeat(fetch, count)
+}
+
 func logEnd(epoch int32, offset int64) events {
 	return events{{Kind: history.LogEnd, Partition: kept, Epoch: epoch, Offset: offset}}
 }
@@ -138,6 +145,7 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 	planning, planned := events{{Kind: history.Planning}}, events{{Kind: history.Planned}}
 	consumed := join(a, b, read(kept, "ab"), final(kept, "ab"))
 	queued, acceptedA := join(a, b, final(kept, "ab"), acquired(1, "ab")), share(history.Accepted, 1, "a")
+	onlyA, passed := join(queued, share(Accepting, 1, "a"), acceptedA), offset(history.FinalOffset, 2)
 
 	for name, c := range map[string]struct {
 		history events
@@ -163,7 +171,16 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 		"acquired from a new leader":    {join(queued, acceptedA, acquired(2, "a")), []Anomaly{Redelivered}},
 		"acquired from a deposed one":   {join(queued, acceptedA, acquired(0, "a")), nil},
 		"acquired while being accepted": {join(queued, share(history.Acquiring, 1, ""), acceptedA, share(history.Acquired, 1, "a")), nil},
-		"never acquired":                {join(a, b, final(kept, "ab"), acquired(1, ".b"), offset(history.FinalOffset, 2)), []Anomaly{Skipped}},
+		"never acquired":                {join(a, b, final(kept, "ab"), acquired(1, ".b"), share(Accepting, 1, ".b"), passed), []Anomaly{Skipped}},
+
+		"released and dropped":          {join(onlyA, passed), []Anomaly{Skipped}},
+		"released and not yet passed":   {join(onlyA, offset(history.FinalOffset, 1)), nil},
+		"released and accepted later":   {join(onlyA, acquired(1, ".b"), share(Accepting, 1, ".b"), passed), nil},
+		"an acceptance arrives late":    {join(onlyA, share(Accepting, 1, ".b"), acquired(0, ".b"), passed), nil},
+		"at the delivery limit":         {join(onlyA, unanswered(DeliveryLimit-1, time.Second), passed), nil},
+		"below the delivery limit":      {join(onlyA, unanswered(DeliveryLimit-2, time.Second), passed), []Anomaly{Skipped}},
+		"answers are lost much later":   {join(onlyA, unanswered(DeliveryLimit, time.Hour), passed), []Anomaly{Skipped}},
+		"empty answers are no delivery": {join(onlyA, slices.Repeat(acquired(1, ""), DeliveryLimit), passed), []Anomaly{Skipped}},
 
 		"acks=1 kept":                       {join(a, x, y, final(kept, "axy")), nil},
 		"acks=1 lost, its offset reused":    {join(a, x, b, final(kept, "ab")), nil},

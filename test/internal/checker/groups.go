@@ -74,6 +74,7 @@ func (c *Checker) checkGroups() {
 			var want int32
 			if p.offset < resume {
 				want = 1
+				c.checkAccepted(s, p)
 			}
 			if want == 1 && p.readBy&bit == 0 {
 				c.report.add(Skipped, "%s committed %d of %s and never got %s at %d", s.group, resume, s.partition, p.value, p.offset)

@@ -18,6 +18,7 @@ type write struct {
 	offset     int64  // where it was first acknowledged or seen; with acks=1, where it was first seen
 	claimed    int64  // with acks=1, where it was acknowledged
 	readBy     uint64 // a bit for each group
+	acceptedBy uint64 // a bit for each share group that has tried to accept it
 	outputs    int32  // values in the final logs that were derived from it
 
 	tombstone, acknowledged bool

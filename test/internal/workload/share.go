@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/test/internal/checker"
 	"github.com/ikada-io/ikada/test/internal/history"
 )
 
@@ -27,7 +29,7 @@ var shareGroupSettings = map[string]string{
 	"share.auto.offset.reset":       "earliest",
 	"share.isolation.level":         "read_committed",
 	"share.record.lock.duration.ms": fmt.Sprint(recordLockMillis),
-	"share.delivery.count.limit":    "10",
+	"share.delivery.count.limit":    fmt.Sprint(checker.DeliveryLimit),
 }
 
 // configureShareGroup gives the share group its settings.
@@ -107,6 +109,7 @@ func (c shareConsumer) consume(ctx context.Context, t kmsg.MetadataRequestTopic,
 		return err
 	}
 	batches, accepted := decideOn(ranges, records)
+	c.record(history.Event{Kind: checker.Accepting, Group: shareGroupName, Partition: before.partition, Records: accepted})
 	if err := c.acknowledge(ctx, leader, before, batches); err != nil {
 		return err
 	}
@@ -129,15 +132,26 @@ func (c shareConsumer) acquire(ctx context.Context, leader *kgo.Broker, at leade
 	event := history.Event{Kind: history.Acquiring, Group: shareGroupName, Partition: at.partition, Epoch: at.epoch}
 	c.record(event)
 	response, err := request.RequestWith(ctx, leader)
-	if err == nil {
-		err = kerr.ErrorForCode(response.ErrorCode)
-	}
-	if err != nil || len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
+	if err != nil {
 		return nil, nil, err
 	}
-	answer := response.Topics[0].Partitions[0]
-	fetched, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Topic: at.partition.Topic, Partition: at.partition.Index},
-		&kmsg.FetchResponseTopicPartition{ErrorCode: answer.ErrorCode, RecordBatches: answer.Records}, kgo.DefaultDecompressor(), nil)
+	return c.recordAcquired(event, response)
+}
+
+// recordAcquired follows an Acquiring event with what the response has. It records no answer if the response has
+// records that cannot be read, since they have used up a delivery.
+func (a *actor) recordAcquired(event history.Event, response *kmsg.ShareFetchResponse) ([]acquiredRange, []history.Record, error) {
+	event.Kind = history.Acquired
+	var answer kmsg.ShareFetchResponseTopicPartition
+	if len(response.Topics) > 0 && len(response.Topics[0].Partitions) > 0 {
+		answer = response.Topics[0].Partitions[0]
+	}
+	if err := kerr.ErrorForCode(cmp.Or(response.ErrorCode, answer.ErrorCode)); err != nil {
+		a.record(event)
+		return nil, nil, err
+	}
+	fetched, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Topic: event.Partition.Topic, Partition: event.Partition.Index},
+		&kmsg.FetchResponseTopicPartition{RecordBatches: answer.Records}, kgo.DefaultDecompressor(), nil)
 	if fetched.Err != nil {
 		return nil, nil, fetched.Err
 	}
@@ -146,8 +160,7 @@ func (c shareConsumer) acquire(ctx context.Context, leader *kgo.Broker, at leade
 			event.Records = append(event.Records, history.Record{Offset: r.Offset, Value: ValueOf(r)})
 		}
 	}
-	event.Kind = history.Acquired
-	c.record(event)
+	a.record(event)
 	return answer.AcquiredRecords, event.Records, nil
 }
 
