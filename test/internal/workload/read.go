@@ -33,7 +33,7 @@ func (a *actor) poll(ctx context.Context, client *kgo.Client, like history.Event
 		case interrupted(err):
 		case truncated || errors.Is(err, kerr.OffsetOutOfRange):
 			a.recordLoss(history.Partition{Topic: topic, Index: index}, err)
-		case strings.Contains(err.Error(), "crc"):
+		case isBadChecksum(err):
 			a.recordProblem(err)
 		default:
 			a.fail(err)
@@ -58,6 +58,9 @@ func (a *actor) poll(ctx context.Context, client *kgo.Client, like history.Event
 	})
 	return fetches.Records()
 }
+
+// isBadChecksum reports whether franz-go has refused a batch for its checksum. That error has no type.
+func isBadChecksum(err error) bool { return strings.Contains(err.Error(), "crc") }
 
 // readFrom returns a client that is assigned the partitions, at the given offsets.
 func (a *actor) readFrom(offsets map[history.Partition]int64, more ...kgo.Opt) (*kgo.Client, error) {

@@ -152,6 +152,10 @@ func (a *actor) recordAcquired(event history.Event, response *kmsg.ShareFetchRes
 	}
 	fetched, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Topic: event.Partition.Topic, Partition: event.Partition.Index},
 		&kmsg.FetchResponseTopicPartition{RecordBatches: answer.Records}, kgo.DefaultDecompressor(), nil)
+	if fetched.Err != nil && isBadChecksum(fetched.Err) {
+		a.recordProblem(fmt.Errorf("%s: %w", event.Partition, fetched.Err))
+		return nil, nil, nil
+	}
 	if fetched.Err != nil {
 		return nil, nil, fetched.Err
 	}
