@@ -96,7 +96,7 @@ func batchOf(values []string) []byte {
 		LastOffsetDelta: int32(len(values) - 1), NumRecords: int32(len(values)),
 	}
 	for i, value := range values {
-		r := kmsg.Record{OffsetDelta: int32(i), Value: payload(value), Headers: []kmsg.Header{{Key: "name", Value: []byte(value)}}}
+		r := kmsg.Record{OffsetDelta: int32(i), Value: payload(value), Headers: []kmsg.Header{{Key: label(nil, false), Value: []byte(value)}}}
 		r.Length = int32(len(r.AppendTo(nil)) - 1) // a length of zero takes one byte
 		batch.Records = r.AppendTo(batch.Records)
 	}

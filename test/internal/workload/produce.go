@@ -21,12 +21,29 @@ const (
 // payload computes a record's content from its name, so that a reader can detect any change.
 func payload(value string) []byte { return fmt.Appendf(nil, "%x", sha256.Sum256([]byte(value))) }
 
-// ValueOf returns a record's unique name. The name is in a header, since a tombstone needs one too.
+// label is the key of the header that has a record's name. It repeats what the name does not determine, which is the
+// record's key and whether it is a tombstone.
+func label(key []byte, tombstone bool) string {
+	kind := "name"
+	if tombstone {
+		kind = "tombstone"
+	}
+	if key == nil {
+		return kind
+	}
+	return kind + " " + string(key)
+}
+
+// ValueOf returns a record's unique name, or a text that names no write if the record has changed. The name is in a
+// header, since a tombstone needs one too.
 func ValueOf(r *kgo.Record) string {
 	if len(r.Headers) != 1 {
 		return fmt.Sprintf("a record with %d headers", len(r.Headers))
 	}
 	value := string(r.Headers[0].Value)
+	if sent, got := r.Headers[0].Key, label(r.Key, r.Value == nil); got != sent {
+		return fmt.Sprintf("%s as <%s> instead of <%s>", value, got, sent)
+	}
 	if r.Value != nil && !bytes.Equal(r.Value, payload(value)) {
 		return value + " with another payload"
 	}
@@ -42,21 +59,24 @@ func (a *actor) draft(t topic) history.Event {
 	return send
 }
 
-// send gives the write its value, and calls done with its outcome.
-func (a *actor) send(ctx context.Context, client *kgo.Client, send history.Event, done func(error)) {
-	send.Kind, send.Value = history.Send, a.next()
-	r := &kgo.Record{
-		Topic: send.Partition.Topic, Partition: send.Partition.Index,
-		Headers: []kgo.RecordHeader{{Key: "name", Value: []byte(send.Value)}},
-	}
+// recordOf returns the record for a Send event.
+func recordOf(send history.Event) *kgo.Record {
+	r := &kgo.Record{Topic: send.Partition.Topic, Partition: send.Partition.Index}
 	if send.Key != "" {
 		r.Key = []byte(send.Key)
 	}
 	if !send.Tombstone {
 		r.Value = payload(send.Value)
 	}
+	r.Headers = []kgo.RecordHeader{{Key: label(r.Key, send.Tombstone), Value: []byte(send.Value)}}
+	return r
+}
+
+// send gives the write its value, and calls done with its outcome.
+func (a *actor) send(ctx context.Context, client *kgo.Client, send history.Event, done func(error)) {
+	send.Kind, send.Value = history.Send, a.next()
 	a.record(send)
-	client.Produce(ctx, r, func(r *kgo.Record, err error) {
+	client.Produce(ctx, recordOf(send), func(r *kgo.Record, err error) {
 		if err == nil {
 			a.record(history.Event{Kind: history.Ack, Partition: send.Partition, Value: send.Value, Offset: r.Offset})
 		}
