@@ -56,6 +56,8 @@ type log struct {
 	lostInEpoch   int32
 	// givenUp has the offsets that a repair has left empty.
 	givenUp []int64
+	// abandoned has those of them that were not committed yet, each with the length of Checker.sent at the time.
+	abandoned map[int64]int
 	// first is the replica to which the others are compared.
 	first *history.Event
 }
@@ -147,7 +149,7 @@ func (c *Checker) Add(e history.Event) {
 	case history.UncleanElection:
 		c.allowUncleanElection(e.Partition)
 	case history.GivenUp:
-		c.log(e.Partition).givenUp = append(c.log(e.Partition).givenUp, e.Offset)
+		c.giveUp(e)
 	case history.View:
 		c.view(e)
 	case history.Viewed:
@@ -182,7 +184,10 @@ func (c *Checker) Finish() Report {
 func (c *Checker) log(partition history.Partition) *log {
 	l := c.logs[partition]
 	if l == nil {
-		l = &log{at: map[int64]*write{}, recovered: map[string]bool{}, ends: map[bool]map[int32]int64{false: {}, true: {}}}
+		l = &log{
+			at: map[int64]*write{}, recovered: map[string]bool{}, abandoned: map[int64]int{},
+			ends: map[bool]map[int32]int64{false: {}, true: {}},
+		}
 		c.logs[partition] = l
 	}
 	return l

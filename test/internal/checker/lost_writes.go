@@ -6,6 +6,20 @@ import (
 	"github.com/ikada-io/ikada/test/internal/history"
 )
 
+// giveUp handles a GivenUp event. It excuses no record that is committed already, so checkLosses reports that one
+// unless a cleanup or an allowed loss explains it too.
+func (c *Checker) giveUp(e history.Event) {
+	l := c.log(e.Partition)
+	l.givenUp = append(l.givenUp, e.Offset)
+	if e.Offset < l.committed || slices.ContainsFunc(c.inOrder, func(p *partition) bool {
+		return p.ID.Partition == e.Partition && e.Offset < p.committed.end()
+	}) {
+		c.report.Counts["offsets given up after they were committed"]++
+		return
+	}
+	l.abandoned[e.Offset] = len(c.sent)
+}
+
 // checkLosses reports each promised write that is missing from the final logs, unless retention or compaction
 // explains it.
 func (c *Checker) checkLosses() {
@@ -22,7 +36,7 @@ func (c *Checker) checkLosses() {
 			continue
 		}
 		// A producer that retries a batch after the operator has given it up is told that it has been written.
-		if slices.Contains(l.givenUp, w.offset) {
+		if serial < l.abandoned[w.offset] && !w.shown {
 			continue
 		}
 		switch c.cleanup[k.partition.Topic] {
