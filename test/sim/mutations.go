@@ -70,11 +70,21 @@ func catchMutations(ctx context.Context, o options) error {
 	if err != nil {
 		return fmt.Errorf("-sim.mutate: %w", err)
 	}
+	original, err := buildWorker(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer original.remove()
 	for _, m := range mutations {
 		if !slices.Contains(names, m.name) {
 			continue
 		}
-		caught, err := m.catch(ctx, o)
+		mutated, err := buildWorker(ctx, false, m.edit)
+		if err != nil {
+			return fmt.Errorf("%s: %w", m.name, err)
+		}
+		caught, err := m.catch(ctx, mutated, original, o)
+		mutated.remove()
 		if err != nil {
 			return fmt.Errorf("%s: %w", m.name, err)
 		}
@@ -83,21 +93,16 @@ func catchMutations(ctx context.Context, o options) error {
 		}
 	}
 	if len(missed) > 0 {
-		return fmt.Errorf("no seed fails with %s", strings.Join(missed, ", "))
+		return fmt.Errorf("no seed fails only with %s", strings.Join(missed, ", "))
 	}
 	return nil
 }
 
-// catch prints the first seed that fails with the mutation.
-func (m mutation) catch(ctx context.Context, o options) (bool, error) {
-	w, err := buildWorker(ctx, false, m.edit)
-	if err != nil {
-		return false, err
-	}
-	defer w.remove()
+// catch prints the first seed that fails with the mutation. That shows something only if it passes without.
+func (m mutation) catch(ctx context.Context, mutated, original worker, o options) (bool, error) {
 	var first *outcome
 	o.repeatEvery, o.dir = 0, o.dir+"/"+m.name
-	sum, err := runSeeds(ctx, w, o, func(r outcome) {
+	sum, err := runSeeds(ctx, mutated, o, func(r outcome) {
 		if o.logs {
 			r.print(o)
 		}
@@ -105,14 +110,23 @@ func (m mutation) catch(ctx context.Context, o options) (bool, error) {
 			first = &r
 		}
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return false, err
-	case first == nil:
-		fmt.Printf("%s: not caught in %d runs\n", m.name, sum.runs)
-	default:
-		fmt.Printf("%s: caught after %d seeds, by %s: %s\n", m.name, first.seed-o.firstSeed+1, first.job, first.Violation)
-		first.printHowToRepeat(" -sim.mutate " + m.name)
 	}
-	return first != nil, nil
+	if first == nil {
+		fmt.Printf("%s: not caught in %d runs\n", m.name, sum.runs)
+		return false, nil
+	}
+	control, err := original.runAndSave(ctx, first.job, o.dir+"/unmutated", false)
+	if err != nil {
+		return false, err
+	}
+	if control.Violation != "" {
+		fmt.Printf("%s: not caught, since %s also fails without it: %s\n", m.name, control.job, control.Violation)
+		control.printHowToRepeat("")
+		return false, nil
+	}
+	fmt.Printf("%s: caught after %d seeds, by %s: %s\n", m.name, first.seed-o.firstSeed+1, first.job, first.Violation)
+	first.printHowToRepeat(" -sim.mutate " + m.name)
+	return true, nil
 }

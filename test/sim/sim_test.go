@@ -1,7 +1,9 @@
 package main
 
 import (
+	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -10,11 +12,40 @@ import (
 
 	"github.com/ikada-io/ikada/test/sim/internal/overlay"
 	"github.com/ikada-io/ikada/test/sim/internal/patterns"
+	"github.com/ikada-io/ikada/test/sim/internal/result"
 )
 
 func TestEachMutationFitsTheSource(t *testing.T) {
 	for _, m := range mutations {
 		require.NoError(t, overlay.Overlay{}.Apply("../..", m.edit), "update the mutation %s", m.name)
+	}
+}
+
+// failingAt returns a worker that fails one seed, and passes all others.
+func failingAt(t *testing.T, seed int) worker {
+	t.Helper()
+	w := worker{t.TempDir()}
+	script := fmt.Sprintf(`#!/bin/sh
+[ "$2" = %d ] && violation=lost
+printf '\n%s{"Violation": "%%s"}\n' "$violation"
+`, seed, result.Prefix)
+	require.NoError(t, os.WriteFile(w.path(), []byte(script), 0o700))
+	return w
+}
+
+func TestAMutationIsCaughtOnlyByASeedThatPassesWithoutIt(t *testing.T) {
+	o := options{firstSeed: 1, seeds: 3, workers: 1, failures: 1, dir: t.TempDir()}
+	for name, c := range map[string]struct {
+		mutated, original int
+		caught            bool
+	}{
+		"only the mutated broker fails": {2, 0, true},
+		"both fail":                     {2, 2, false},
+		"neither fails":                 {0, 0, false},
+	} {
+		caught, err := mutation{name: "m"}.catch(t.Context(), failingAt(t, c.mutated), failingAt(t, c.original), o)
+		require.NoError(t, err, name)
+		require.Equal(t, c.caught, caught, name)
 	}
 }
 
