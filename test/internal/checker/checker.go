@@ -132,7 +132,7 @@ func (c *Checker) Add(e history.Event) {
 		c.beginAcquiring(e)
 	case history.Acquired:
 		c.acquire(e)
-	case Accepting:
+	case history.Accepting:
 		c.beginAccepting(e)
 	case history.Accepted:
 		c.accept(e)

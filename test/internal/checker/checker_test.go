@@ -145,7 +145,7 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 	planning, planned := events{{Kind: history.Planning}}, events{{Kind: history.Planned}}
 	consumed := join(a, b, read(kept, "ab"), final(kept, "ab"))
 	queued, acceptedA := join(a, b, final(kept, "ab"), acquired(1, "ab")), share(history.Accepted, 1, "a")
-	onlyA, passed := join(queued, share(Accepting, 1, "a"), acceptedA), offset(history.FinalOffset, 2)
+	onlyA, passed := join(queued, share(history.Accepting, 1, "a"), acceptedA), offset(history.FinalOffset, 2)
 
 	for name, c := range map[string]struct {
 		history events
@@ -171,12 +171,12 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 		"acquired from a new leader":    {join(queued, acceptedA, acquired(2, "a")), []Anomaly{Redelivered}},
 		"acquired from a deposed one":   {join(queued, acceptedA, acquired(0, "a")), nil},
 		"acquired while being accepted": {join(queued, share(history.Acquiring, 1, ""), acceptedA, share(history.Acquired, 1, "a")), nil},
-		"never acquired":                {join(a, b, final(kept, "ab"), acquired(1, ".b"), share(Accepting, 1, ".b"), passed), []Anomaly{Skipped}},
+		"never acquired":                {join(a, b, final(kept, "ab"), acquired(1, ".b"), share(history.Accepting, 1, ".b"), passed), []Anomaly{Skipped}},
 
 		"released and dropped":          {join(onlyA, passed), []Anomaly{Skipped}},
 		"released and not yet passed":   {join(onlyA, offset(history.FinalOffset, 1)), nil},
-		"released and accepted later":   {join(onlyA, acquired(1, ".b"), share(Accepting, 1, ".b"), passed), nil},
-		"an acceptance arrives late":    {join(onlyA, share(Accepting, 1, ".b"), acquired(0, ".b"), passed), nil},
+		"released and accepted later":   {join(onlyA, acquired(1, ".b"), share(history.Accepting, 1, ".b"), passed), nil},
+		"an acceptance arrives late":    {join(onlyA, share(history.Accepting, 1, ".b"), acquired(0, ".b"), passed), nil},
 		"at the delivery limit":         {join(onlyA, unanswered(DeliveryLimit-1, time.Second), passed), nil},
 		"below the delivery limit":      {join(onlyA, unanswered(DeliveryLimit-2, time.Second), passed), []Anomaly{Skipped}},
 		"answers are lost much later":   {join(onlyA, unanswered(DeliveryLimit, time.Hour), passed), []Anomaly{Skipped}},

@@ -11,9 +11,6 @@ import (
 // of its successor can still hand one out, as in Kafka, so only fetches from the same or a later leader epoch count.
 // Below its final offsets, the group must have got every record, and must have got it again until a member accepted it.
 
-// Accepting precedes a request that accepts Records of Partition for Group. It may take effect even if it fails.
-const Accepting history.Kind = "accepting"
-
 // DeliveryLimit is the share.delivery.count.limit that a share group must have. Its members may leave a record
 // unaccepted on purpose only on its first delivery.
 const DeliveryLimit = 10

@@ -66,6 +66,8 @@ const (
 	// The leader's epoch was at least Epoch.
 	Acquiring Kind = "acquiring"
 	Acquired  Kind = "acquired"
+	// Accepting precedes a request that accepts Records of Partition for Group. It may take effect even if it fails.
+	Accepting Kind = "accepting"
 	// Accepted has Records whose acceptance a leader has confirmed. Its epoch was at most Epoch.
 	Accepted Kind = "accepted"
 

@@ -109,7 +109,7 @@ func (c shareConsumer) consume(ctx context.Context, t kmsg.MetadataRequestTopic,
 		return err
 	}
 	batches, accepted := decideOn(ranges, records)
-	c.record(history.Event{Kind: checker.Accepting, Group: shareGroupName, Partition: before.partition, Records: accepted})
+	c.record(history.Event{Kind: history.Accepting, Group: shareGroupName, Partition: before.partition, Records: accepted})
 	if err := c.acknowledge(ctx, leader, before, batches); err != nil {
 		return err
 	}
