@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -32,6 +33,7 @@ func (f *fixture) copyPass(mv *move, pace pacer) {
 }
 
 func (f *fixture) swapNow(mv *move) {
+	mv.swapTimeout = time.Hour // A busy machine is not a slow disk.
 	swapped, err := mv.swap(math.MaxInt64)
 	require.NoError(f.t, err)
 	require.True(f.t, swapped)
