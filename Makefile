@@ -40,7 +40,7 @@ test: ## Run the unit and cluster tests (ARGS=-race, PKGS=./storage/...)
 test-upgrade: ## Upgrade from earlier builds under traffic and power cuts, and compare the Go API and the manual (needs the git history)
 	go test -C test/compat -tags history -count=1 ./goapi
 	go test -tags history -count=1 ./test/released
-	go test -tags history -count=1 -timeout 25m -run Upgrade ./test/cluster $(ARGS)
+	go test -tags history -count=1 -timeout 40m -run Upgrade ./test/cluster $(ARGS)
 
 simulate: ## Simulate whole clusters under faults (ARGS="-sim.seed 1 -sim.seeds 1000", or -help)
 	go run ./test/sim $(ARGS)

@@ -213,6 +213,7 @@ func (f *fixture) failLastStepOfMove() {
 		}
 		return nil
 	})
+	mv.swapTimeout = time.Hour
 	_, err := mv.swap(math.MaxInt64)
 	require.Error(f.t, err)
 	mv.finish(err)
