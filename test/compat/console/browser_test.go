@@ -78,10 +78,10 @@ func (b *browser) open(page string) {
 	ask(b, chromedp.Navigate(b.site+page))
 }
 
-// text returns what the open dialog or else the page says, with single spaces.
+// text returns what the open dialog or else the page says, with single spaces. A page that has only begun to load says nothing.
 func (b *browser) text() string {
 	b.t.Helper()
-	return strings.Join(strings.Fields(evaluate[string](b, `() => root.innerText`)), " ")
+	return strings.Join(strings.Fields(evaluate[string](b, `() => root?.innerText ?? ""`)), " ")
 }
 
 // await waits until the text matches, and returns it. It also checks that nobody's text has become an element.
